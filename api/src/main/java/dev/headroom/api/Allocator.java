@@ -1,0 +1,46 @@
+package dev.headroom.api;
+
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/** Raw device memory and pinned host memory, straight from the driver. It keeps no cache. */
+public interface Allocator {
+  /**
+   * Allocates device memory with undefined contents, which the caller closes.
+   *
+   * @throws AllocationRefusedException if the driver has no room, or the size is above {@link
+   *     Capabilities#largestBufferBytes()}
+   */
+  DeviceMemory allocate(long byteSize);
+
+  /**
+   * Allocates host memory that transfers can use directly. The caller closes it.
+   *
+   * @throws AllocationRefusedException if the driver has no room, or the size is above {@link
+   *     Capabilities#largestBufferBytes()}
+   */
+  PinnedMemory allocatePinned(long byteSize);
+
+  /** What this allocator can do. */
+  default Capabilities capabilities() {
+    return Capabilities.builder().build();
+  }
+
+  /**
+   * The bytes that {@link #allocate} really takes for a request, which is what a budget counts.
+   * Never less than the request, never falling as it grows, and unchanged by a second rounding.
+   */
+  default long roundedSize(long byteSize) {
+    return byteSize;
+  }
+
+  /** The device memory that is free now, if the driver tells. */
+  default OptionalLong freeBytes() {
+    return OptionalLong.empty();
+  }
+
+  /** Addresses and memory as separate things, where the device has that. */
+  default Optional<VirtualMemory> virtualMemory() {
+    return Optional.empty();
+  }
+}

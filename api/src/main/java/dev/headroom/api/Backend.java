@@ -1,0 +1,37 @@
+package dev.headroom.api;
+
+import java.util.Map;
+
+/**
+ * A family of devices, such as CUDA. Found by {@link java.util.ServiceLoader}, or passed in.
+ *
+ * <p>Constructing a backend touches no driver, and a backend needs no closing.
+ */
+public interface Backend {
+  /** The name that users choose it by, in lower case. */
+  String name();
+
+  /** Looks for devices on the first call. Never throws. */
+  Availability availability();
+
+  /**
+   * Opens a device, which the caller closes. A device may be open several times at once.
+   *
+   * @param index a position in {@link Availability#devices()}
+   * @throws BackendUnavailableException if the backend is unavailable or has no such device
+   */
+  Device open(int index);
+
+  /**
+   * Returns a backend like this one with the given settings, whose names each backend documents.
+   *
+   * @throws IllegalArgumentException if a name is unknown or a value is invalid
+   */
+  default Backend withOptions(Map<String, String> options) {
+    if (!options.isEmpty()) {
+      throw new IllegalArgumentException(
+          "The %s backend takes no options, but got %s".formatted(name(), options.keySet()));
+    }
+    return this;
+  }
+}

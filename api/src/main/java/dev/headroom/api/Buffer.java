@@ -1,0 +1,26 @@
+package dev.headroom.api;
+
+/**
+ * Pooled device memory at a fixed address. It belongs to the stream that allocated it. Its owner or
+ * its scope closes it.
+ */
+public interface Buffer extends AutoCloseable {
+  /** Its size as requested. */
+  long byteSize();
+
+  /**
+   * Returns its memory, for work that is about to be enqueued on a stream. A stream other than its
+   * own is first ordered after what its own holds so far, and is remembered, so that the memory is
+   * not reused too early. The caller does not close the result.
+   */
+  DeviceMemory memory(DeviceStream stream);
+
+  /**
+   * Gives the memory back without waiting. It is reused only after the work enqueued so far, on
+   * every stream that used it.
+   *
+   * @throws IllegalStateException if it was already freed
+   */
+  @Override
+  void close();
+}

@@ -1,0 +1,35 @@
+package dev.headroom.api;
+
+/**
+ * A queue of device work that runs in order, and starts without any further call.
+ *
+ * <p>If work fails, later work on the stream and on streams that wait for it may be skipped, and
+ * asking about any of it throws {@link DeviceException}.
+ */
+public interface DeviceStream extends AutoCloseable {
+  /** The device that runs it. */
+  Device device();
+
+  /**
+   * Holds later work on this stream until the work that the event stands for has finished, without
+   * blocking the caller. The event's state is captured now: recording or closing it afterwards has
+   * no effect on this wait.
+   *
+   * @param event of this device, or of one that it {@linkplain Transfer#canReach can reach}
+   */
+  void waitFor(DeviceEvent event);
+
+  /** Blocks until all work enqueued so far has finished. An interrupt does not end the wait. */
+  void synchronize();
+
+  /** Whether it is closed, which implies that none of its work is still running. */
+  boolean isClosed();
+
+  /**
+   * Waits for its work, then releases it, and does not report that work's failures. It accepts
+   * calls until {@link #isClosed()} is true. Events recorded on it stay valid, and an adopted
+   * stream's own handle stays alive.
+   */
+  @Override
+  void close();
+}

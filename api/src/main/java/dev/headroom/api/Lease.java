@@ -1,0 +1,19 @@
+package dev.headroom.api;
+
+/** Holds tensors on the device while work on them is enqueued. Any thread may close it. */
+public interface Lease extends AutoCloseable {
+  /** The stream on which the tensors may be used. */
+  DeviceStream stream();
+
+  /**
+   * Returns a tensor's memory, for work enqueued on {@link #stream()} before this lease is closed.
+   * The caller does not close the result.
+   *
+   * @throws IllegalArgumentException if the tensor is not part of this lease
+   */
+  DeviceMemory memory(Tensor tensor);
+
+  /** Returns at once. The memory stays put until the work enqueued so far has finished. */
+  @Override
+  void close();
+}

@@ -1,0 +1,40 @@
+package dev.headroom.api;
+
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Copies and fills of any byte range, each enqueued on a stream of this device.
+ *
+ * <p>A host segment must be native and accessible to every thread, or the call throws {@link
+ * IllegalArgumentException}. It must stay alive, and untouched by the host, until the copy has
+ * finished. With a part of this device's {@link PinnedMemory} the call returns without waiting;
+ * with other memory the driver may block.
+ */
+public interface Transfer {
+  /** Copies a whole host segment to the device. */
+  void upload(DeviceStream stream, MemorySegment source, DeviceMemory target, long targetOffset);
+
+  /** Fills a whole host segment, which must be writable, from the device. */
+  void download(DeviceStream stream, DeviceMemory source, long sourceOffset, MemorySegment target);
+
+  /**
+   * Copies within this device, or between it and one that it {@linkplain #canReach can reach}.
+   *
+   * @throws IllegalArgumentException if the two ranges overlap
+   */
+  void copy(
+      DeviceStream stream,
+      DeviceMemory source,
+      long sourceOffset,
+      DeviceMemory target,
+      long targetOffset,
+      long byteSize);
+
+  /** Sets every byte of a range. */
+  void fill(DeviceStream stream, DeviceMemory target, long offset, long byteSize, byte value);
+
+  /** Whether this device copies directly to and from another, and can wait for its events. */
+  default boolean canReach(Device peer) {
+    return false;
+  }
+}
