@@ -1,0 +1,82 @@
+package dev.headroom;
+
+import dev.headroom.api.Backend;
+import dev.headroom.api.Budget;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.Device;
+import dev.headroom.pool.Pool;
+import dev.headroom.store.Store;
+import java.util.List;
+
+/**
+ * One device's memory under a hard budget. Any thread may use it, and whoever opened it closes it.
+ *
+ * {@snippet :
+ * try (Headroom headroom = Headroom.builder().deviceBudget(ByteSize.parse("2GiB")).open()) {
+ *   Tensor x = headroom.newScope("model").tensor("x", ElementType.FLOAT32, Shape.of(1024));
+ *   DeviceStream stream = headroom.device().newStream();
+ *   try (Lease lease = headroom.store().lease(stream).update(x).acquire()) {
+ *     launch(kernel, Cuda.pointer(lease, x), Cuda.stream(stream));
+ *   }
+ * }
+ * }
+ */
+public interface Headroom extends AutoCloseable {
+  /** The device, for making streams and for a backend's interop class. */
+  Device device();
+
+  /** The pool, which holds all device memory. */
+  Pool pool();
+
+  /** The store, which leases tensors and moves their contents. */
+  Store store();
+
+  /** Creates a scope. Its name appears in messages, and need not be unique. */
+  Scope newScope(String name);
+
+  /** Creates a scope whose buffers and tensors may not add up to more than a limit. */
+  Scope newScope(String name, ByteSize limit);
+
+  /**
+   * Waits for all work that uses its memory, frees every scope, and closes the device if it opened
+   * it. Closing twice does nothing.
+   *
+   * @throws IllegalStateException if a lease is open; nothing is freed then
+   */
+  @Override
+  void close();
+
+  /** Collects settings, on one thread. */
+  interface Builder {
+    /** Chooses a backend by name, in any letter case. The default is a GPU's, else {@code host}. */
+    Builder backend(String name);
+
+    /** Uses this backend, and looks for no other. */
+    Builder backend(Backend backend);
+
+    /** Chooses among the backend's devices. The default is its first GPU, else its first device. */
+    Builder deviceIndex(int index);
+
+    /** Uses a device that is already open, such as an adopted context. The caller closes it. */
+    Builder device(Device device);
+
+    /** Limits device memory. The default is 90% of what is free. */
+    Builder deviceBudget(Budget budget);
+
+    /** Leaves part of the device budget to others, such as cuBLAS. The default is none. */
+    Builder setAside(ByteSize size);
+
+    /**
+     * Limits pinned host memory. The default is half of what the machine or container has to spare.
+     */
+    Builder hostBudget(Budget budget);
+
+    /**
+     * Opens the runtime.
+     *
+     * @throws dev.headroom.api.BackendUnavailableException if the backend is unknown or unusable
+     * @throws dev.headroom.api.OutOfBudgetException if a budget is too small to start
+     */
+    Headroom open();
+  }
+}

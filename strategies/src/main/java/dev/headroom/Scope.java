@@ -1,0 +1,71 @@
+package dev.headroom;
+
+import dev.headroom.api.Buffer;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.Source;
+import dev.headroom.store.Store;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * Owns buffers and tensors, is the tensors' namespace, and frees what is left when it closes. Any
+ * thread may use it. Its creator or the runtime closes it.
+ *
+ * <p>A name that is taken throws {@link IllegalArgumentException}. Passing the scope's limit throws
+ * {@link dev.headroom.api.OutOfBudgetException}.
+ */
+public interface Scope extends AutoCloseable {
+  /** The name that it was given. */
+  String name();
+
+  /** The store that moves its tensors. */
+  Store store();
+
+  /**
+   * Allocates device memory with undefined contents, evicting tensors if need be.
+   *
+   * @throws dev.headroom.api.OutOfBudgetException if the device budget cannot hold it
+   */
+  Buffer buffer(long byteSize, DeviceStream stream);
+
+  /** Allocates a buffer, and enqueues filling it with zeros. */
+  Buffer zeroedBuffer(long byteSize, DeviceStream stream);
+
+  /** Creates a tensor of zeros, which takes no memory until it is used. */
+  Tensor tensor(String name, ElementType type, Shape shape);
+
+  /**
+   * Creates a tensor backed by a source, which takes no memory until it is used. The source is read
+   * whenever the contents are needed again, so it must stay readable and unchanged; it is never
+   * written. For a one-time copy, use {@link Store#copyIn}.
+   *
+   * @throws IllegalArgumentException if the source has another size, or is confined to one thread
+   */
+  Tensor tensor(String name, ElementType type, Shape shape, Source contents);
+
+  /**
+   * Gives a tensor of this scope a second name, as for tied weights. The bytes are held and counted
+   * once, until every name is closed.
+   */
+  Tensor alias(String name, Tensor tensor);
+
+  /** The open tensor with this name. */
+  Optional<Tensor> find(String name);
+
+  /** Its open tensors, oldest first. */
+  List<Tensor> tensors();
+
+  /** Closes a resource, such as the file behind its tensors, once this scope is done with it. */
+  void attach(AutoCloseable resource);
+
+  /**
+   * Frees its buffers and tensors. It waits for copies that are under way, but not for kernels.
+   *
+   * @throws IllegalStateException if a lease on one of its tensors is open; nothing is freed then
+   */
+  @Override
+  void close();
+}

@@ -1,0 +1,82 @@
+package dev.headroom.pool.internal;
+
+import org.jspecify.annotations.Nullable;
+
+/** Work that must finish first: at most one point on each of several streams. Immutable. */
+public final class Fence {
+  /** Stands for no work at all. */
+  public static final Fence NONE = new Fence(null, 0, null);
+
+  // A linked list that ends in NONE, since nearly every fence has one or two points.
+  private final @Nullable Timeline timeline;
+  private final long point;
+  private final Fence rest;
+
+  private Fence(@Nullable Timeline timeline, long point, @Nullable Fence rest) {
+    this.timeline = timeline;
+    this.point = point;
+    this.rest = rest == null ? this : rest;
+  }
+
+  /** The fence at a point that {@link Timeline#nextPoint()} named. */
+  public static Fence at(Timeline timeline, long point) {
+    return new Fence(timeline, point, NONE);
+  }
+
+  /** The fence for both. Asks the driver nothing. */
+  public Fence and(Fence other) {
+    if (timeline == null) {
+      return other;
+    }
+    Fence union = this;
+    for (Fence node = other; node.timeline != null; node = node.rest) {
+      union = union.including(node.timeline, node.point);
+    }
+    return union;
+  }
+
+  private Fence including(Timeline added, long addedPoint) {
+    if (timeline == null) {
+      return added.isKnownReached(addedPoint) ? this : at(added, addedPoint);
+    }
+    if (timeline == added) {
+      return point >= addedPoint ? this : new Fence(added, addedPoint, rest);
+    }
+    Fence tail = rest.including(added, addedPoint);
+    return timeline.isKnownReached(point) ? tail : new Fence(timeline, point, tail);
+  }
+
+  /** Whether all the work has finished. Never blocks. */
+  public boolean isPassed() {
+    for (Fence node = this; node.timeline != null; node = node.rest) {
+      if (!node.timeline.isReached(node.point)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Whether a stream is behind this fence with no wait, as far as is known without the driver. */
+  public boolean isFreeFor(Timeline user) {
+    for (Fence node = this; node.timeline != null; node = node.rest) {
+      if (node.timeline != user && !node.timeline.isKnownReached(node.point)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Holds a stream's later work until this work has finished, without blocking the caller. */
+  public void hold(Timeline waiter) {
+    for (Fence node = this; node.timeline != null; node = node.rest) {
+      node.timeline.holdUntil(node.point, waiter);
+    }
+  }
+
+  /** Blocks the caller until the work has finished. */
+  public void block() {
+    for (Fence node = this; node.timeline != null; node = node.rest) {
+      node.timeline.blockUntil(node.point);
+    }
+  }
+}

@@ -1,0 +1,13 @@
+package dev.headroom.pool.internal;
+
+/** The tensor in a {@link Block}. The pool calls it only while the store's lock is held. */
+public interface Occupant {
+  /** Whether nothing holds its address, so that compaction may move it. */
+  boolean isMovable();
+
+  /** All enqueued work that reads or writes its block. */
+  Fence lastUse();
+
+  /** Takes a new block, whose contents are whole after a fence. The pool frees the old one. */
+  void movedTo(Block block, Fence copied);
+}

@@ -1,0 +1,208 @@
+package dev.headroom.pool.internal;
+
+import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.headroom.api.DeviceEvent;
+import dev.headroom.api.DeviceStream;
+import java.util.ArrayDeque;
+import java.util.Map;
+import java.util.WeakHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Numbers the points in one stream's work, and alone knows which have been reached. Everything that
+ * decides whether memory is safe to reuse asks here, through a {@link Fence}.
+ *
+ * <p>A point is backed by a pooled event. {@link #mark()} records it at once. {@link #nextPoint()}
+ * only names the next one, which costs no driver call; it is recorded when someone needs it, and so
+ * covers at least the work that it was asked to.
+ *
+ * <p>Its monitor is a leaf: no other lock is taken under it, and it is not held while blocking.
+ */
+public final class Timeline {
+  private final DeviceStream stream;
+
+  @GuardedBy("this")
+  private final ArrayDeque<Point> inFlight = new ArrayDeque<>();
+
+  @GuardedBy("this")
+  private final ArrayDeque<DeviceEvent> spareEvents = new ArrayDeque<>();
+
+  /** The latest of this timeline's points that each other stream already waits for. */
+  @GuardedBy("this")
+  private final Map<Timeline, Long> awaitedBy = new WeakHashMap<>();
+
+  private volatile long next = 1;
+  private volatile long reached;
+
+  private static final class Point {
+    final long number;
+    final DeviceEvent event;
+
+    /** Threads blocked on the event, which must not be recorded again under them. */
+    int blockedThreads;
+
+    Point(long number, DeviceEvent event) {
+      this.number = number;
+      this.event = event;
+    }
+  }
+
+  Timeline(DeviceStream stream) {
+    this.stream = stream;
+  }
+
+  public DeviceStream stream() {
+    return stream;
+  }
+
+  /** Records an event now, and returns the fence for all work enqueued so far. */
+  public synchronized Fence mark() {
+    return Fence.at(this, recordNext());
+  }
+
+  /** The number of a point that lies after all work enqueued so far. */
+  public long nextPoint() {
+    return next;
+  }
+
+  /** Whether a point is already known to be reached. Asks the driver nothing. */
+  boolean isKnownReached(long number) {
+    return number <= reached;
+  }
+
+  boolean isReached(long number) {
+    if (number <= reached) {
+      return true;
+    }
+    synchronized (this) {
+      if (number >= next) {
+        recordNext();
+      }
+      retireFinished();
+      return number <= reached;
+    }
+  }
+
+  /** Holds another stream's later work until a point is reached. */
+  void holdUntil(long number, Timeline waiter) {
+    if (waiter == this || number <= reached) {
+      return;
+    }
+    synchronized (this) {
+      if (awaitedBy.getOrDefault(waiter, 0L) >= number) {
+        return;
+      }
+      Point point = find(number);
+      if (point != null) {
+        waiter.stream.waitFor(point.event);
+        awaitedBy.put(waiter, point.number);
+      }
+    }
+  }
+
+  void blockUntil(long number) {
+    Point point;
+    synchronized (this) {
+      point = find(number);
+      if (point == null) {
+        return;
+      }
+      point.blockedThreads++;
+    }
+    try {
+      point.event.synchronize();
+    } finally {
+      synchronized (this) {
+        point.blockedThreads--;
+        if (point.blockedThreads == 0 && point.number <= reached) {
+          recycle(point.event);
+        }
+      }
+    }
+    synchronized (this) {
+      retireThrough(point.number);
+    }
+  }
+
+  /** Counts every point, past and future, as reached. The stream must hold no more work. */
+  synchronized void finish() {
+    retireThrough(Long.MAX_VALUE);
+    spareEvents.forEach(DeviceEvent::close);
+    spareEvents.clear();
+  }
+
+  /** The first recorded point at or after a number, or null if that is reached. */
+  @GuardedBy("this")
+  private @Nullable Point find(long number) {
+    if (number >= next) {
+      recordNext();
+    }
+    if (number <= reached) {
+      return null;
+    }
+    // Waits are mostly for recent points.
+    Point found = null;
+    for (Point point : inFlight.reversed()) {
+      if (point.number < number) {
+        break;
+      }
+      found = point;
+    }
+    return found;
+  }
+
+  @GuardedBy("this")
+  private long recordNext() {
+    long number = next;
+    if (stream.isClosed()) {
+      finish();
+      return number;
+    }
+    if (spareEvents.isEmpty()) {
+      retireFinished();
+    }
+    DeviceEvent event = spareEvents.isEmpty() ? stream.device().newEvent() : spareEvents.pop();
+    // Counted first: whoever still reads this number has enqueued their work before the record.
+    next = number + 1;
+    try {
+      event.record(stream);
+    } catch (RuntimeException e) {
+      next = number;
+      spareEvents.push(event);
+      if (!stream.isClosed()) {
+        throw e;
+      }
+      finish();
+      return number;
+    }
+    inFlight.addLast(new Point(number, event));
+    return number;
+  }
+
+  @GuardedBy("this")
+  private void retireFinished() {
+    while (!inFlight.isEmpty() && inFlight.getFirst().event.isDone()) {
+      retireThrough(inFlight.getFirst().number);
+    }
+  }
+
+  @GuardedBy("this")
+  private void retireThrough(long number) {
+    reached = Math.max(reached, number);
+    while (!inFlight.isEmpty() && inFlight.getFirst().number <= number) {
+      Point point = inFlight.removeFirst();
+      if (point.blockedThreads == 0) {
+        recycle(point.event);
+      }
+    }
+  }
+
+  @GuardedBy("this")
+  private void recycle(DeviceEvent event) {
+    if (reached == Long.MAX_VALUE) {
+      event.close();
+    } else {
+      spareEvents.push(event);
+    }
+  }
+}

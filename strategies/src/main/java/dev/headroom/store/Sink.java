@@ -1,0 +1,50 @@
+package dev.headroom.store;
+
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+
+/**
+ * Takes bytes that are copied out of a tensor. One copy writes them in order, on a thread of the
+ * store's that is never interrupted. Messages use {@link #toString()}.
+ */
+public interface Sink {
+  /** How many bytes it takes. */
+  long byteSize();
+
+  /** Takes the bytes for an offset. The segment is read-only, and valid during the call alone. */
+  void write(long offset, MemorySegment bytes) throws IOException;
+
+  /** Whether only the current thread may write it, so that a copy must finish before it returns. */
+  default boolean isThreadConfined() {
+    return false;
+  }
+
+  /** A view of a writable segment, native or on the heap. */
+  static Sink of(MemorySegment segment) {
+    if (segment.isReadOnly()) {
+      throw new IllegalArgumentException("A sink cannot be a read-only segment");
+    }
+    return new SegmentView(segment);
+  }
+
+  /** A view of an array. */
+  static Sink of(byte[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
+  static Sink of(int[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
+  static Sink of(float[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A range of a file, which is created if need be. The rest of the file stays as it is. */
+  static Sink ofFile(Path file, long offset, long byteSize) {
+    return new FileSink(file, offset, byteSize);
+  }
+}

@@ -1,0 +1,55 @@
+package dev.headroom.store;
+
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+
+/**
+ * Bytes that can be read in any order, any number of times. The store reads on threads of its own,
+ * which it never interrupts, and on several at once. Messages use {@link #toString()}.
+ */
+public interface Source {
+  /** How many bytes there are. */
+  long byteSize();
+
+  /**
+   * Fills the whole target with the bytes at an offset. The target is valid during the call alone.
+   * When a whole tensor is read, offsets and sizes are multiples of 16, but for the last size.
+   */
+  void read(long offset, MemorySegment target) throws IOException;
+
+  /** Whether only the current thread may read it, so that a copy must finish before it returns. */
+  default boolean isThreadConfined() {
+    return false;
+  }
+
+  /** A view of a segment, native or on the heap. */
+  static Source of(MemorySegment segment) {
+    return new SegmentView(segment);
+  }
+
+  /** A view of an array. */
+  static Source of(byte[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
+  static Source of(int[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
+  static Source of(float[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /**
+   * A range of a file, which is open only during each read. Reading fails once the file has been
+   * changed or replaced.
+   *
+   * @throws dev.headroom.api.DataException if the file is missing or ends before the range does
+   */
+  static Source ofFile(Path file, long offset, long byteSize) {
+    return FileSource.of(file, offset, byteSize);
+  }
+}

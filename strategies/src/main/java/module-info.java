@@ -1,0 +1,17 @@
+import org.jspecify.annotations.NullMarked;
+
+/** The Headroom runtime: a pool and a store under hard budgets, on any backend. */
+@NullMarked
+module dev.headroom {
+  requires transitive dev.headroom.api;
+  requires com.github.benmanes.caffeine;
+  requires jdk.management;
+  requires static com.google.errorprone.annotations;
+  requires static org.jspecify;
+
+  exports dev.headroom;
+  exports dev.headroom.pool;
+  exports dev.headroom.store;
+
+  uses dev.headroom.api.Backend;
+}
