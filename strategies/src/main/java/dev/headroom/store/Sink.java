@@ -6,7 +6,7 @@ import java.nio.file.Path;
 
 /**
  * Takes bytes that are copied out of a tensor. One copy writes them in order, on a thread of the
- * store's that is never interrupted. Messages use {@link #toString()}.
+ * store's that is never interrupted. Messages use {@code toString()}.
  */
 public interface Sink {
   /** How many bytes it takes. */

@@ -6,7 +6,7 @@ import java.nio.file.Path;
 
 /**
  * Bytes that can be read in any order, any number of times. The store reads on threads of its own,
- * which it never interrupts, and on several at once. Messages use {@link #toString()}.
+ * which it never interrupts, and on several at once. Messages use {@code toString()}.
  */
 public interface Source {
   /** How many bytes there are. */
