@@ -26,12 +26,12 @@ public interface Kernels extends AutoCloseable {
    * @param threads how many threads compute on the host backend; other backends ignore it
    */
   static Kernels open(Device device, int threads) {
-    return switch (device.info().backend()) {
+    switch (device.info().backend()) {
       default ->
           throw new BackendUnavailableException(
               "GPT-2 has no kernels for the backend '%s'; use host, opencl or cuda"
                   .formatted(device.info().backend()));
-    };
+    }
   }
 
   /** The compute stream, which this object made and closes. */
