@@ -1,0 +1,117 @@
+package dev.headroom.backend.host;
+
+import dev.headroom.api.AllocationRefusedException;
+import dev.headroom.api.Allocator;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.Capabilities;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.PinnedMemory;
+import dev.headroom.api.VirtualMemory;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Optional;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/** Device memory and pinned memory, which differ only in that the first counts against the card. */
+final class HostAllocator implements Allocator {
+  private static final Capabilities CAPABILITIES =
+      Capabilities.builder().subAllocation(true).alignment(HostMemory.ALIGNMENT).build();
+
+  /** More than any processor addresses, and far enough from overflow to add alignment to. */
+  static final long MOST_BYTES = 1L << 60;
+
+  private final HostDevice device;
+  private final Card card;
+  private final long pageBytes;
+  private final @Nullable GranuleFile granules;
+
+  HostAllocator(HostDevice device) {
+    this.device = device;
+    card = device.card();
+    pageBytes = card.pages().pageBytes();
+    granules = Reservation.isSupported() ? new GranuleFile(device) : null;
+  }
+
+  static void checkSize(long byteSize) {
+    if (byteSize < 0) {
+      throw new IllegalArgumentException("A size cannot be negative: " + byteSize);
+    }
+  }
+
+  @Override
+  public DeviceMemory allocate(long byteSize) {
+    device.checkOpen();
+    long rounded = roundedSize(byteSize);
+    card.take(rounded);
+    try {
+      return new HostMemory(device.own(() -> fromPages(byteSize, rounded)));
+    } catch (RuntimeException e) {
+      card.giveBack(rounded);
+      throw e;
+    }
+  }
+
+  @Override
+  public PinnedMemory allocatePinned(long byteSize) {
+    checkSize(byteSize);
+    return new Pinned(device.own(() -> fromPages(byteSize, 0)));
+  }
+
+  @Override
+  public Capabilities capabilities() {
+    return CAPABILITIES;
+  }
+
+  @Override
+  public long roundedSize(long byteSize) {
+    checkSize(byteSize);
+    return byteSize > MOST_BYTES ? byteSize : Math.ceilDiv(byteSize, pageBytes) * pageBytes;
+  }
+
+  @Override
+  public OptionalLong freeBytes() {
+    device.checkOpen();
+    return card.freeBytes();
+  }
+
+  @Override
+  public Optional<VirtualMemory> virtualMemory() {
+    return Optional.ofNullable(granules);
+  }
+
+  void close() {
+    if (granules != null) {
+      granules.close();
+    }
+  }
+
+  @SuppressWarnings("MustBeClosedChecker") // The allocation closes the arena.
+  private Allocation fromPages(long byteSize, long countedBytes) {
+    // A system that overcommits would agree, and kill the process when the memory is used.
+    if (byteSize > card.machineBytes()) {
+      throw new AllocationRefusedException(
+          "%s is more than the %s that this machine or container has"
+              .formatted(new ByteSize(byteSize), new ByteSize(card.machineBytes())));
+    }
+    Arena arena = Arena.ofShared();
+    MemorySegment segment =
+        byteSize == 0
+            ? MemorySegment.NULL.reinterpret(arena, null)
+            : card.pages().allocate(roundedSize(byteSize), arena).asSlice(0, byteSize);
+    return new Allocation(device, arena, segment, countedBytes);
+  }
+
+  private record Pinned(Allocation allocation) implements PinnedMemory {
+    @Override
+    public MemorySegment segment() {
+      allocation.checkOpen();
+      return allocation.segment();
+    }
+
+    @Override
+    public void close() {
+      allocation.close();
+    }
+  }
+}
