@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
@@ -32,7 +33,7 @@ public final class Timelines {
           "The stream belongs to another device; make it with headroom.device().newStream()");
     }
     // A program that makes a stream for each request must not pile up their events.
-    for (Timeline timeline : byStream.values()) {
+    for (Timeline timeline : List.copyOf(byStream.values())) {
       if (timeline.stream().isClosed()) {
         timeline.finish();
         byStream.remove(timeline.stream());
