@@ -36,6 +36,7 @@
     <project.build.outputTimestamp>2026-12-25T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>25</maven.compiler.release>
     <build.folder>target</build.folder>
+    <jcuda.version>12.6.0</jcuda.version>
     <!-- Native calls are the job, the bindings are automatic modules, and users need no JSpecify. -->
     <javac.lint>-Xlint:all,-restricted,-exports,-requires-automatic,-requires-transitive-automatic,-processing,-try,-incubating,-classfile</javac.lint>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-sources/.*</errorprone>
@@ -114,6 +115,18 @@
         <groupId>com.knuddels</groupId>
         <artifactId>jtokkit</artifactId>
         <version>1.1.0</version>
+      </dependency>
+      <dependency>
+        <groupId>org.jcuda</groupId>
+        <artifactId>jcuda</artifactId>
+        <version>${jcuda.version}</version>
+        <exclusions>
+          <!-- Invisible on the module path and absent on Arm; backend-cuda embeds the one library that it needs. -->
+          <exclusion>
+            <groupId>org.jcuda</groupId>
+            <artifactId>jcuda-natives</artifactId>
+          </exclusion>
+        </exclusions>
       </dependency>
       <dependency>
         <groupId>org.jocl</groupId>
