@@ -1,0 +1,160 @@
+package dev.headroom.backend.cuda;
+
+import dev.headroom.api.DeviceEvent;
+import dev.headroom.api.DeviceStream;
+import java.util.List;
+import java.util.concurrent.locks.StampedLock;
+import java.util.function.ToIntBiFunction;
+import java.util.function.ToIntFunction;
+import jcuda.driver.CUcontext;
+import jcuda.driver.CUevent;
+import jcuda.driver.CUstream;
+import jcuda.driver.CUstream_flags;
+import jcuda.driver.JCudaDriver;
+
+/** A stream. A destroyed handle would crash the driver, so every call holds {@link #inUse}. */
+final class CudaStream implements DeviceStream, Resource {
+  private final CudaDevice device;
+  private final CUstream handle;
+  private final boolean adopted;
+
+  /** Taken before an event's lock, never after. */
+  private final StampedLock inUse = new StampedLock();
+
+  private volatile boolean closed;
+
+  private CudaStream(CudaDevice device, CUstream handle, boolean adopted) {
+    this.device = device;
+    this.handle = handle;
+    this.adopted = adopted;
+  }
+
+  static CudaStream create(CudaDevice device) {
+    CUstream handle = new CUstream();
+    Status.check(
+        "cuStreamCreate",
+        device
+            .context()
+            .status(
+                () -> JCudaDriver.cuStreamCreate(handle, CUstream_flags.CU_STREAM_NON_BLOCKING),
+                () -> JCudaDriver.cuStreamDestroy(handle)));
+    return new CudaStream(device, handle, false);
+  }
+
+  static CudaStream adopt(CudaDevice device, CUstream foreign) {
+    CUstream handle = Handles.copy(foreign);
+    if (handle.equals(JCudaDriver.CU_STREAM_PER_THREAD)) {
+      throw new IllegalArgumentException(
+          "CU_STREAM_PER_THREAD is a different stream on each thread; adopt a created stream");
+    }
+    CUcontext owner = new CUcontext();
+    device.context().call("cuStreamGetCtx", () -> JCudaDriver.cuStreamGetCtx(handle, owner));
+    if (!owner.equals(device.context().handle())) {
+      throw new IllegalArgumentException(
+          "The stream belongs to another context than %s; adopt that context first"
+              .formatted(device));
+    }
+    return new CudaStream(device, handle, true);
+  }
+
+  @Override
+  public CudaDevice device() {
+    return device;
+  }
+
+  @Override
+  public void waitFor(DeviceEvent event) {
+    CudaEvent awaited = Handles.cast(CudaEvent.class, event);
+    device.transfer().checkReaches(awaited.device(), "event");
+    enqueue("cuStreamWaitEvent", awaited, (on, at) -> JCudaDriver.cuStreamWaitEvent(on, at, 0));
+  }
+
+  @Override
+  public void synchronize() {
+    long stamp = inUse.readLock();
+    try {
+      checkOpen();
+      Status.check("cuStreamSynchronize", drain());
+    } finally {
+      inUse.unlockRead(stamp);
+    }
+  }
+
+  @Override
+  public boolean isClosed() {
+    return closed;
+  }
+
+  @Override
+  public synchronized void close() {
+    if (closed) {
+      return;
+    }
+    // Other threads may enqueue during the long wait; the second covers what they added.
+    Resource.runAll(
+        List.of(() -> Status.checkRelease("cuStreamSynchronize", drain()), this::closeExclusively));
+  }
+
+  @Override
+  public Turn turn() {
+    return Turn.STREAMS;
+  }
+
+  CUstream handle() {
+    checkOpen();
+    return handle;
+  }
+
+  void enqueue(String function, ToIntFunction<CUstream> call) {
+    long stamp = inUse.readLock();
+    try {
+      checkOpen();
+      device.context().call(function, () -> call.applyAsInt(handle));
+    } finally {
+      inUse.unlockRead(stamp);
+    }
+  }
+
+  void enqueue(String function, CudaEvent event, ToIntBiFunction<CUstream, CUevent> call) {
+    long stamp = inUse.readLock();
+    try {
+      checkOpen();
+      Status.check(
+          function, event.use(at -> device.context().status(() -> call.applyAsInt(handle, at))));
+    } finally {
+      inUse.unlockRead(stamp);
+    }
+  }
+
+  void checkOpen() {
+    if (closed) {
+      throw new IllegalStateException("The stream is closed");
+    }
+  }
+
+  private int drain() {
+    return device
+        .context()
+        .await(
+            () -> JCudaDriver.cuStreamQuery(handle), () -> JCudaDriver.cuStreamSynchronize(handle));
+  }
+
+  private void closeExclusively() {
+    long stamp = inUse.writeLock();
+    try {
+      Resource.runAll(
+          List.of(() -> Status.checkRelease("cuStreamSynchronize", drain()), this::destroy));
+    } finally {
+      closed = true;
+      inUse.unlockWrite(stamp);
+      device.forget(this);
+    }
+  }
+
+  private void destroy() {
+    if (!adopted) {
+      Status.checkRelease(
+          "cuStreamDestroy", device.context().status(() -> JCudaDriver.cuStreamDestroy(handle)));
+    }
+  }
+}

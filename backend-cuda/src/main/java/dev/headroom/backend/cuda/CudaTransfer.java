@@ -1,0 +1,187 @@
+package dev.headroom.backend.cuda;
+
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.Transfer;
+import java.lang.foreign.MemorySegment;
+import java.util.Collections;
+import java.util.Map;
+import java.util.WeakHashMap;
+import jcuda.Pointer;
+import jcuda.driver.CUcontext;
+import jcuda.driver.CUdeviceptr;
+import jcuda.driver.CUresult;
+import jcuda.driver.JCudaDriver;
+
+/** Stream-ordered copies and fills, and the peers that they reach. */
+final class CudaTransfer implements Transfer {
+  /** Never started, so only a segment that every thread may use is accessible to it. */
+  private static final Thread STRANGER =
+      Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
+
+  private final CudaDevice device;
+  private final Map<CudaDevice, Boolean> peers = Collections.synchronizedMap(new WeakHashMap<>());
+
+  CudaTransfer(CudaDevice device) {
+    this.device = device;
+  }
+
+  @Override
+  public void upload(
+      DeviceStream stream, MemorySegment source, DeviceMemory target, long targetOffset) {
+    CudaStream on = own(stream);
+    Pointer from = host(source);
+    long size = source.byteSize();
+    CUdeviceptr to = own(target, targetOffset, size);
+    if (size > 0) {
+      on.enqueue(
+          "cuMemcpyHtoDAsync", queue -> JCudaDriver.cuMemcpyHtoDAsync(to, from, size, queue));
+    }
+  }
+
+  @Override
+  public void download(
+      DeviceStream stream, DeviceMemory source, long sourceOffset, MemorySegment target) {
+    CudaStream on = own(stream);
+    Pointer to = host(target);
+    if (target.isReadOnly()) {
+      throw new IllegalArgumentException("The target of a download is read-only");
+    }
+    long size = target.byteSize();
+    CUdeviceptr from = own(source, sourceOffset, size);
+    if (size > 0) {
+      on.enqueue(
+          "cuMemcpyDtoHAsync", queue -> JCudaDriver.cuMemcpyDtoHAsync(to, from, size, queue));
+    }
+  }
+
+  @Override
+  public void copy(
+      DeviceStream stream,
+      DeviceMemory source,
+      long sourceOffset,
+      DeviceMemory target,
+      long targetOffset,
+      long byteSize) {
+    CudaStream on = own(stream);
+    CudaMemory read = Handles.cast(CudaMemory.class, source);
+    CudaMemory written = Handles.cast(CudaMemory.class, target);
+    if (read.device() == device) {
+      checkReaches(written.device(), "target");
+    } else {
+      device.checkOwns(written.device(), "target, like the source,");
+      checkReaches(read.device(), "source");
+    }
+    long readAt = read.addressForWork(sourceOffset, byteSize);
+    long writtenAt = written.addressForWork(targetOffset, byteSize);
+    if (read.root() == written.root() && Math.abs(readAt - writtenAt) < byteSize) {
+      throw new IllegalArgumentException("The source and the target of a copy overlap");
+    }
+    if (byteSize == 0) {
+      return;
+    }
+    CUdeviceptr from = Handles.pointer(readAt);
+    CUdeviceptr to = Handles.pointer(writtenAt);
+    Context fromContext = read.device().context();
+    Context toContext = written.device().context();
+    if (fromContext.isSameAs(toContext)) {
+      on.enqueue(
+          "cuMemcpyDtoDAsync", queue -> JCudaDriver.cuMemcpyDtoDAsync(to, from, byteSize, queue));
+    } else {
+      on.enqueue(
+          "cuMemcpyPeerAsync",
+          queue ->
+              JCudaDriver.cuMemcpyPeerAsync(
+                  to, toContext.handle(), from, fromContext.handle(), byteSize, queue));
+    }
+  }
+
+  @Override
+  public void fill(
+      DeviceStream stream, DeviceMemory target, long offset, long byteSize, byte value) {
+    CudaStream on = own(stream);
+    CUdeviceptr to = own(target, offset, byteSize);
+    if (byteSize > 0) {
+      on.enqueue(
+          "cuMemsetD8Async", queue -> JCudaDriver.cuMemsetD8Async(to, value, byteSize, queue));
+    }
+  }
+
+  @Override
+  public boolean canReach(Device peer) {
+    if (!(peer instanceof CudaDevice other)) {
+      return false;
+    }
+    if (other.info().index() == device.info().index()) {
+      return true;
+    }
+    Boolean reachable = peers.get(other);
+    if (reachable == null) {
+      // Linking twice is harmless, so racing threads need no lock. Locks go in the order of
+      // indexes.
+      CudaDevice low = device.info().index() < other.info().index() ? device : other;
+      CudaDevice high = low == device ? other : device;
+      reachable = low.whileOpen(() -> high.whileOpen(() -> link(low, high)));
+      peers.put(other, reachable);
+    }
+    return reachable;
+  }
+
+  void checkReaches(CudaDevice owner, String what) {
+    if (owner != device && !canReach(owner)) {
+      throw new IllegalArgumentException(
+          "The %s belongs to %s, which %s cannot reach; go through host memory"
+              .formatted(what, owner, device));
+    }
+  }
+
+  private static boolean link(CudaDevice one, CudaDevice other) {
+    Gpu first = one.context().gpu();
+    Gpu second = other.context().gpu();
+    return first.canAccess(second)
+        && second.canAccess(first)
+        && enableAccess(one, other)
+        && enableAccess(other, one);
+  }
+
+  // Never disabled again, since others who share the contexts may have come to rely on it.
+  private static boolean enableAccess(CudaDevice accessor, CudaDevice owner) {
+    CUcontext peer = owner.context().handle();
+    int status = accessor.context().slowStatus(() -> JCudaDriver.cuCtxEnablePeerAccess(peer, 0));
+    if (status == CUresult.CUDA_ERROR_TOO_MANY_PEERS
+        || status == CUresult.CUDA_ERROR_PEER_ACCESS_UNSUPPORTED) {
+      return false;
+    }
+    if (status != CUresult.CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) {
+      Status.check("cuCtxEnablePeerAccess", status);
+    }
+    owner.allocator().shareMappingsWith(accessor.context().gpu());
+    return true;
+  }
+
+  private CudaStream own(DeviceStream stream) {
+    CudaStream cuda = Handles.cast(CudaStream.class, stream);
+    device.checkOwns(cuda.device(), "stream");
+    cuda.checkOpen();
+    return cuda;
+  }
+
+  private CUdeviceptr own(DeviceMemory memory, long offset, long byteSize) {
+    CudaMemory cuda = Handles.cast(CudaMemory.class, memory);
+    device.checkOwns(cuda.device(), "memory");
+    return Handles.pointer(cuda.addressForWork(offset, byteSize));
+  }
+
+  private static Pointer host(MemorySegment segment) {
+    if (!segment.isNative() || !segment.isAccessibleBy(STRANGER)) {
+      throw new IllegalArgumentException(
+          "A transfer needs native memory that every thread may use; take pinned memory, or a"
+              + " shared arena");
+    }
+    if (!segment.scope().isAlive()) {
+      throw new IllegalStateException("The host memory is closed");
+    }
+    return Handles.pointer(segment.address());
+  }
+}
