@@ -1,26 +1,35 @@
 package dev.headroom.pool.internal;
 
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** Work that must finish first: at most one point on each of several streams. Immutable. */
 public final class Fence {
   /** Stands for no work at all. */
-  public static final Fence NONE = new Fence(null, 0, null);
+  public static final Fence NONE = new Fence(null, 0, 0, null);
+
+  private static final AtomicLong STAMPS = new AtomicLong();
 
   // A linked list that ends in NONE, since nearly every fence has one or two points.
   private final @Nullable Timeline timeline;
   private final long point;
+
+  /** Orders points of different streams by when they were named. */
+  private final long stamp;
+
   private final Fence rest;
 
-  private Fence(@Nullable Timeline timeline, long point, @Nullable Fence rest) {
+  private Fence(@Nullable Timeline timeline, long point, long stamp, @Nullable Fence rest) {
     this.timeline = timeline;
     this.point = point;
+    this.stamp = stamp;
     this.rest = rest == null ? this : rest;
   }
 
   /** The fence at a point that {@link Timeline#nextPoint()} named. */
   public static Fence at(Timeline timeline, long point) {
-    return new Fence(timeline, point, NONE);
+    return new Fence(timeline, point, STAMPS.incrementAndGet(), NONE);
   }
 
   /** The fence for both. Asks the driver nothing. */
@@ -30,20 +39,22 @@ public final class Fence {
     }
     Fence union = this;
     for (Fence node = other; node.timeline != null; node = node.rest) {
-      union = union.including(node.timeline, node.point);
+      union = union.including(node.timeline, node.point, node.stamp);
     }
     return union;
   }
 
-  private Fence including(Timeline added, long addedPoint) {
+  private Fence including(Timeline added, long addedPoint, long addedStamp) {
     if (timeline == null) {
-      return added.isKnownReached(addedPoint) ? this : at(added, addedPoint);
+      return added.isKnownReached(addedPoint)
+          ? this
+          : new Fence(added, addedPoint, addedStamp, NONE);
     }
     if (timeline == added) {
-      return point >= addedPoint ? this : new Fence(added, addedPoint, rest);
+      return point >= addedPoint ? this : new Fence(added, addedPoint, addedStamp, rest);
     }
-    Fence tail = rest.including(added, addedPoint);
-    return timeline.isKnownReached(point) ? tail : new Fence(timeline, point, tail);
+    Fence tail = rest.including(added, addedPoint, addedStamp);
+    return timeline.isKnownReached(point) ? tail : new Fence(timeline, point, stamp, tail);
   }
 
   /** Whether all the work has finished. Never blocks. */
@@ -64,6 +75,25 @@ public final class Fence {
       }
     }
     return true;
+  }
+
+  /**
+   * How recent the newest work is that a stream would have to wait for, or 0 if there is none.
+   *
+   * @param polled the timelines whose driver need not be asked again; this adds to it
+   */
+  long recencyFor(Timeline user, Set<Timeline> polled) {
+    long newest = 0;
+    for (Fence node = this; node.timeline != null; node = node.rest) {
+      Timeline other = node.timeline;
+      if (other != user && !other.isKnownReached(node.point)) {
+        boolean ask = polled.add(other) || node.point >= other.nextPoint();
+        if (!ask || !other.isReached(node.point)) {
+          newest = Math.max(newest, node.stamp);
+        }
+      }
+    }
+    return newest;
   }
 
   /** Holds a stream's later work until this work has finished, without blocking the caller. */

@@ -1,0 +1,32 @@
+package dev.headroom.pool;
+
+/**
+ * Decides where in the pool's free memory a block goes. It sees offsets and sizes alone: the pool
+ * splits, merges, orders streams and keeps the budget.
+ *
+ * <p>{@link java.util.ServiceLoader} finds placements by name. Any thread may call one, and nobody
+ * closes it.
+ */
+public interface Placement {
+  /** The name that chooses it, such as {@code best-fit}. */
+  String name();
+
+  /** Creates an empty index. A pool keeps several: a few for each stream. */
+  FreeRanges newFreeRanges();
+
+  /**
+   * The size of the block for a buffer: never less than the request. The pool rounds the result up
+   * to the device's alignment.
+   */
+  default long roundedSize(long byteSize) {
+    return byteSize;
+  }
+
+  /**
+   * How many freed buffers of one size each stream keeps whole, for the next requests of that size.
+   * Further ones merge with their neighbours, and so do these once a request finds no room.
+   */
+  default int cachedBlocks(long blockBytes) {
+    return 0;
+  }
+}

@@ -1,0 +1,160 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One scope's buffers on one stream. This is the fast path: it takes its lane's lock alone, and
+ * makes no call to the driver.
+ */
+final class Account {
+  final BufferOwner owner;
+  final Lane lane;
+  final Timeline timeline;
+  final DeviceStream stream;
+  final Tally tally = new Tally();
+
+  private final DevicePool pool;
+  private final SpanSet open;
+  private boolean closed;
+
+  Account(BufferOwner owner, DevicePool pool, Lane lane, Timeline timeline) {
+    this.owner = owner;
+    this.pool = pool;
+    this.lane = lane;
+    this.timeline = timeline;
+    stream = timeline.stream();
+    open = new SpanSet(lane);
+  }
+
+  /** Allocates from the lane's own free memory, or returns null for the slow path to decide. */
+  @Nullable PooledBuffer tryAllocate(long byteSize, long size) {
+    lane.lock();
+    try {
+      if (closed || !tally.allows(size) || !lane.tally.allows(size)) {
+        return null;
+      }
+      Span span = lane.takeCached(size);
+      if (span == null) {
+        Zone zone = Zone.of(size);
+        Span free = zone == Zone.LARGE ? null : lane.find(size, zone);
+        if (free == null || (free.size != size && !pool.sizes.canSplit)) {
+          return null;
+        }
+        span = lane.take(free, free.offset, size);
+      }
+      return issue(span, byteSize);
+    } finally {
+      lane.unlock();
+    }
+  }
+
+  /** Makes a buffer of a taken span. Needs the lane's lock. */
+  PooledBuffer issue(Span span, long byteSize) {
+    open.add(span);
+    tally.allocated(span.size);
+    lane.tally.allocated(span.size);
+    return new PooledBuffer(this, span, span.generation, byteSize);
+  }
+
+  void free(Span span, long generation) {
+    lane.lock();
+    try {
+      requireLive(span, generation);
+      if (span.holder == null || BufferUse.of(span).guests.isEmpty()) {
+        closeFirstHandle(span);
+        return;
+      }
+    } finally {
+      lane.unlock();
+    }
+    pool.lanes.runWithAll(
+        () -> {
+          requireLive(span, generation);
+          closeFirstHandle(span);
+        });
+  }
+
+  static void requireLive(Span span, long generation) {
+    if (span.generation != generation) {
+      throw alreadyFreed();
+    }
+  }
+
+  static IllegalStateException alreadyFreed() {
+    return new IllegalStateException(
+        "The buffer was already freed, by its own close() or by that of its scope");
+  }
+
+  private void closeFirstHandle(Span span) {
+    span.generation++;
+    open.remove(span);
+    dropReference(span);
+  }
+
+  /** Needs the lane's lock, and every lock if other streams have used the buffer. */
+  void dropReference(Span span) {
+    BufferUse use = (BufferUse) span.holder;
+    if (use != null && --use.references > 0) {
+      return;
+    }
+    tally.freed(span.size);
+    lane.tally.freed(span.size);
+    owner.credit(span.size);
+    span.point = timeline.nextPoint();
+    span.freedAt = pool.lanes.clock;
+    if (use == null) {
+      lane.cacheOrRelease(span);
+    } else {
+      releaseUsed(span, use);
+    }
+  }
+
+  private void releaseUsed(Span span, BufferUse use) {
+    span.holder = null;
+    if (use.guests.isEmpty()) {
+      lane.cacheOrRelease(span);
+    } else {
+      Fence others = Fence.NONE;
+      for (Timeline guest : use.guests) {
+        others = others.and(Fence.at(guest, guest.nextPoint()));
+      }
+      pool.lanes.toCommons(lane, span, others);
+    }
+    if (use.view != null) {
+      pool.sizes.closeView(use.view);
+    }
+  }
+
+  /** The memory of a buffer, for work on a stream. */
+  DeviceMemory memory(Span span, long byteSize, DeviceStream user, Runnable requireOpen) {
+    Timeline userTimeline = pool.timelineOf(user);
+    DeviceMemory view;
+    lane.lock();
+    try {
+      requireOpen.run();
+      BufferUse use = BufferUse.of(span);
+      if (use.view == null) {
+        use.view = pool.sizes.view(span, byteSize);
+      }
+      view = use.view;
+      if (userTimeline != timeline && !use.guests.contains(userTimeline)) {
+        use.guests = Stream.concat(use.guests.stream(), Stream.of(userTimeline)).toList();
+      }
+    } finally {
+      lane.unlock();
+    }
+    if (userTimeline != timeline) {
+      timeline.holdUntil(timeline.nextPoint(), userTimeline);
+    }
+    return view;
+  }
+
+  /** Closes the buffers that are left. Needs every lock. */
+  void close() {
+    closed = true;
+    open.toList().forEach(this::closeFirstHandle);
+  }
+}

@@ -1,0 +1,192 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Buffer;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.OutOfBudgetException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** One scope's buffers. Any thread may use it; the scope or the pool closes it. */
+public final class BufferOwner implements AutoCloseable {
+  final DevicePool pool;
+  final String name;
+  private final @Nullable Ledger limit;
+
+  /** One for each stream, of which a scope sees few. Replaced under every lock, like the rest. */
+  private volatile Account[] accounts = new Account[0];
+
+  private final Set<ExtraHandle> extras = new HashSet<>();
+  private final Tally retired = new Tally();
+  private long peakLiveBytes;
+  private boolean closed;
+
+  BufferOwner(DevicePool pool, String name, @Nullable Ledger limit) {
+    this.pool = pool;
+    this.name = name;
+    this.limit = limit;
+  }
+
+  /** Allocates a buffer, evicting tensors if need be. The caller holds no lock of the store's. */
+  public Buffer allocate(long byteSize, DeviceStream stream, boolean zeroed) {
+    long size = pool.bufferSize(byteSize);
+    if (size == 0) {
+      pool.timelineOf(stream);
+      return pool.lanes.withAll(() -> newHandle(null));
+    }
+    charge(size);
+    PooledBuffer buffer = null;
+    try {
+      Account account = knownAccount(stream);
+      if (account != null) {
+        buffer = account.tryAllocate(byteSize, size);
+      }
+      if (buffer == null) {
+        buffer = allocateSlowly(byteSize, size, stream);
+      }
+    } finally {
+      if (buffer == null) {
+        credit(size);
+      }
+    }
+    if (zeroed) {
+      fillWithZeros(buffer, stream);
+    }
+    return buffer;
+  }
+
+  private @Nullable Account knownAccount(DeviceStream stream) {
+    for (Account account : accounts) {
+      if (account.stream.equals(stream)) {
+        return stream.isClosed() ? null : account;
+      }
+    }
+    return null;
+  }
+
+  private PooledBuffer allocateSlowly(long byteSize, long size, DeviceStream stream) {
+    Timeline user = pool.timelineOf(stream);
+    PooledBuffer buffer = null;
+    if (pool.couldEverHold(size)) {
+      buffer = attempt(byteSize, size, user);
+      if (buffer == null) {
+        buffer = pool.reclaimer().retry(byteSize, () -> attempt(byteSize, size, user));
+      }
+    }
+    if (buffer == null) {
+      throw pool.shortage("a buffer in scope '%s'".formatted(name), new long[] {byteSize});
+    }
+    return buffer;
+  }
+
+  private @Nullable PooledBuffer attempt(long byteSize, long size, Timeline user) {
+    return pool.attempt(
+        () -> new Request(accountOf(user).lane, user, size),
+        true,
+        (span, request) -> {
+          Account account = accountOf(user);
+          PooledBuffer buffer = account.issue(span, byteSize);
+          account.tally.misses += request.missed ? 1 : 0;
+          peakLiveBytes =
+              Tally.settle(Arrays.stream(accounts).map(a -> a.tally).toList(), peakLiveBytes);
+          return buffer;
+        });
+  }
+
+  private Account accountOf(Timeline user) {
+    requireOpen();
+    Lane lane = pool.lanes.of(user);
+    List<Account> kept = new ArrayList<>();
+    for (Account account : accounts) {
+      if (account.lane == lane) {
+        return account;
+      }
+    }
+    for (Account account : accounts) {
+      if (Lanes.isSpent(account.lane)) {
+        retired.add(account.tally);
+      } else {
+        kept.add(account);
+      }
+    }
+    kept.add(new Account(this, pool, lane, user));
+    accounts = kept.toArray(Account[]::new);
+    return kept.getLast();
+  }
+
+  private void fillWithZeros(PooledBuffer buffer, DeviceStream stream) {
+    try {
+      pool.device.transfer().fill(stream, buffer.memory(stream), 0, buffer.byteSize(), (byte) 0);
+    } catch (RuntimeException e) {
+      buffer.close();
+      throw e;
+    }
+  }
+
+  private void charge(long size) {
+    if (limit != null && !limit.tryCharge(size)) {
+      long sufficient = Sizes.saturatedSum(limit.held(), size);
+      throw OutOfBudgetException.builder(OutOfBudgetException.Limit.SCOPE, size, limit.limit())
+          .sufficientBytes(sufficient)
+          .build(
+              "Scope '%s' holds %s of its limit of %s, and has no room for a buffer of %s; a limit of %s would do"
+                  .formatted(
+                      name,
+                      new ByteSize(limit.held()),
+                      new ByteSize(limit.limit()),
+                      new ByteSize(size),
+                      new ByteSize(sufficient).roundedUp()));
+    }
+  }
+
+  void credit(long size) {
+    if (limit != null) {
+      limit.credit(size);
+    }
+  }
+
+  private ExtraHandle newHandle(@Nullable PooledBuffer original) {
+    requireOpen();
+    ExtraHandle handle = new ExtraHandle(this, original);
+    extras.add(handle);
+    return handle;
+  }
+
+  void forget(ExtraHandle handle) {
+    extras.remove(handle);
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new IllegalStateException("Scope '%s' is closed".formatted(name));
+    }
+  }
+
+  /** Needs every lock. */
+  Tally total() {
+    Tally total = new Tally();
+    total.add(retired);
+    for (Account account : accounts) {
+      total.add(account.tally);
+    }
+    return total;
+  }
+
+  /** Frees the buffers that are left. Later allocations throw, and closing twice does nothing. */
+  @Override
+  public void close() {
+    pool.lanes.runWithAll(
+        () -> {
+          closed = true;
+          List.copyOf(extras).forEach(ExtraHandle::close);
+          for (Account account : accounts) {
+            account.close();
+          }
+          pool.forget(this);
+        });
+  }
+}

@@ -1,0 +1,358 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Budget;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.pool.Placement;
+import dev.headroom.pool.Pool;
+import dev.headroom.pool.PoolStatistics;
+import dev.headroom.pool.internal.placement.DefaultPlacement;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All of one device's memory, under a hard budget.
+ *
+ * <p>Memory comes in {@link Segment}s, which are chains of {@link Span}s. Each stream's buffers
+ * have a {@link Lane} with its own lock and free index, and {@link Account} allocates and frees
+ * there with nothing shared. Tensors live in one more lane, the commons. Anything else takes every
+ * lock ({@link Lanes}) and asks the {@link Placer}.
+ *
+ * <p>The lock order is the store's, the pool's, the lanes', and then a {@link Timeline}'s.
+ */
+public final class DevicePool implements Pool {
+  /** How often a request waits with the locks released, before it stops others from overtaking. */
+  private static final int POLITE_WAITS = 4;
+
+  private static final Reclaimer NO_STORE =
+      new Reclaimer() {
+        @Override
+        public <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt) {
+          return attempt.get();
+        }
+
+        @Override
+        public Map<String, Long> residentBytesByScope() {
+          return Map.of();
+        }
+      };
+
+  final Device device;
+  final Sizes sizes;
+  final Lanes lanes;
+
+  private final Timelines timelines;
+  private final Placement placement = new DefaultPlacement();
+  private final long setAsideBytes;
+  private final Supply supply;
+  private final Segments segments;
+  private final Placer placer;
+  private final Set<BufferOwner> owners = new LinkedHashSet<>();
+  private final Object emptyLock = new Object();
+  private @Nullable DeviceMemory empty;
+  private volatile Reclaimer reclaimer = NO_STORE;
+  private boolean closed;
+
+  public DevicePool(Device device, Timelines timelines, long budgetBytes, long setAsideBytes) {
+    this.device = device;
+    this.timelines = timelines;
+    this.setAsideBytes = setAsideBytes;
+    sizes = new Sizes(device.allocator());
+    lanes = new Lanes(placement);
+    supply = new Supply(budgetBytes - setAsideBytes);
+    segments = new Segments(device.allocator(), sizes, supply, lanes);
+    placer = new Placer(lanes, sizes, supply, segments);
+    // All empty blocks share one allocation, which a backend may round up.
+    if (!supply.ledger.tryCharge(sizes.charge(0))) {
+      throw budgetTooSmall(budgetBytes, setAsideBytes + sizes.charge(0), "is set aside");
+    }
+  }
+
+  public void setReclaimer(Reclaimer reclaimer) {
+    this.reclaimer = reclaimer;
+  }
+
+  Reclaimer reclaimer() {
+    return reclaimer;
+  }
+
+  Timeline timelineOf(DeviceStream stream) {
+    return timelines.of(stream);
+  }
+
+  DeviceMemory emptyMemory() {
+    synchronized (emptyLock) {
+      if (empty == null) {
+        empty = device.allocator().allocate(0);
+      }
+      return empty;
+    }
+  }
+
+  long bufferSize(long byteSize) {
+    Sizes.check(byteSize);
+    return sizes.canSplit && byteSize > 0
+        ? Sizes.roundUp(Math.max(byteSize, placement.roundedSize(byteSize)), sizes.unit)
+        : byteSize;
+  }
+
+  boolean couldEverHold(long size) {
+    return size <= sizes.largest && sizes.charge(size) <= supply.ledger.limit();
+  }
+
+  /**
+   * Runs the slow path, and finishes with the span under the same locks. If the device must be
+   * waited for, it releases them meanwhile, so that other threads can still free and allocate.
+   */
+  <T> @Nullable T attempt(
+      Supplier<Request> newRequest, boolean mayBlock, BiFunction<Span, Request, T> finish) {
+    for (int waits = 0; ; waits++) {
+      Request request;
+      lanes.lockAll();
+      try {
+        requireOpen();
+        request = newRequest.get();
+        request.mayBlock = waits == POLITE_WAITS;
+        Span span = placer.place(request);
+        if (span != null) {
+          T result = finish.apply(span, request);
+          request.lane.tally.misses += request.missed ? 1 : 0;
+          lanes.settlePeak();
+          return result;
+        }
+      } finally {
+        lanes.unlockAll();
+      }
+      if (!mayBlock || request.obstacle == Fence.NONE) {
+        return null;
+      }
+      request.obstacle.block();
+    }
+  }
+
+  /**
+   * Finds memory for a tensor without evicting. The store's lock must be held.
+   *
+   * @param mayBlock whether the caller may be made to wait for the device
+   * @return null if only eviction can help
+   */
+  public @Nullable Block tryAllocate(
+      long byteSize, Timeline firstUser, Occupant occupant, boolean mayBlock) {
+    long size = sizes.block(byteSize);
+    if (size == 0) {
+      return new PooledBlock(this, null, 0, occupant, Fence.NONE);
+    }
+    return attempt(
+        () -> new Request(lanes.commons, firstUser, size),
+        mayBlock,
+        (span, request) -> issue(span, byteSize, occupant, request.earlierUse));
+  }
+
+  private Block issue(Span span, long byteSize, Occupant occupant, Fence earlierUse) {
+    lanes.commons.tally.allocated(span.size);
+    return new PooledBlock(this, span, byteSize, occupant, earlierUse);
+  }
+
+  /**
+   * Finds memory for several tensors, or for none. It succeeds whenever nothing is live and the
+   * budget is at least {@link #sufficientBudget}. The store's lock must be held.
+   */
+  public @Nullable List<Block> tryAllocateTogether(
+      long[] byteSizes, Timeline firstUser, List<? extends Occupant> occupants) {
+    List<Sizes.Group> groups = sizes.pack(byteSizes);
+    return lanes.<@Nullable List<Block>>withAll(
+        () -> {
+          requireOpen();
+          Together together = new Together(lanes, sizes, placer, byteSizes, firstUser);
+          if (!together.placeOneByOne() && !together.placeAfresh(groups, supply, segments)) {
+            return null;
+          }
+          List<Block> blocks = new ArrayList<>();
+          for (int i = 0; i < byteSizes.length; i++) {
+            Together.Placed placed = together.get(i);
+            if (placed == null) {
+              blocks.add(new PooledBlock(this, null, 0, occupants.get(i), Fence.NONE));
+            } else {
+              Request request = placed.request();
+              blocks.add(issue(placed.span(), byteSizes[i], occupants.get(i), request.earlierUse));
+              lanes.commons.tally.misses += request.missed ? 1 : 0;
+            }
+          }
+          lanes.settlePeak();
+          return blocks;
+        });
+  }
+
+  /** Takes a block back. Its memory is reused only after the fence, and after its earlier use. */
+  public void free(Block block, Fence lastUse) {
+    if (!(block instanceof PooledBlock pooled) || pooled.pool != this) {
+      throw new IllegalArgumentException("The block belongs to another pool");
+    }
+    lanes.runWithAll(
+        () -> {
+          pooled.retire();
+          Span span = pooled.span;
+          if (span != null && !closed) {
+            lanes.commons.tally.freed(span.size);
+            span.freedAt = lanes.clock;
+            lanes.releaseToCommons(span, lastUse.and(block.earlierUse()));
+          }
+        });
+  }
+
+  /** A budget in which these blocks fit together when nothing else is live. */
+  public long sufficientBudget(long[] byteSizes) {
+    return Sizes.saturatedSum(setAsideBytes + sizes.charge(0), sizes.charge(sizes.pack(byteSizes)));
+  }
+
+  /**
+   * Explains why blocks do not fit.
+   *
+   * @param what completes "No room for", as "a lease of 3 tensors" does
+   */
+  public OutOfBudgetException shortage(String what, long[] byteSizes) {
+    Map<String, Long> bytesByOwner = new TreeMap<>(reclaimer.residentBytesByScope());
+    long requested = Arrays.stream(byteSizes).reduce(0, Sizes::saturatedSum);
+    long alone = sufficientBudget(byteSizes);
+    return lanes.withAll(
+        () -> {
+          owners.forEach(
+              owner -> bytesByOwner.merge(owner.name, owner.total().liveBytes, Long::sum));
+          lanes.gatherAll();
+          long immovable = supply.ledger.held() - placer.idleBytes() - sizes.charge(0);
+          long sufficient = Sizes.saturatedSum(alone, immovable);
+          String obstacle = null;
+          if (Arrays.stream(byteSizes).anyMatch(size -> sizes.block(size) > sizes.largest)) {
+            obstacle =
+                "This device allocates at most %s at once, so use smaller parts"
+                    .formatted(new ByteSize(sizes.largest));
+          } else if (sufficient <= budgetBytes() && supply.refusal != null) {
+            obstacle =
+                "The driver refused memory within the budget (%s), so free some elsewhere on the device"
+                    .formatted(supply.refusal);
+          }
+          return new Shortage(
+                  what,
+                  requested,
+                  budgetBytes(),
+                  lanes.commons.largestFreeBytes(),
+                  bytesByOwner,
+                  sufficient,
+                  obstacle)
+              .toException();
+        });
+  }
+
+  /** What buffers occupy, which no eviction can free. */
+  public long liveBufferBytes() {
+    return lanes.withAll(() -> lanes.liveBytes() - lanes.commons.tally.liveBytes);
+  }
+
+  /** Creates the owner of a scope's buffers, which charges them to the scope's limit. */
+  public BufferOwner newOwner(String scopeName, @Nullable Ledger scopeLimit) {
+    return lanes.withAll(
+        () -> {
+          requireOpen();
+          BufferOwner owner = new BufferOwner(this, scopeName, scopeLimit);
+          owners.add(owner);
+          return owner;
+        });
+  }
+
+  void forget(BufferOwner owner) {
+    owners.remove(owner);
+  }
+
+  private long budgetBytes() {
+    return supply.ledger.limit() + setAsideBytes;
+  }
+
+  @Override
+  public void setBudget(Budget budget) {
+    long bytes = budget.bytesOutOf(device.info().totalBytes());
+    long limit = bytes - setAsideBytes;
+    long buffers = liveBufferBytes();
+    if (buffers > limit) {
+      throw budgetTooSmall(bytes, buffers + setAsideBytes, "is held by buffers or set aside");
+    }
+    Supplier<@Nullable Boolean> attempt = () -> lanes.withAll(() -> shrinkTo(limit)) ? true : null;
+    if (attempt.get() == null
+        && reclaimer.retry(Math.max(0, supply.ledger.held() - limit), attempt) == null) {
+      long held = lanes.withAll(() -> supply.ledger.held() - placer.idleBytes());
+      throw budgetTooSmall(bytes, held + setAsideBytes, "is held for buffers and leases");
+    }
+  }
+
+  private boolean shrinkTo(long limit) {
+    requireOpen();
+    long excess = supply.ledger.held() - limit;
+    if (excess > 0) {
+      lanes.gatherAll();
+      if (placer.idleBytes() >= excess) {
+        placer.releaseIdle(excess, DevicePool::waitFor);
+      }
+    }
+    return supply.ledger.trySetLimit(limit);
+  }
+
+  static boolean waitFor(Fence fence) {
+    fence.block();
+    return true;
+  }
+
+  private static OutOfBudgetException budgetTooSmall(long budget, long needed, String why) {
+    return OutOfBudgetException.builder(OutOfBudgetException.Limit.DEVICE, needed, budget)
+        .sufficientBytes(needed)
+        .build(
+            "A device budget of %s is too small, since %s %s"
+                .formatted(new ByteSize(budget), new ByteSize(needed).roundedUp(), why));
+  }
+
+  private record Snapshot(
+      long budgetBytes, long liveBytes, long reservedBytes, long peakReservedBytes)
+      implements PoolStatistics {}
+
+  @Override
+  public PoolStatistics statistics() {
+    return lanes.withAll(
+        () ->
+            new Snapshot(
+                budgetBytes(), lanes.liveBytes(), supply.ledger.held(), supply.peakReservedBytes));
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new IllegalStateException("The runtime is closed");
+    }
+  }
+
+  /** Frees everything. No stream may still use the memory. Closing twice does nothing. */
+  public void close() {
+    lanes.runWithAll(
+        () -> {
+          if (closed) {
+            return;
+          }
+          List.copyOf(owners).forEach(BufferOwner::close);
+          closed = true;
+          segments.close();
+          synchronized (emptyLock) {
+            if (empty != null) {
+              empty.close();
+            }
+          }
+          supply.ledger.credit(sizes.charge(0));
+        });
+  }
+}

@@ -1,0 +1,268 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.pool.FreeRanges;
+import dev.headroom.pool.Placement;
+import dev.headroom.pool.internal.placement.Bins;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The spans of one stream's buffers, or of the commons: splitting, merging, and the index of what
+ * is free. It never calls the driver. Every method needs its lock.
+ */
+final class Lane extends LaneLock {
+  /** Null for the commons. */
+  final @Nullable Timeline timeline;
+
+  final Tally tally = new Tally();
+
+  /** Whether another stream has taken its idle memory, and whether it then ran short. */
+  boolean wasRobbed;
+
+  boolean needsItsMemory;
+
+  private final Placement placement;
+  private final FreeRanges small;
+  private final FreeRanges medium;
+  private final FreeRanges large;
+  private final SpanSet free = new SpanSet(this);
+
+  // Span objects are reused, and found by id, so that the fast path stores few references.
+  private Span[] spans = new Span[16];
+  private int spanCount;
+  private int firstSpare = FreeRanges.NONE;
+
+  /** For each bin, the id on top of its stack of cached spans, and then the stack's height. */
+  private final int[] caches = new int[2 * Bins.COUNT];
+
+  private int cachedSpans;
+
+  Lane(@Nullable Timeline timeline, Placement placement, ReentrantLock poolLock) {
+    super(poolLock);
+    this.timeline = timeline;
+    this.placement = placement;
+    small = placement.newFreeRanges();
+    // Tensors can move, so the commons need not keep sizes apart.
+    medium = timeline == null ? small : placement.newFreeRanges();
+    large = timeline == null ? small : placement.newFreeRanges();
+  }
+
+  Span span(int id) {
+    return spans[id];
+  }
+
+  List<Span> freeSpans() {
+    return free.toList();
+  }
+
+  boolean hasFreeSpans() {
+    return !free.isEmpty();
+  }
+
+  int cachedSpans() {
+    return cachedSpans;
+  }
+
+  private FreeRanges index(Zone zone) {
+    if (zone == Zone.SMALL) {
+      return small;
+    }
+    return zone == Zone.MEDIUM ? medium : large;
+  }
+
+  /** The free span that the placement chooses for a size. */
+  @Nullable Span find(long size, Zone zone) {
+    int id = index(zone).find(size);
+    if (id == FreeRanges.NONE) {
+      return null;
+    }
+    if (id < 0 || id >= spanCount || !spans[id].isFree || spans[id].size < size) {
+      throw new IllegalStateException(
+          "Placement '%s' chose range %d, which has no %d free bytes"
+              .formatted(placement.name(), id, size));
+    }
+    return spans[id];
+  }
+
+  /** Takes a span of exactly this size from the cache. */
+  @Nullable Span takeCached(long size) {
+    int at = 2 * Bins.of(size);
+    if (caches[at + 1] == 0) {
+      return null;
+    }
+    Span span = spans[caches[at]];
+    if (span.size != size) {
+      return null;
+    }
+    caches[at] = span.slot;
+    caches[at + 1]--;
+    cachedSpans--;
+    return span;
+  }
+
+  /** Frees a taken span, and keeps it whole if the placement wants that. */
+  void cacheOrRelease(Span span) {
+    int at = 2 * Bins.of(span.size);
+    if (caches[at + 1] < placement.cachedBlocks(span.size)) {
+      span.slot = caches[at];
+      caches[at] = span.id;
+      caches[at + 1]++;
+      cachedSpans++;
+    } else {
+      release(span);
+    }
+  }
+
+  void flushCaches() {
+    for (int at = 0; cachedSpans > 0; at += 2) {
+      for (; caches[at + 1] > 0; caches[at + 1]--, cachedSpans--) {
+        Span span = spans[caches[at]];
+        caches[at] = span.slot;
+        release(span);
+      }
+    }
+  }
+
+  /** The largest run that flushing the caches would leave, or that there is already. */
+  long largestFreeBytes() {
+    flushCaches();
+    return freeSpans().stream().mapToLong(span -> span.size).max().orElse(0);
+  }
+
+  /** Takes part of a free span. The rest stays free. */
+  Span take(Span span, long offset, long size) {
+    unindex(span);
+    return narrow(span, offset, size);
+  }
+
+  /** Frees all of a taken span but a part, which it returns. */
+  Span narrow(Span span, long offset, long size) {
+    Span part = span;
+    if (offset > span.offset) {
+      part = splitOff(span, offset);
+      release(span);
+    }
+    if (part.size > size) {
+      release(splitOff(part, offset + size));
+    }
+    return part;
+  }
+
+  private Span splitOff(Span span, long offset) {
+    Span tail = newSpan(span.segment, offset, span.end() - offset);
+    tail.point = span.point;
+    tail.freedAt = span.freedAt;
+    tail.insertAfter(span);
+    span.size = offset - span.offset;
+    return tail;
+  }
+
+  /** Frees a taken span, and returns the free span that it has become part of. */
+  Span release(Span span) {
+    Span merged = span;
+    if (span.previous.isFree) {
+      merged = span.previous;
+      unindex(merged);
+      absorbNext(merged);
+    }
+    if (merged.next.isFree) {
+      unindex(merged.next);
+      absorbNext(merged);
+    }
+    merged.isFree = true;
+    free.add(merged);
+    index(merged.segment.zone).add(merged.id, merged.offset, merged.size);
+    return merged;
+  }
+
+  private void absorbNext(Span span) {
+    Span next = span.next;
+    span.point = Math.max(span.point, next.point);
+    if (!span.segment.isVirtual) {
+      span.freedAt = Math.max(span.freedAt, next.freedAt);
+    } else if (next.size > span.size) {
+      // Or one busy block would keep any number of idle granules beside it young.
+      span.freedAt = next.freedAt;
+    }
+    span.size += next.size;
+    next.unlink();
+    retire(next);
+  }
+
+  private void unindex(Span span) {
+    index(span.segment.zone).remove(span.id, span.offset, span.size);
+    free.remove(span);
+    span.isFree = false;
+  }
+
+  /** Turns a taken span into a gap, and returns the gap that covers it. Needs every lock. */
+  Span surrender(Span span) {
+    Segment segment = span.segment;
+    Span gap = span.previous;
+    if (!gap.isGap()) {
+      gap = Span.gap(segment, span.offset, 0);
+      gap.insertAfter(span.previous);
+    }
+    gap.size += span.size;
+    Span after = span.next;
+    span.unlink();
+    retire(span);
+    if (after.isGap()) {
+      gap.size += after.size;
+      after.unlink();
+      segment.holes.remove(after);
+    }
+    segment.holes.add(gap);
+    return gap;
+  }
+
+  /** Turns part of a gap into a taken span. Needs every lock. */
+  Span claim(Span gap, long offset, long size) {
+    Segment segment = gap.segment;
+    Span span = newSpan(segment, offset, size);
+    span.point = 0;
+    Span after = Span.gap(segment, span.end(), gap.end() - span.end());
+    gap.size = offset - gap.offset;
+    span.insertAfter(gap);
+    after.insertAfter(span);
+    if (gap.size == 0) {
+      segment.holes.remove(gap);
+      if (gap.previous.lane == this) {
+        gap.unlink();
+      }
+    }
+    if (after.size > 0) {
+      segment.holes.add(after);
+    } else if (after.next.lane == this) {
+      after.unlink();
+    }
+    return span;
+  }
+
+  private Span newSpan(Segment segment, long offset, long size) {
+    Span span;
+    if (firstSpare == FreeRanges.NONE) {
+      if (spanCount == spans.length) {
+        spans = Arrays.copyOf(spans, 2 * spanCount);
+      }
+      span = new Span(this, spanCount, segment);
+      spans[spanCount++] = span;
+    } else {
+      span = spans[firstSpare];
+      firstSpare = span.slot;
+      if (span.segment != segment) {
+        span.segment = segment;
+      }
+    }
+    span.offset = offset;
+    span.size = size;
+    return span;
+  }
+
+  private void retire(Span span) {
+    span.slot = firstSpare;
+    firstSpare = span.id;
+  }
+}

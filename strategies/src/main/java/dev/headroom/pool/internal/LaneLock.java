@@ -1,0 +1,66 @@
+package dev.headroom.pool.internal;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * A lock that costs one atomic instruction, where a monitor costs two. It is not reentrant, and is
+ * held for long only by the holder of the pool's lock, on which its waiters therefore sleep.
+ */
+class LaneLock {
+  private static final int SPINS = 100;
+  private static final VarHandle HELD;
+
+  static {
+    try {
+      HELD = MethodHandles.lookup().findVarHandle(LaneLock.class, "held", int.class);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("LaneLock has lost its field", e);
+    }
+  }
+
+  private final ReentrantLock poolLock;
+  private volatile int held;
+
+  LaneLock(ReentrantLock poolLock) {
+    this.poolLock = poolLock;
+  }
+
+  final void lock() {
+    if (!HELD.compareAndSet(this, 0, 1)) {
+      awaitLock();
+    }
+  }
+
+  private void awaitLock() {
+    for (int tries = 0; held != 0 || !HELD.compareAndSet(this, 0, 1); tries++) {
+      if (tries < SPINS) {
+        Thread.onSpinWait();
+      } else if (poolLock.isLocked() && !poolLock.isHeldByCurrentThread()) {
+        lockBehindPool();
+        return;
+      } else {
+        letHolderRun();
+      }
+    }
+  }
+
+  private void lockBehindPool() {
+    poolLock.lock();
+    try {
+      awaitLock();
+    } finally {
+      poolLock.unlock();
+    }
+  }
+
+  @SuppressWarnings("ThreadPriorityCheck") // The holder has a few instructions left, but no core.
+  private static void letHolderRun() {
+    Thread.yield();
+  }
+
+  final void unlock() {
+    HELD.setRelease(this, 0);
+  }
+}

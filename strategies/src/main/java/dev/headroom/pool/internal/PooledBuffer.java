@@ -1,0 +1,40 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Buffer;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+
+/** A buffer's first handle. Nothing refers to it, so making one costs the collector little. */
+final class PooledBuffer implements Buffer {
+  final Account account;
+  final Span span;
+  private final long generation;
+  private final long byteSize;
+
+  PooledBuffer(Account account, Span span, long generation, long byteSize) {
+    this.account = account;
+    this.span = span;
+    this.generation = generation;
+    this.byteSize = byteSize;
+  }
+
+  @Override
+  public long byteSize() {
+    return byteSize;
+  }
+
+  @Override
+  public DeviceMemory memory(DeviceStream stream) {
+    return account.memory(span, byteSize, stream, this::requireOpen);
+  }
+
+  /** Needs the lane's lock. */
+  void requireOpen() {
+    Account.requireLive(span, generation);
+  }
+
+  @Override
+  public void close() {
+    account.free(span, generation);
+  }
+}

@@ -1,0 +1,45 @@
+package dev.headroom.pool.internal;
+
+/** One request on its way through the slow path, on one thread. */
+final class Request {
+  final Lane lane;
+  final Timeline user;
+  final long size;
+  final Zone zone;
+
+  /** Whether it may block on the device while it holds the pool's locks. */
+  boolean mayBlock;
+
+  /** After a failed attempt, the work whose end would let another succeed. */
+  Fence obstacle = Fence.NONE;
+
+  /** After a success for the commons, the work that the user must wait for. */
+  Fence earlierUse = Fence.NONE;
+
+  /** Whether memory was fetched from the backend for it. */
+  boolean missed;
+
+  Request(Lane lane, Timeline user, long size) {
+    this.lane = lane;
+    this.user = user;
+    this.size = size;
+    Zone bySize = Zone.of(size);
+    // Small tensors fill the gaps between larger ones, and can be moved out of the way.
+    zone = isForTensor() && bySize == Zone.SMALL ? Zone.MEDIUM : bySize;
+  }
+
+  boolean isForTensor() {
+    return lane.timeline == null;
+  }
+
+  /** Whether some work has finished, or has been waited for. If not, it becomes the obstacle. */
+  boolean outlast(Fence fence) {
+    if (mayBlock) {
+      fence.block();
+    } else if (!fence.isPassed()) {
+      obstacle = fence;
+      return false;
+    }
+    return true;
+  }
+}

@@ -1,0 +1,99 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Allocator;
+import dev.headroom.api.DeviceMemory;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The pool's plain allocations: how large the next one is, and giving them back. Needs every lock.
+ */
+final class Segments {
+  private static final long SMALL_STEP = 2 << 20;
+  private static final long MEDIUM_STEP = 8 << 20;
+
+  /** The pool grows by this part of itself, which bounds both the calls and the unused tail. */
+  private static final int GROWTH_DIVISOR = 48;
+
+  private final Allocator allocator;
+  private final Sizes sizes;
+  private final Supply supply;
+  private final Lanes lanes;
+  private final Set<Segment> all = new LinkedHashSet<>();
+
+  Segments(Allocator allocator, Sizes sizes, Supply supply, Lanes lanes) {
+    this.allocator = allocator;
+    this.sizes = sizes;
+    this.supply = supply;
+    this.lanes = lanes;
+  }
+
+  /** Adds a segment that holds the request to its lane, and returns the free span. */
+  @Nullable Span grow(Request request) {
+    long generous = generousSize(request);
+    Span span = generous > request.size ? add(request.lane, generous, request.zone) : null;
+    return span != null ? span : add(request.lane, request.size, request.zone);
+  }
+
+  private long generousSize(Request request) {
+    if (!sizes.canSplit) {
+      return request.size;
+    }
+    long step =
+        switch (request.zone) {
+          case SMALL -> Math.min(SMALL_STEP, supply.ledger.limit() / 8);
+          case MEDIUM ->
+              Math.max(
+                  Math.min(MEDIUM_STEP, supply.ledger.limit() / 4),
+                  supply.ledger.held() / GROWTH_DIVISOR);
+          case LARGE -> 0;
+        };
+    // Programs repeat their sizes, so a multiple of this one is likely to be used up.
+    long size = Math.max(1, step / request.size) * request.size;
+    long room = supply.ledger.room();
+    if (request.zone != Zone.LARGE && room < size + step / 2) {
+      size = room;
+    }
+    size = Math.min(size, sizes.largest) & -sizes.unit;
+    while (size > request.size && sizes.charge(size) > room) {
+      size = (size - Math.max(sizes.unit, sizes.charge(size) - room)) & -sizes.unit;
+    }
+    return size < request.size
+        ? request.size
+        : Math.min(sizes.charge(size), sizes.largest) & -sizes.unit;
+  }
+
+  @Nullable Span add(Lane lane, long size, Zone zone) {
+    if (size > sizes.largest) {
+      return null;
+    }
+    DeviceMemory memory = supply.fetch(sizes.charge(size), () -> allocator.allocate(size));
+    if (memory == null) {
+      return null;
+    }
+    supply.fetchedBytes += sizes.charge(size);
+    Segment segment = supply.newSegment(memory, zone, false);
+    all.add(segment);
+    return lanes.addFresh(lane, segment.head, segment.base, size);
+  }
+
+  /** Frees the segment that a free span of the commons covers. Its work must have finished. */
+  void release(Span whole) {
+    Segment segment = whole.segment;
+    lanes.removeIdle(whole, whole.offset, whole.size);
+    all.remove(segment);
+    supply.giveBack(sizes.charge(segment.size), segment.memory::close);
+  }
+
+  Set<Segment> all() {
+    return all;
+  }
+
+  void close() {
+    for (Segment segment : all) {
+      supply.giveBack(sizes.charge(segment.size), segment.memory::close);
+    }
+    all.clear();
+  }
+}

@@ -1,0 +1,104 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Allocator;
+import dev.headroom.api.Capabilities;
+import dev.headroom.api.DeviceMemory;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** How a backend's traits turn requests into block sizes and budget. Immutable. */
+final class Sizes {
+  /** Beyond any device, and low enough that rounding and a few sums cannot overflow. */
+  static final long LARGEST_REQUEST = 1L << 60;
+
+  /** Blocks that share one allocation, as indexes into a list of requests. */
+  static final class Group {
+    final List<Integer> members = new ArrayList<>();
+    long size;
+  }
+
+  final boolean canSplit;
+  final long unit;
+  final long largest;
+  private final Allocator allocator;
+
+  Sizes(Allocator allocator) {
+    this.allocator = allocator;
+    Capabilities capabilities = allocator.capabilities();
+    canSplit = capabilities.subAllocation();
+    unit = canSplit ? capabilities.alignment() : 1;
+    largest = Math.min(capabilities.largestBufferBytes(), LARGEST_REQUEST) & -unit;
+  }
+
+  static void check(long byteSize) {
+    if (byteSize < 0 || byteSize > LARGEST_REQUEST) {
+      throw new IllegalArgumentException(
+          "Cannot allocate %d bytes: a size lies between 0 and 1 EiB; look for an overflow"
+              .formatted(byteSize));
+    }
+  }
+
+  static long roundUp(long value, long powerOfTwo) {
+    return (value + powerOfTwo - 1) & -powerOfTwo;
+  }
+
+  static long saturatedSum(long a, long b) {
+    return a + b < 0 ? Long.MAX_VALUE : a + b;
+  }
+
+  long block(long byteSize) {
+    check(byteSize);
+    return roundUp(byteSize, unit);
+  }
+
+  /** What an allocation takes of the budget. */
+  long charge(long size) {
+    return allocator.roundedSize(size);
+  }
+
+  /** The requests that are not empty, largest first. */
+  static List<Integer> largestFirst(long[] byteSizes) {
+    return IntStream.range(0, byteSizes.length)
+        .filter(i -> byteSizes[i] != 0)
+        .boxed()
+        .sorted(Comparator.comparingLong((Integer i) -> byteSizes[i]).reversed())
+        .toList();
+  }
+
+  /** Packs requests into few allocations. */
+  List<Group> pack(long[] byteSizes) {
+    List<Group> groups = new ArrayList<>();
+    for (int i : largestFirst(byteSizes)) {
+      long size = block(byteSizes[i]);
+      Group home = null;
+      for (int g = 0; canSplit && home == null && g < groups.size(); g++) {
+        home = groups.get(g).size + size <= largest ? groups.get(g) : null;
+      }
+      if (home == null) {
+        home = new Group();
+        groups.add(home);
+      }
+      home.members.add(i);
+      home.size += size;
+    }
+    return groups;
+  }
+
+  long charge(List<Group> groups) {
+    return groups.stream().mapToLong(group -> charge(group.size)).reduce(0, Sizes::saturatedSum);
+  }
+
+  /** A view of a span's first bytes, for {@link #closeView}. */
+  DeviceMemory view(Span span, long byteSize) {
+    Segment segment = span.segment;
+    return canSplit ? segment.memory.slice(span.offset - segment.base, byteSize) : segment.memory;
+  }
+
+  void closeView(DeviceMemory view) {
+    if (canSplit) {
+      view.close();
+    }
+  }
+}

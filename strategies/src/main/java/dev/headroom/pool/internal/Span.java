@@ -1,0 +1,89 @@
+package dev.headroom.pool.internal;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A run of a segment, linked to its neighbours. It is either a lane's, and guarded by that lane's
+ * lock, or a gap.
+ *
+ * <p>A gap, perhaps of no size, always lies between the spans of two lanes. Each lane writes only
+ * the link on its own side of it, so lanes split and merge without each other's locks.
+ */
+final class Span {
+  /** Null for a gap. */
+  final @Nullable Lane lane;
+
+  final int id;
+  Segment segment;
+  long offset;
+  long size;
+
+  /** At the ends of a segment, these point to the span itself. */
+  Span previous = this;
+
+  Span next = this;
+
+  /** Whether it is in its lane's index, and so merged with its free neighbours. */
+  boolean isFree;
+
+  /** Its place in the one {@link SpanSet} that holds it, or the next id in its cache. */
+  int slot;
+
+  /** While it is free, the point on its lane's timeline after which nothing uses it. */
+  long point;
+
+  /** While it is free, since when, by the pool's coarse clock. */
+  long freedAt;
+
+  /** Counts its frees, so that a handle can tell that it is stale. */
+  long generation;
+
+  /** While it is taken, what more there is to know: a {@link PooledBlock} or {@link BufferUse}. */
+  @Nullable Object holder;
+
+  Span(@Nullable Lane lane, int id, Segment segment) {
+    this.lane = lane;
+    this.id = id;
+    this.segment = segment;
+  }
+
+  static Span gap(Segment segment, long offset, long size) {
+    Span gap = new Span(null, -1, segment);
+    gap.offset = offset;
+    gap.size = size;
+    return gap;
+  }
+
+  boolean isGap() {
+    return lane == null;
+  }
+
+  long end() {
+    return offset + size;
+  }
+
+  boolean isWholeSegment() {
+    return size == segment.size;
+  }
+
+  void insertAfter(Span before) {
+    previous = before;
+    if (before.next == before) {
+      next = this;
+    } else {
+      next = before.next;
+      next.previous = this;
+    }
+    before.next = this;
+  }
+
+  /** Leaves the chain, of which it must not be the head. */
+  void unlink() {
+    if (next == this) {
+      previous.next = previous;
+    } else {
+      previous.next = next;
+      next.previous = previous;
+    }
+  }
+}

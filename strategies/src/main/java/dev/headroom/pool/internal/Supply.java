@@ -1,0 +1,62 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.AllocationRefusedException;
+import dev.headroom.api.DeviceMemory;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The budget and the counters that all calls for backend memory go through. Needs every lock. */
+final class Supply {
+  /** Segments start at multiples of this, so that an aligned offset is aligned in its segment. */
+  private static final long SEGMENT_SPACING = 1L << 30;
+
+  final Ledger ledger;
+  long backendCalls;
+  long fetchedBytes;
+  long peakReservedBytes;
+
+  /** Why the driver refused the latest call, if it did. */
+  @Nullable String refusal;
+
+  private long nextBase;
+
+  Supply(long limit) {
+    ledger = new Ledger(limit);
+  }
+
+  /** Charges the budget and then calls the backend. Null if either has no room. */
+  <T> @Nullable T fetch(long bytes, Supplier<T> call) {
+    refusal = null;
+    if (!ledger.tryCharge(bytes)) {
+      return null;
+    }
+    T result = null;
+    try {
+      backendCalls++;
+      result = call.get();
+      peakReservedBytes = Math.max(peakReservedBytes, ledger.held());
+    } catch (AllocationRefusedException e) {
+      refusal = e.getMessage();
+    } finally {
+      if (result == null) {
+        ledger.credit(bytes);
+      }
+    }
+    return result;
+  }
+
+  void giveBack(long bytes, Runnable call) {
+    backendCalls++;
+    try {
+      call.run();
+    } finally {
+      ledger.credit(bytes);
+    }
+  }
+
+  Segment newSegment(DeviceMemory memory, Zone zone, boolean isVirtual) {
+    Segment segment = new Segment(memory, nextBase, zone, isVirtual);
+    nextBase += Math.ceilDiv(segment.size, SEGMENT_SPACING) * SEGMENT_SPACING;
+    return segment;
+  }
+}

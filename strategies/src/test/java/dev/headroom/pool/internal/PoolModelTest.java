@@ -1,0 +1,211 @@
+package dev.headroom.pool.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headroom.api.Buffer;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.pool.internal.ModelDevice.Traits;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Random programs, against a model: no overlap, no race, within budget, everything returns. */
+class PoolModelTest {
+  private static final int SEEDS = 12;
+  private static final int STEPS = 500;
+
+  static Stream<Traits> backends() {
+    return Stream.of(
+        Traits.PLAIN,
+        Traits.WHOLE,
+        new Traits(true, 64, 4096, Long.MAX_VALUE, 0),
+        new Traits(true, 128, 128, 1 << 19, 0),
+        new Traits(false, 16, 4096, 1 << 19, 0),
+        new Traits(true, 256, 4096, Long.MAX_VALUE, 4096));
+  }
+
+  @ParameterizedTest
+  @MethodSource("backends")
+  void randomProgramsStaySafeAndReturnEverything(Traits traits) {
+    for (int seed = 0; seed < SEEDS; seed++) {
+      try {
+        new Program(traits, seed).run();
+      } catch (AssertionError | RuntimeException e) {
+        throw new AssertionError("Seed " + seed, e);
+      }
+    }
+  }
+
+  private record Held(Buffer buffer, ModelDevice.Stream stream, DeviceMemory memory) {}
+
+  private static final class Program {
+    final Random random;
+    final ModelDevice device;
+    final Timelines timelines;
+    final DevicePool pool;
+    final List<ModelDevice.Stream> streams = new ArrayList<>();
+    final List<Held> buffers = new ArrayList<>();
+    final List<Resident> tensors = new ArrayList<>();
+    final BufferOwner owner;
+    long budget;
+
+    Program(Traits traits, int seed) {
+      random = new Random(seed);
+      device = new ModelDevice(traits);
+      timelines = new Timelines(device);
+      budget = (1L + random.nextInt(8)) << 20;
+      device.capacity = seed % 4 == 3 ? budget / 2 : Long.MAX_VALUE;
+      pool = new DevicePool(device, timelines, budget, 0);
+      owner = pool.newOwner("test", null);
+      for (int i = 0; i <= seed % 3; i++) {
+        streams.add(device.newStream());
+      }
+    }
+
+    void run() {
+      for (int step = 0; step < STEPS; step++) {
+        device.peak = 0;
+        long before = budget;
+        step(pick(streams));
+        assertThat(device.peak).isLessThanOrEqualTo(before);
+        check();
+      }
+      owner.close();
+      buffers.clear();
+      tensors.forEach(tensor -> pool.free(tensor.block, tensor.lastUse));
+      tensors.clear();
+      check();
+      device.capacity = Long.MAX_VALUE;
+      long[] sizes = random.longs(9, 0, 400_000).toArray();
+      budget = pool.sufficientBudget(sizes);
+      pool.setBudget(new ByteSize(budget));
+      assertThat(together(sizes, pick(streams))).isTrue();
+      check();
+      tensors.forEach(tensor -> pool.free(tensor.block, tensor.lastUse));
+      timelines.drain();
+      pool.close();
+      assertThat(device.held).isZero();
+      assertThat(device.openObjects).isZero();
+    }
+
+    void step(ModelDevice.Stream stream) {
+      int dice = random.nextInt(100);
+      if (dice < 22) {
+        allocateBuffer(stream);
+      } else if (dice < 44) {
+        allocateTensor(stream);
+      } else if (dice < 62 && !buffers.isEmpty()) {
+        buffers.remove(random.nextInt(buffers.size())).buffer.close();
+      } else if (dice < 80 && !tensors.isEmpty()) {
+        Resident tensor = tensors.remove(random.nextInt(tensors.size()));
+        pool.free(tensor.block, tensor.lastUse);
+      } else if (dice < 86 && !buffers.isEmpty()) {
+        useOnAnotherStream(pick(buffers), stream);
+      } else if (dice < 91 && !tensors.isEmpty()) {
+        pick(tensors).use(timelines.of(stream));
+      } else if (dice < 95) {
+        stream.finish();
+      } else if (dice < 97) {
+        together(new long[] {size(), size(), size()}, stream);
+      } else if (dice < 98) {
+        stream.close();
+        streams.set(streams.indexOf(stream), device.newStream());
+      } else {
+        changeBudget();
+      }
+    }
+
+    long size() {
+      return switch (random.nextInt(8)) {
+        case 0 -> random.nextInt(3);
+        case 1, 2 -> 4096;
+        default -> random.nextLong(1L << (8 + random.nextInt(14)));
+      };
+    }
+
+    void allocateBuffer(ModelDevice.Stream stream) {
+      long size = size();
+      try {
+        Buffer buffer = owner.allocate(size, stream, random.nextBoolean());
+        DeviceMemory memory = buffer.memory(stream);
+        assertThat(memory.byteSize()).isEqualTo(size);
+        stream.touch(memory);
+        buffers.add(new Held(buffer, stream, memory));
+      } catch (OutOfBudgetException e) {
+        assertThat(e.sufficientBytes().orElse(Long.MAX_VALUE)).isGreaterThan(budget);
+      }
+    }
+
+    /** Each guest takes a turn, since the pool orders guests after the owner alone. */
+    void useOnAnotherStream(Held held, ModelDevice.Stream guest) {
+      long turn = streams.indexOf(guest);
+      if (turn < held.memory.byteSize() && !held.stream.closed) {
+        guest.touch(held.buffer.memory(guest), turn, 1);
+      }
+    }
+
+    void allocateTensor(ModelDevice.Stream stream) {
+      long size = size();
+      boolean mayBlock = random.nextBoolean();
+      long waits = device.hostWaits;
+      Resident tensor = new Resident(random.nextInt(4) > 0);
+      tensor.block = pool.tryAllocate(size, timelines.of(stream), tensor, mayBlock);
+      assertThat(mayBlock || device.hostWaits == waits).isTrue();
+      if (tensor.block != null) {
+        assertThat(tensor.block.memory().byteSize()).isEqualTo(size);
+        tensors.add(tensor.use(timelines.of(stream)));
+      }
+    }
+
+    boolean together(long[] sizes, ModelDevice.Stream stream) {
+      List<Resident> fresh = Stream.generate(() -> new Resident(true)).limit(sizes.length).toList();
+      List<Block> blocks = pool.tryAllocateTogether(sizes, timelines.of(stream), fresh);
+      for (int i = 0; blocks != null && i < sizes.length; i++) {
+        fresh.get(i).block = blocks.get(i);
+        tensors.add(fresh.get(i).use(timelines.of(stream)));
+      }
+      return blocks != null;
+    }
+
+    void changeBudget() {
+      long wanted = (1L + random.nextInt(8)) << 20;
+      try {
+        pool.setBudget(new ByteSize(wanted));
+        budget = wanted;
+      } catch (OutOfBudgetException e) {
+        assertThat(wanted).isLessThan(device.held);
+      }
+    }
+
+    void check() {
+      List<DeviceMemory> live = new ArrayList<>();
+      buffers.forEach(held -> live.add(held.memory));
+      tensors.forEach(tensor -> live.add(tensor.block.memory()));
+      live.removeIf(memory -> memory.byteSize() == 0);
+      live.sort(Comparator.comparingLong(ModelDevice::addressOf));
+      long end = 0;
+      long liveBytes = 0;
+      for (DeviceMemory memory : live) {
+        if (ModelDevice.addressOf(memory) < end) {
+          throw new AssertionError("Two live blocks overlap");
+        }
+        end = ModelDevice.addressOf(memory) + memory.byteSize();
+        liveBytes += pool.sizes.block(memory.byteSize());
+      }
+      assertThat(pool.statistics().liveBytes()).isEqualTo(liveBytes);
+      assertThat(pool.statistics().reservedBytes())
+          .isEqualTo(device.held)
+          .isLessThanOrEqualTo(budget);
+    }
+
+    <T> T pick(List<T> list) {
+      return list.get(random.nextInt(list.size()));
+    }
+  }
+}
