@@ -1,0 +1,69 @@
+package dev.headroom.backend.opencl;
+
+import dev.headroom.api.Capabilities;
+import dev.headroom.api.DeviceInfo;
+import java.nio.ByteOrder;
+import java.util.Optional;
+import org.jocl.CL;
+import org.jocl.cl_device_id;
+import org.jocl.cl_platform_id;
+
+/** What the driver says about one device. */
+record Hardware(cl_device_id id) {
+  DeviceInfo describe(int index) {
+    return new DeviceInfo(
+        OpenClBackend.NAME, index, name(), kind(), number(CL.CL_DEVICE_GLOBAL_MEM_SIZE));
+  }
+
+  DeviceInfo.Kind kind() {
+    long type = number(CL.CL_DEVICE_TYPE);
+    if ((type & CL.CL_DEVICE_TYPE_GPU) != 0) {
+      return DeviceInfo.Kind.GPU;
+    }
+    return (type & CL.CL_DEVICE_TYPE_CPU) != 0 ? DeviceInfo.Kind.CPU : DeviceInfo.Kind.OTHER;
+  }
+
+  Capabilities capabilities() {
+    return Capabilities.builder()
+        .subAllocation(true)
+        .alignment(smallNumber(CL.CL_DEVICE_MEM_BASE_ADDR_ALIGN) / Byte.SIZE)
+        .largestBufferBytes(number(CL.CL_DEVICE_MAX_MEM_ALLOC_SIZE))
+        .build();
+  }
+
+  cl_platform_id platform() {
+    return Calls.queryHandle("clGetDeviceInfo", new cl_platform_id(), query(CL.CL_DEVICE_PLATFORM));
+  }
+
+  /** Why Headroom cannot use it, if it cannot. */
+  Optional<String> objection() {
+    String version = Calls.queryText("clGetDeviceInfo", query(CL.CL_DEVICE_VERSION));
+    if (version.startsWith("OpenCL 1.0") || version.startsWith("OpenCL 1.1")) {
+      return Optional.of("%s has %s, and 1.2 is needed".formatted(name(), version));
+    }
+    if (smallNumber(CL.CL_DEVICE_AVAILABLE) == 0) {
+      return Optional.of(name() + " is switched off or in exclusive use");
+    }
+    boolean littleEndian = smallNumber(CL.CL_DEVICE_ENDIAN_LITTLE) != 0;
+    if (littleEndian != ByteOrder.nativeOrder().equals(ByteOrder.LITTLE_ENDIAN)) {
+      return Optional.of(name() + " orders its bytes differently from the host");
+    }
+    return Optional.empty();
+  }
+
+  private String name() {
+    return Calls.queryText("clGetDeviceInfo", query(CL.CL_DEVICE_NAME));
+  }
+
+  private long number(int parameter) {
+    return Calls.queryLong("clGetDeviceInfo", query(parameter));
+  }
+
+  private int smallNumber(int parameter) {
+    return Calls.queryInt("clGetDeviceInfo", query(parameter));
+  }
+
+  private Calls.Query query(int parameter) {
+    return (size, value, sizeOut) -> CL.clGetDeviceInfo(id, parameter, size, value, sizeOut);
+  }
+}

@@ -1,0 +1,115 @@
+package dev.headroom.backend.opencl;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.headroom.api.Backend;
+import dev.headroom.api.BackendUnavailableException;
+import dev.headroom.backend.opencl.client.OpenFirstDevice;
+import java.io.File;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.jocl.LibUtils;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+
+@EnabledOnOs(value = OS.LINUX, disabledReason = "uses POSIX permissions and the ICD loader")
+class LoadingTest {
+  @TempDir Path folder;
+
+  @Test
+  void staleLibraryInTheTemporaryFolderIsReplaced() throws Exception {
+    Path library = Files.writeString(folder.resolve(NativeLibraries.BINDING), "cut short");
+    NativeLibraries.installBinding(folder);
+    assertThat(library).hasBinaryContent(packaged());
+    assertThat(folder.toFile().list()).containsExactly(NativeLibraries.BINDING);
+  }
+
+  @Test
+  void rightLibraryThatOthersCouldChangeIsReplaced() throws Exception {
+    Path library = Files.write(folder.resolve(NativeLibraries.BINDING), packaged());
+    Files.setPosixFilePermissions(library, PosixFilePermissions.fromString("rw-rw-rw-"));
+    NativeLibraries.installBinding(folder);
+    assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(library)))
+        .isEqualTo("rw-------");
+
+    Path elsewhere = Files.move(library, folder.resolve("elsewhere"));
+    Files.createSymbolicLink(library, elsewhere);
+    NativeLibraries.installBinding(folder);
+    assertThat(Files.isSymbolicLink(library)).isFalse();
+  }
+
+  @Test
+  void libraryThatCannotBeReplacedNamesTheRemedy() throws Exception {
+    Files.createDirectories(folder.resolve(NativeLibraries.BINDING).resolve("in the way"));
+    assertThatThrownBy(() -> NativeLibraries.installBinding(folder))
+        .isInstanceOf(BackendUnavailableException.class)
+        .hasMessageContainingAll(NativeLibraries.BINDING, "-Djava.io.tmpdir");
+  }
+
+  @Test
+  void withoutADriverTheReasonSaysWhatToInstall() throws Exception {
+    String vendors = Files.createDirectory(folder.resolve("vendors")).toString();
+    assertThat(
+            probe(
+                Map.of("OCL_ICD_VENDORS", vendors, "OCL_ICD_FILENAMES", ""),
+                "--enable-native-access=ALL-UNNAMED",
+                "-cp",
+                locations(Backend.class, OpenCl.class, LibUtils.class, LoadingTest.class)))
+        .startsWith("opencl unavailable")
+        .contains("pocl-opencl-icd");
+  }
+
+  @Test
+  void isFoundAndOpensOnTheModulePath() throws Exception {
+    Drivers.requireOpenCl();
+    assertThat(
+            probe(
+                Map.of(),
+                "--enable-native-access=dev.headroom.backend.opencl,jocl",
+                "-p",
+                locations(Backend.class, OpenCl.class, LibUtils.class),
+                "--add-modules=ALL-MODULE-PATH",
+                "-cp",
+                locations(LoadingTest.class)))
+        .isEqualTo("opencl pinned 64 bytes in dev.headroom.backend.opencl");
+  }
+
+  private String probe(Map<String, String> environment, String... options) throws Exception {
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.add("-Djava.io.tmpdir=" + folder);
+    command.addAll(List.of(options));
+    command.add(OpenFirstDevice.class.getName());
+    ProcessBuilder builder =
+        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
+    builder.environment().putAll(environment);
+    Process process = builder.start();
+    String output = new String(process.getInputStream().readAllBytes(), UTF_8).strip();
+    assertThat(process.waitFor()).as(output).isZero();
+    return output;
+  }
+
+  private static String locations(Class<?>... types) throws Exception {
+    List<String> paths = new ArrayList<>();
+    for (Class<?> type : types) {
+      paths.add(
+          Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI()).toString());
+    }
+    return String.join(File.pathSeparator, paths);
+  }
+
+  private static byte[] packaged() throws Exception {
+    try (InputStream in = LibUtils.class.getResourceAsStream("/lib/" + NativeLibraries.BINDING)) {
+      return in.readAllBytes();
+    }
+  }
+}
