@@ -2,7 +2,9 @@ package dev.headroom.safetensors;
 
 import dev.headroom.api.DataException;
 import java.io.IOException;
+import java.nio.channels.ClosedByInterruptException;
 import java.nio.file.AccessDeniedException;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -29,10 +31,12 @@ final class Faults {
     return new DataException(file + ": cannot be read: " + reason(cause), cause);
   }
 
-  static String reason(IOException cause) {
+  static String reason(Throwable cause) {
     return switch (cause) {
       case NoSuchFileException _ -> "no such file or folder";
       case AccessDeniedException _ -> "permission denied";
+      case FileAlreadyExistsException e -> e.getFile() + " is in the way";
+      case ClosedByInterruptException _ -> "the thread was interrupted";
       default -> cause.getMessage() == null ? cause.toString() : cause.getMessage();
     };
   }

@@ -36,12 +36,7 @@ record Index(Path file, SortedMap<Path, Set<String>> shards) {
     } catch (IOException e) {
       throw Faults.unreadable(path, e);
     }
-    if (file.byteSize() > Header.LARGEST_BYTES) {
-      throw Faults.in(
-          path,
-          "has %d bytes, and an index may have %d"
-              .formatted(file.byteSize(), Header.LARGEST_BYTES));
-    }
+    requireWithinLimit(path, file.byteSize());
     Map<String, Path> resolved = new HashMap<>();
     SortedMap<Path, Set<String>> shards = new TreeMap<>();
     Json.parse(
@@ -66,6 +61,14 @@ record Index(Path file, SortedMap<Path, Set<String>> shards) {
       throw Faults.in(path, "is not a safetensors index: it has no tensors in a " + MAP_KEY);
     }
     return new Index(path, shards);
+  }
+
+  static void requireWithinLimit(Path path, long byteSize) {
+    if (byteSize > Header.LARGEST_BYTES) {
+      throw Faults.in(
+          path,
+          "an index of %d bytes is past the limit of %d".formatted(byteSize, Header.LARGEST_BYTES));
+    }
   }
 
   /** Judges the name, not where it leads: a model cache links every file to another folder. */

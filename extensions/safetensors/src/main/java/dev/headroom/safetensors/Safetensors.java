@@ -3,6 +3,7 @@ package dev.headroom.safetensors;
 import dev.headroom.Scope;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Tensor;
+import dev.headroom.store.Store;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Collections;
@@ -56,6 +57,11 @@ public final class Safetensors {
    */
   public static Listing list(Path path) {
     return Listing.open(path);
+  }
+
+  /** A saver for this store's tensors, which writes a single file until told otherwise. */
+  public static Saver saver(Store store) {
+    return new Saver(store);
   }
 
   /**

@@ -1,0 +1,214 @@
+package dev.headroom.safetensors;
+
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import dev.headroom.api.DataException;
+import java.io.IOException;
+import java.nio.channels.AsynchronousFileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.nio.file.attribute.PosixFileAttributeView;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+
+/**
+ * Replaces a model's files so that a reader, or a crash, finds the old save or the new one whole.
+ *
+ * <p>New files are written in a hidden folder beside the model and then moved out. Shards take
+ * names that the old index does not use, so moving them changes nothing for a reader. Readers
+ * prefer the single file to the index, which makes one step decide:
+ *
+ * <ul>
+ *   <li>to a single file: renaming it into place;
+ *   <li>from shards to shards: renaming the index into place;
+ *   <li>from a single file to shards: deleting that file, once the index is in place.
+ * </ul>
+ *
+ * <p>Stale files go after that step is on disk. The next save clears whatever a crash left.
+ */
+final class Staging implements AutoCloseable {
+  private static final String LOCK_NAME = "lock";
+
+  /**
+   * Closing any channel to a file drops the process's lock on it, so threads are told apart here.
+   */
+  private static final Set<Path> CLAIMED = ConcurrentHashMap.newKeySet();
+
+  private final Layout layout;
+  private final Path claim;
+  private final AsynchronousFileChannel lock;
+  private boolean mayHaveBothForms;
+
+  private Staging(Layout layout, Path claim) throws IOException {
+    this.layout = layout;
+    this.claim = claim;
+    mayHaveBothForms = Layout.isPresent(claim);
+    lock = lock(layout, Files.createDirectories(claim).resolve(LOCK_NAME));
+  }
+
+  static Staging begin(Layout layout) throws IOException {
+    Path folder = Files.createDirectories(layout.folder()).toRealPath();
+    Path claim = folder.resolve(Layout.name(layout.staging()));
+    if (!CLAIMED.add(claim)) {
+      throw busy(layout);
+    }
+    Staging staging;
+    try {
+      staging = new Staging(layout, claim);
+    } catch (IOException | RuntimeException e) {
+      CLAIMED.remove(claim);
+      throw e;
+    }
+    staging.clear();
+    return staging;
+  }
+
+  /** Names for so many shards, none of which the save being replaced needs. */
+  List<Path> freeShardNames(int count) throws IOException {
+    Set<Path> needed = new HashSet<>();
+    if (Layout.isPresent(layout.index())) {
+      try {
+        needed.addAll(Index.read(layout.index()).shards().keySet());
+      } catch (DataException _) {
+        needed.addAll(layout.shardsPresent());
+      }
+    }
+    for (int variant = 0; ; variant++) {
+      List<Path> names = shardNames(count, variant);
+      if (Collections.disjoint(needed, names)) {
+        return names;
+      }
+    }
+  }
+
+  /** Where to write what will become this file. */
+  Path draft(Path file) {
+    return claim.resolve(Layout.name(file));
+  }
+
+  /** Puts the drafts in place: these shards and the index or, with no shards, the single file. */
+  void commit(List<Path> shards) throws IOException {
+    Path previous = Files.exists(layout.single()) ? layout.single() : layout.index();
+    for (Path shard : shards) {
+      publish(shard, previous);
+    }
+    forceFolder();
+    mayHaveBothForms = true;
+    publish(shards.isEmpty() ? layout.single() : layout.index(), previous);
+    forceFolder();
+    Files.deleteIfExists(shards.isEmpty() ? layout.index() : layout.single());
+    forceFolder();
+    try {
+      Set<Path> current = Set.copyOf(shards);
+      layout.shardsPresent().stream()
+          .filter(shard -> !current.contains(shard))
+          .forEach(Staging::discard);
+    } catch (IOException _) {
+      // The save is whole, and the next one tries again.
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    try (lock) {
+      clear();
+      discard(claim.resolve(LOCK_NAME));
+      // While both forms are there, this folder tells readers that they are not two models.
+      if (!(mayHaveBothForms
+          && Layout.isPresent(layout.single())
+          && Layout.isPresent(layout.index()))) {
+        discard(claim);
+      }
+    } finally {
+      CLAIMED.remove(claim);
+    }
+  }
+
+  private List<Path> shardNames(int count, int variant) {
+    return IntStream.rangeClosed(1, count)
+        .mapToObj(number -> layout.shard(number, count, variant))
+        .toList();
+  }
+
+  private void publish(Path file, Path previous) throws IOException {
+    PosixFileAttributeView old = Files.getFileAttributeView(previous, PosixFileAttributeView.class);
+    try {
+      if (old != null) {
+        // A private model stays private.
+        Files.setPosixFilePermissions(draft(file), old.readAttributes().permissions());
+      }
+    } catch (IOException _) {
+      // There is no previous save, or the file system keeps no permissions.
+    }
+    Files.move(draft(file), file, ATOMIC_MOVE);
+  }
+
+  private void forceFolder() {
+    // A FileChannel would skip this on an interrupted thread.
+    try (AsynchronousFileChannel folder = AsynchronousFileChannel.open(layout.folder())) {
+      folder.force(true);
+    } catch (IOException _) {
+      // Windows and some network file systems cannot force a folder.
+    }
+  }
+
+  private void clear() {
+    try {
+      Layout.names(claim).stream()
+          .filter(name -> !name.equals(LOCK_NAME))
+          .forEach(name -> discard(claim.resolve(name)));
+    } catch (IOException _) {
+      // If a draft is in the way, writing it says so.
+    }
+  }
+
+  private static void discard(Path file) {
+    try {
+      Files.deleteIfExists(file);
+    } catch (IOException _) {
+      // It only takes up room, and the next save tries again.
+    }
+  }
+
+  /** The system releases the lock of a process that dies, so a crash never blocks the next save. */
+  private static AsynchronousFileChannel lock(Layout layout, Path file) throws IOException {
+    AsynchronousFileChannel channel = AsynchronousFileChannel.open(file, CREATE, WRITE);
+    Optional<Object> opened = identity(file);
+    boolean taken;
+    try {
+      taken = channel.tryLock() == null;
+    } catch (IOException _) {
+      // Cluster file systems are often mounted without locks, and must still be saved to.
+      taken = false;
+    }
+    // A save that has just finished removes the file, and a lock on a removed file keeps nobody
+    // out.
+    if (taken || opened.isEmpty() || !opened.equals(identity(file))) {
+      channel.close();
+      throw busy(layout);
+    }
+    return channel;
+  }
+
+  private static Optional<Object> identity(Path file) {
+    try {
+      Object key = Files.readAttributes(file, BasicFileAttributes.class).fileKey();
+      return Optional.of(Objects.requireNonNullElse(key, file));
+    } catch (IOException _) {
+      return Optional.empty();
+    }
+  }
+
+  private static DataException busy(Layout layout) {
+    return Faults.in(layout.single(), "another save to it is under way; wait, or save elsewhere");
+  }
+}
