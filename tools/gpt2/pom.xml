@@ -13,6 +13,10 @@
   <artifactId>headroom-gpt2</artifactId>
   <description>GPT-2 training and generation, the reference workload</description>
 
+  <properties>
+    <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.headroom</groupId>

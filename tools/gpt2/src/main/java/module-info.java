@@ -2,7 +2,15 @@ import org.jspecify.annotations.NullMarked;
 
 /** GPT-2 training and generation, the reference workload. */
 @NullMarked
+@SuppressWarnings("module") // The final digit belongs to the model's name, and is no version.
 module dev.headroom.gpt2 {
   requires transitive dev.headroom;
+  requires com.google.gson;
+  requires dev.headroom.backend.host;
+  requires dev.headroom.safetensors;
+  requires jdk.incubator.vector;
+  requires jtokkit;
   requires static org.jspecify;
+
+  exports dev.headroom.gpt2;
 }

@@ -4,6 +4,7 @@ import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.gpt2.kernel.host.HostKernels;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
@@ -26,12 +27,13 @@ public interface Kernels extends AutoCloseable {
    * @param threads how many threads compute on the host backend; other backends ignore it
    */
   static Kernels open(Device device, int threads) {
-    switch (device.info().backend()) {
+    return switch (device.info().backend()) {
+      case "host" -> new HostKernels(device, threads);
       default ->
           throw new BackendUnavailableException(
               "GPT-2 has no kernels for the backend '%s'; use host, opencl or cuda"
                   .formatted(device.info().backend()));
-    }
+    };
   }
 
   /** The compute stream, which this object made and closes. */

@@ -1,0 +1,104 @@
+package dev.headroom.gpt2;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
+import com.google.gson.JsonParser;
+import com.google.gson.JsonPrimitive;
+import dev.headroom.api.DataException;
+import java.io.IOException;
+import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
+/** A folder's {@code config.json}. Absent settings mean what they mean to {@code transformers}. */
+final class ConfigFile {
+  /** Real ones have a kilobyte or so. */
+  private static final long LARGEST_BYTES = 4 << 20;
+
+  private final Path file;
+  private final JsonObject settings;
+
+  private ConfigFile(Path file) {
+    this.file = file;
+    if (!Files.isRegularFile(file)) {
+      throw new DataException(
+          "%s is missing; give the folder that holds config.json and the safetensors files"
+              .formatted(file));
+    }
+    try {
+      if (Files.size(file) > LARGEST_BYTES) {
+        throw new DataException("%s is too large for a model's configuration".formatted(file));
+      }
+      settings = JsonParser.parseString(Files.readString(file)).getAsJsonObject();
+    } catch (IOException e) {
+      throw new DataException("Cannot read %s as UTF-8 text: %s".formatted(file, e), e);
+    } catch (JsonParseException | IllegalStateException e) {
+      throw new DataException("%s is not a whole JSON object; copy it again".formatted(file), e);
+    }
+  }
+
+  static Config read(Path folder) {
+    return new ConfigFile(folder.resolve("config.json")).config();
+  }
+
+  private Config config() {
+    requireOneOf("model_type", "gpt2");
+    // Three names for the approximation by tanh.
+    requireOneOf("activation_function", "gelu_new", "gelu_pytorch_tanh", "gelu_fast");
+    requireOneOf("scale_attn_weights", "true");
+    requireOneOf("scale_attn_by_inverse_layer_idx", "false");
+    requireOneOf("add_cross_attention", "false");
+    requireOneOf("tie_word_embeddings", "true");
+    int width = whole("hidden_size", "n_embd").orElse(768);
+    try {
+      return new Config(
+          whole("vocab_size").orElse(Tokenizer.GPT2.vocabulary()),
+          whole("max_position_embeddings", "n_positions", "n_ctx").orElse(1024),
+          whole("num_hidden_layers", "n_layer").orElse(12),
+          width,
+          whole("num_attention_heads", "n_head").orElse(12),
+          whole("n_inner").orElse(Config.defaultInnerWidth(width)),
+          number(BigDecimal::floatValue, "layer_norm_epsilon").orElse(Config.DEFAULT_EPSILON));
+    } catch (IllegalArgumentException e) {
+      throw new DataException("%s: %s".formatted(file, e.getMessage()), e);
+    }
+  }
+
+  private void requireOneOf(String key, String... implemented) {
+    if (isSet(key)
+        && !(settings.get(key) instanceof JsonPrimitive value
+            && List.of(implemented).contains(value.getAsString()))) {
+      throw new DataException(
+          "%s sets %s to %s, which is not implemented; use a model with %s"
+              .formatted(file, key, settings.get(key), implemented[0]));
+    }
+  }
+
+  private Optional<Integer> whole(String... keys) {
+    return number(BigDecimal::intValueExact, keys);
+  }
+
+  /** The first of some settings that is present. */
+  private <T> Optional<T> number(Function<BigDecimal, T> convert, String... keys) {
+    return Stream.of(keys).filter(this::isSet).findFirst().map(key -> number(key, convert));
+  }
+
+  private <T> T number(String key, Function<BigDecimal, T> convert) {
+    JsonElement value = settings.get(key);
+    try {
+      return convert.apply(value.getAsJsonPrimitive().getAsBigDecimal());
+    } catch (IllegalStateException | NumberFormatException | ArithmeticException e) {
+      throw new DataException(
+          "%s sets %s to %s, which is no usable number".formatted(file, key, value), e);
+    }
+  }
+
+  private boolean isSet(String key) {
+    return settings.has(key) && !settings.get(key).isJsonNull();
+  }
+}

@@ -1,0 +1,18 @@
+package dev.headroom.gpt2;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+
+/** Waits for the store's asynchronous copies. */
+final class Copies {
+  private Copies() {}
+
+  /** Throws what made the copy fail, without the future's wrapper. */
+  static void await(CompletableFuture<Void> copy) {
+    try {
+      copy.join();
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException cause ? cause : e;
+    }
+  }
+}

@@ -1,0 +1,143 @@
+package dev.headroom.gpt2;
+
+import dev.headroom.Scope;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.Sink;
+import dev.headroom.store.Source;
+import dev.headroom.store.Store;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.NoSuchElementException;
+
+/**
+ * Continues a prompt with a {@link Model}'s likeliest tokens. One thread at a time uses it, and its
+ * creator closes it.
+ */
+public final class Generator implements AutoCloseable {
+  /**
+   * One token, and what making it measured. The first also reads the prompt.
+   *
+   * @param token the likeliest, or the lowest of several equally likely
+   * @param seconds from the call until the token was known
+   * @param bytesToDevice uploaded by the runtime meanwhile, the input tokens included
+   */
+  public record Step(int token, double seconds, long bytesToDevice) {}
+
+  private final Model model;
+  private final Store store;
+  private final int totalTokens;
+  private final Scope scope;
+  private final Tensor inputs;
+  private final List<Tensor> caches = new ArrayList<>();
+
+  /** The tokens that follow the cached ones: the prompt at first, and then the latest token. */
+  private int[] pending;
+
+  private int cached;
+
+  Generator(Model model, int[] prompt, int tokens) {
+    Config config = model.config();
+    check(config, prompt.length, tokens);
+    this.model = model;
+    store = model.headroom().store();
+    totalTokens = prompt.length + tokens;
+    pending = prompt.clone();
+    Shape cache =
+        Config.requireIndexable(
+            "A cache", "use fewer tokens", totalTokens - 1, 2L * config.width());
+    scope = model.headroom().newScope("gpt2 generator");
+    inputs = scope.tensor("inputs", ElementType.INT32, Shape.of(prompt.length));
+    for (int layer = 0; layer < config.layers(); layer++) {
+      caches.add(scope.tensor("h." + layer + ".cache", ElementType.FLOAT32, cache));
+    }
+    // The largest leases are the prompt's or the last token's, which attends to the most keys.
+    try (Plan first = new Plan(model.headroom(), model.kernels());
+        Plan last = new Plan(model.headroom(), model.kernels())) {
+      describePass(first, 0, prompt.length);
+      describePass(last, totalTokens - 2, 1);
+      long needed = Math.max(first.sufficientBudgetBytes(), last.sufficientBudgetBytes());
+      Plan.requireBudget(model.headroom(), "generating these tokens", needed);
+    } catch (RuntimeException | Error e) {
+      scope.close();
+      throw e;
+    }
+  }
+
+  /** Whether fewer tokens have been made than were asked for. */
+  public boolean hasNext() {
+    return cached + pending.length < totalTokens;
+  }
+
+  /**
+   * Makes the next token. After a failure it may be called again.
+   *
+   * @throws NoSuchElementException if all that were asked for have been made
+   */
+  public Step next() {
+    if (!hasNext()) {
+      throw new NoSuchElementException("All the tokens that were asked for have been generated");
+    }
+    long uploaded = store.statistics().bytesToDevice();
+    long start = System.nanoTime();
+
+    Copies.await(store.copyIn(Source.of(pending), inputs, 0));
+    float[] logits = new float[model.config().vocabulary()];
+    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+      Tensor output = describePass(plan, cached, pending.length);
+      plan.run();
+      Copies.await(store.copyOut(output, Sink.of(logits)));
+    }
+    int token = indexOfLargest(logits);
+    cached += pending.length;
+    pending = new int[] {token};
+    return new Step(
+        token, (System.nanoTime() - start) / 1e9, store.statistics().bytesToDevice() - uploaded);
+  }
+
+  /** Frees the cache of keys and values. */
+  @Override
+  public void close() {
+    scope.close();
+  }
+
+  /** Returns the logits of the token that comes next. */
+  private Tensor describePass(Plan plan, int firstPosition, int length) {
+    Batch batch = new Batch(1, length, firstPosition, caches);
+    Tensor activation = inputs;
+    for (Stage stage : model.stages()) {
+      plan.beginStage(stage.name());
+      activation = stage.forward(plan, batch, activation).output();
+    }
+    plan.keep(activation);
+    return activation;
+  }
+
+  private static int indexOfLargest(float[] values) {
+    int best = 0;
+    for (int i = 1; i < values.length; i++) {
+      if (values[i] > values[best]) {
+        best = i;
+      }
+    }
+    return best;
+  }
+
+  private static void check(Config config, int promptTokens, int tokens) {
+    if (promptTokens == 0) {
+      throw new IllegalArgumentException("The prompt is empty; give at least one character");
+    }
+    Config.requirePositive("number of tokens", tokens);
+    int room = config.positions() - promptTokens;
+    if (tokens > room) {
+      throw new IllegalArgumentException(
+          "A prompt of %d tokens and %d more pass the model's %d positions; %s"
+              .formatted(
+                  promptTokens,
+                  tokens,
+                  config.positions(),
+                  room > 0 ? "ask for at most " + room : "shorten the prompt"));
+    }
+  }
+}

@@ -1,0 +1,173 @@
+package dev.headroom.gpt2;
+
+import dev.headroom.Headroom;
+import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Lease;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.store.LeaseRequest;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
+
+/**
+ * One pass through the network, written down before it runs: a list of leases, each with the
+ * kernels to enqueue while it is held.
+ *
+ * <p>Tensors and lease requests take no memory until they are used, so writing a plan is cheap. The
+ * list then tells what budget the pass needs, what to prefetch, and when each activation and
+ * gradient can be closed.
+ */
+final class Plan implements AutoCloseable {
+  private final Headroom headroom;
+  private final Kernels kernels;
+  private final Scope temporaries;
+  private final List<List<Task>> stages = new ArrayList<>();
+  private String stageName = "";
+
+  /** For each temporary, the last task that uses it. */
+  private final Map<Tensor, Task> lastUses = new HashMap<>();
+
+  /** The temporaries that no task has given contents yet. */
+  private final Set<Tensor> blank = new HashSet<>();
+
+  Plan(Headroom headroom, Kernels kernels) {
+    this.headroom = headroom;
+    this.kernels = kernels;
+    temporaries = headroom.newScope("gpt2 pass");
+  }
+
+  /** Starts the next group of tasks, whose tensors are prefetched together. */
+  void beginStage(String name) {
+    stageName = name;
+    stages.add(new ArrayList<>());
+  }
+
+  /**
+   * Creates an activation or a gradient, which starts as zeros and is closed after its last use.
+   */
+  Tensor temporary(String name, long... dimensions) {
+    Shape shape = Config.requireIndexable("An activation", "use fewer tokens at once", dimensions);
+    return create(stageName + "/" + name, shape);
+  }
+
+  /** The temporary for another tensor's gradient, created when it is first asked for. */
+  Tensor gradientOf(Tensor tensor) {
+    String name = tensor.name() + ".gradient";
+    return temporaries.find(name).orElseGet(() -> create(name, tensor.shape()));
+  }
+
+  private Tensor create(String name, Shape shape) {
+    Tensor tensor = temporaries.tensor(name, ElementType.FLOAT32, shape);
+    blank.add(tensor);
+    return tensor;
+  }
+
+  /** Leaves a temporary that no later task uses open until the plan closes, as a result. */
+  void keep(Tensor temporary) {
+    lastUses.remove(temporary);
+  }
+
+  /** Starts describing the current stage's next lease. */
+  Task task() {
+    return new Task();
+  }
+
+  /** A device budget within which every lease of the plan fits. */
+  long sufficientBudgetBytes() {
+    return stages.stream()
+        .flatMap(List::stream)
+        .mapToLong(task -> task.request.sufficientBudgetBytes())
+        .max()
+        .orElse(0);
+  }
+
+  /** Fails now, with a figure that suits the whole job, rather than at some lease half-way. */
+  static void requireBudget(Headroom headroom, String job, long sufficientBytes) {
+    long budget = headroom.pool().statistics().budgetBytes();
+    if (budget < sufficientBytes) {
+      throw OutOfBudgetException.builder(OutOfBudgetException.Limit.DEVICE, sufficientBytes, budget)
+          .sufficientBytes(sufficientBytes)
+          .build(
+              "A device budget of %s is too small for %s; raise it to %s or more"
+                  .formatted(new ByteSize(budget), job, new ByteSize(sufficientBytes).roundedUp()));
+    }
+  }
+
+  /** Enqueues the whole plan. It waits for the device only where the budget forces it to. */
+  void run() {
+    for (int i = 0; i < stages.size(); i++) {
+      if (i + 1 < stages.size()) {
+        prefetch(stages.get(i + 1));
+      }
+      stages.get(i).forEach(Task::run);
+    }
+  }
+
+  private void prefetch(List<Task> stage) {
+    Set<Tensor> wanted = new LinkedHashSet<>();
+    stage.forEach(task -> wanted.addAll(task.tensors));
+    wanted.removeIf(blank::contains);
+    headroom.store().prefetch(wanted);
+  }
+
+  @Override
+  public void close() {
+    temporaries.close();
+  }
+
+  /** One lease, and the kernels that use it. */
+  final class Task {
+    private final LeaseRequest request = headroom.store().lease(kernels.stream());
+    private final Set<Tensor> tensors = new LinkedHashSet<>();
+    private BiConsumer<Kernels, Lease> work = (_, _) -> {};
+
+    Task read(Tensor... more) {
+      request.read(more);
+      return with(more);
+    }
+
+    Task update(Tensor... more) {
+      request.update(more);
+      return with(more);
+    }
+
+    Task write(Tensor... more) {
+      request.write(more);
+      return with(more);
+    }
+
+    /** Completes the task, and adds it to the plan. */
+    void launch(BiConsumer<Kernels, Lease> work) {
+      this.work = work;
+      tensors.stream().filter(blank::contains).forEach(tensor -> lastUses.put(tensor, this));
+      stages.getLast().add(this);
+    }
+
+    private Task with(Tensor... more) {
+      tensors.addAll(List.of(more));
+      return this;
+    }
+
+    private void run() {
+      try (Lease lease = request.acquire()) {
+        work.accept(kernels, lease);
+      }
+      for (Tensor tensor : tensors) {
+        blank.remove(tensor);
+        if (lastUses.remove(tensor, this)) {
+          tensor.close(); // The kernels have not run yet, but its memory is reused only after them.
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,182 @@
+package dev.headroom.gpt2;
+
+import dev.headroom.Scope;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.gpt2.kernel.AdamW;
+import dev.headroom.store.Sink;
+import dev.headroom.store.Source;
+import dev.headroom.store.Store;
+import dev.headroom.store.StoreStatistics;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Trains a {@link Model} with AdamW, a step at a time. One thread at a time uses it, and its
+ * creator closes it.
+ */
+public final class Trainer implements AutoCloseable {
+  /**
+   * What one step measured.
+   *
+   * @param loss the batch's mean cross entropy, before the update
+   * @param seconds from the call until the last kernel had finished
+   * @param stallSeconds the part of that in which the compute stream ran no kernel
+   * @param bytesToDevice uploaded by the runtime during the step, the batch's tokens included
+   * @param bytesFromDevice downloaded by the runtime during the step, the losses included
+   */
+  public record Step(
+      double loss, double seconds, double stallSeconds, long bytesToDevice, long bytesFromDevice) {}
+
+  private final Model model;
+  private final Store store;
+  private final int[] text;
+  private final Batch batch;
+  private final double learningRate;
+  private final Scope scope;
+  private final Tensor inputs;
+  private final Tensor targets;
+  private final Tensor losses;
+  private long stepsBegun;
+  private long stepsDone;
+
+  Trainer(Model model, int[] text, int sequences, int context, double learningRate) {
+    check(model.config(), text.length, sequences, context, learningRate);
+    Shape shape = Config.requireIndexable("A batch", "use a smaller one", sequences, context);
+    this.model = model;
+    this.text = text;
+    this.learningRate = learningRate;
+    store = model.headroom().store();
+    batch = new Batch(sequences, context, 0, List.of());
+    scope = model.headroom().newScope("gpt2 trainer");
+    inputs = scope.tensor("inputs", ElementType.INT32, shape);
+    targets = scope.tensor("targets", ElementType.INT32, shape);
+    losses = scope.tensor("losses", ElementType.FLOAT32, shape);
+    // Every step takes the same leases, so a plan that is never run tells what all of them need.
+    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+      describeStep(plan);
+      Plan.requireBudget(model.headroom(), "this training run", plan.sufficientBudgetBytes());
+    } catch (RuntimeException | Error e) {
+      scope.close();
+      throw e;
+    }
+  }
+
+  /**
+   * Trains on the next batch, and waits until that is done.
+   *
+   * @throws IllegalStateException if an earlier step failed, which leaves some layers updated
+   */
+  public Step step() {
+    if (stepsBegun != stepsDone) {
+      throw new IllegalStateException("An earlier step failed half-way; open the model again");
+    }
+    stepsBegun++;
+    Duration busyBefore = model.kernels().busyTime();
+    StoreStatistics before = store.statistics();
+    long start = System.nanoTime();
+
+    Copies.await(store.copyIn(Source.of(tokens(0)), inputs));
+    Copies.await(store.copyIn(Source.of(tokens(1)), targets));
+    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+      describeStep(plan);
+      plan.run();
+    }
+    float[] rowLosses = new float[batch.rows()];
+    Copies.await(store.copyOut(losses, Sink.of(rowLosses)));
+    Duration busy = model.kernels().busyTime().minus(busyBefore);
+
+    long nanos = System.nanoTime() - start;
+    StoreStatistics after = store.statistics();
+    stepsDone++;
+    return new Step(
+        mean(rowLosses),
+        nanos / 1e9,
+        Math.max(0, nanos - busy.toNanos()) / 1e9,
+        after.bytesToDevice() - before.bytesToDevice(),
+        after.bytesFromDevice() - before.bytesFromDevice());
+  }
+
+  /** Frees the optimizer's state. The model keeps what it has learnt. */
+  @Override
+  public void close() {
+    scope.close();
+  }
+
+  private void describeStep(Plan plan) {
+    List<Stage> stages = model.stages();
+    List<Stage.Backward> backwards = new ArrayList<>();
+    Tensor activation = inputs;
+    for (Stage stage : stages) {
+      plan.beginStage(stage.name());
+      Stage.Forward forward = stage.forward(plan, batch, activation);
+      activation = forward.output();
+      backwards.add(forward.backward());
+    }
+    Tensor gradient = describeLoss(plan, activation);
+    Optimizer optimizer = new Optimizer(scope, AdamW.at(stepsDone + 1, learningRate));
+    for (int i = stages.size() - 1; i >= 0; i--) {
+      plan.beginStage(stages.get(i).name());
+      gradient = backwards.get(i).plan(gradient, optimizer);
+    }
+  }
+
+  /** Returns the gradient of the logits, which takes their place. */
+  private Tensor describeLoss(Plan plan, Tensor logits) {
+    plan.task()
+        .read(targets)
+        .update(logits)
+        .write(losses)
+        .launch(
+            (kernels, lease) ->
+                kernels.crossEntropy(
+                    lease.memory(logits),
+                    lease.memory(targets),
+                    lease.memory(losses),
+                    batch.rows(),
+                    model.config().vocabulary(),
+                    1f / batch.rows()));
+    return logits;
+  }
+
+  /** This step's sequences, each moved so many tokens on. */
+  private int[] tokens(int shift) {
+    int context = batch.length();
+    int starts = Math.max(1, text.length - context - 1);
+    int[] tokens = new int[batch.rows()];
+    for (int row = 0; row < batch.sequences(); row++) {
+      int start = (int) ((stepsDone * batch.sequences() + row) * context % starts);
+      System.arraycopy(text, start + shift, tokens, row * context, context);
+    }
+    return tokens;
+  }
+
+  private static double mean(float[] values) {
+    double sum = 0;
+    for (float value : values) {
+      sum += value;
+    }
+    return sum / values.length;
+  }
+
+  private static void check(Config config, int tokens, int batch, int context, double rate) {
+    Config.requirePositive("batch", batch);
+    Config.requirePositive("context", context);
+    if (context > config.positions()) {
+      throw new IllegalArgumentException(
+          "A context of %d passes the model's %d positions; use at most that many"
+              .formatted(context, config.positions()));
+    }
+    if (tokens <= context) {
+      throw new IllegalArgumentException(
+          "The text has %d tokens, and a context of %d needs %d; give more text or a shorter context"
+              .formatted(tokens, context, context + 1L));
+    }
+    if (!(rate >= 0 && Double.isFinite(rate))) {
+      throw new IllegalArgumentException(
+          "The learning rate must be a number from 0 up, such as 0.001, not " + rate);
+    }
+  }
+}
