@@ -10,6 +10,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousFileChannel;
 import java.nio.channels.ClosedChannelException;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
@@ -20,27 +21,35 @@ import java.util.concurrent.Future;
 /**
  * A file held open, so that it stays readable after a save replaces it. Any thread may read it.
  *
- * <p>The channel is asynchronous because an interrupt closes a {@code FileChannel} for every
- * thread, and a file that has been replaced cannot be opened again.
+ * <p>An interrupt closes a {@code FileChannel} for every thread, and a file that has been replaced
+ * cannot be opened again. So a spare, asynchronous channel is held too. Interrupts cannot close it,
+ * but it hands each read to another thread, which is slow on a busy machine.
  */
 final class OpenFile implements AutoCloseable {
   /** A ByteBuffer's length is an int. */
   private static final int LARGEST_READ_BYTES = 1 << 30;
 
-  /** For targets that the channel cannot fill. It keeps a native buffer of this size per thread. */
+  /** For targets that a channel cannot fill. The JDK keeps a buffer this large for each thread. */
   private static final int RELAY_BYTES = 256 << 10;
 
-  // Never started: it stands for the channel's threads.
+  // Never started: it stands for the spare channel's threads.
   private static final Thread ANOTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
 
   private final Path path;
-  private final AsynchronousFileChannel channel;
+  private final FileChannel channel;
+  private final AsynchronousFileChannel spare;
   private final BasicFileAttributes opened;
 
-  private OpenFile(Path path, AsynchronousFileChannel channel, BasicFileAttributes opened) {
+  private OpenFile(Path path, BasicFileAttributes opened) throws IOException {
     this.path = path;
-    this.channel = channel;
     this.opened = opened;
+    channel = FileChannel.open(path);
+    try {
+      spare = AsynchronousFileChannel.open(path);
+    } catch (IOException | RuntimeException e) {
+      channel.close();
+      throw e;
+    }
   }
 
   static OpenFile open(Path path) {
@@ -51,7 +60,7 @@ final class OpenFile implements AutoCloseable {
         if (!attributes.isRegularFile()) {
           throw Faults.in(path, "is not a regular file");
         }
-        OpenFile file = new OpenFile(path, AsynchronousFileChannel.open(path), attributes);
+        OpenFile file = new OpenFile(path, attributes);
         if (!file.isReplaced()) {
           return file;
         }
@@ -117,7 +126,7 @@ final class OpenFile implements AutoCloseable {
 
   @Override
   public void close() {
-    try {
+    try (spare) {
       channel.close();
     } catch (IOException _) {
       // Nothing was written, so nothing is lost.
@@ -158,15 +167,27 @@ final class OpenFile implements AutoCloseable {
   }
 
   private void fill(ByteBuffer target, long position) throws IOException {
-    for (long next = position; target.hasRemaining(); ) {
-      int count = await(channel.read(target, next));
-      if (count < 0) {
+    long origin = position - target.position();
+    while (target.hasRemaining()) {
+      if (readSome(target, origin) < 0) {
         throw new EOFException(
             "%s has shrunk from %d to %d bytes since it was opened"
-                .formatted(path, byteSize(), channel.size()));
+                .formatted(path, byteSize(), spare.size()));
       }
-      next += count;
     }
+  }
+
+  /** Reads on from the target's position, which an interrupted read may have advanced. */
+  private int readSome(ByteBuffer target, long origin) throws IOException {
+    if (channel.isOpen() && !Thread.currentThread().isInterrupted()) {
+      try {
+        return channel.read(target, origin + target.position());
+      } catch (ClosedChannelException _) {
+        // By an interrupt of any reader, or else by close(), which the spare reports.
+        return 0;
+      }
+    }
+    return await(spare.read(target, origin + target.position()));
   }
 
   /** Outlasts an interrupt, because the target must not be written after the caller has left. */

@@ -19,7 +19,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.FileTime;
+import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -89,6 +91,26 @@ class OpenFileTest {
   }
 
   @Test
+  void interruptsInMidReadSpoilNoReader() throws Exception {
+    byte[] expected = counting(SIZE);
+    FutureTask<Void> reads =
+        new FutureTask<>(
+            () -> {
+              for (int round = 0; round < 200; round++) {
+                Thread.interrupted();
+                assertThat(Arrays.mismatch(Models.read(listing, "w"), expected)).isEqualTo(-1);
+              }
+              return null;
+            });
+    Thread reader = Thread.ofPlatform().start(reads);
+    while (!reads.isDone()) {
+      assertThat(Arrays.mismatch(Models.read(listing, "w"), expected)).isEqualTo(-1);
+      reader.interrupt();
+    }
+    reads.get();
+  }
+
+  @Test
   void fileThatShrinksIsNamed() throws IOException {
     try (RandomAccessFile open = new RandomAccessFile(file.toFile(), "rw")) {
       open.setLength(1000);
@@ -107,7 +129,7 @@ class OpenFileTest {
 
   @Test
   void closingReleasesTheFile() throws IOException {
-    assertThat(openFilesIn(folder)).hasSize(1);
+    assertThat(openFilesIn(folder)).isNotEmpty();
     listing.close();
     assertThat(openFilesIn(folder)).isEmpty();
     assertThatThrownBy(() -> Models.read(listing, "w")).hasMessageContainingAll(SINGLE, "closed");
