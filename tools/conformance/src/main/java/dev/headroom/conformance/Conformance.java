@@ -1,0 +1,68 @@
+package dev.headroom.conformance;
+
+import dev.headroom.api.Backend;
+import dev.headroom.api.BackendUnavailableException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * The checks that every backend must pass. Any thread may call it.
+ *
+ * {@snippet :
+ * for (Result result : Conformance.run(new MyBackend(), 0, Level.QUICK)) {
+ *   System.out.println(result.status() + " " + result.name() + " " + result.detail());
+ * }
+ * }
+ *
+ * <p>The checks of peers also open the backend's next device, if it has more than one.
+ */
+public final class Conformance {
+  private Conformance() {}
+
+  /** The checks of a level, simplest first, for running one by one or as a framework's tests. */
+  public static List<Check> checks(Level level) {
+    return Stream.of(
+            DeviceChecks.all(),
+            AllocatorChecks.all(),
+            TransferChecks.all(),
+            CheckpointerChecks.all(),
+            MisuseChecks.all(),
+            StreamChecks.all(),
+            EventChecks.all(),
+            SliceChecks.all(),
+            PeerChecks.all(),
+            VirtualMemoryChecks.all(),
+            level == Level.FULL ? LargeChecks.all() : List.<Check>of())
+        .flatMap(List::stream)
+        .toList();
+  }
+
+  /**
+   * Runs a level's checks on one device. Once one has hung, the rest are skipped.
+   *
+   * @throws BackendUnavailableException if the backend is unavailable or has no such device
+   */
+  public static List<Result> run(Backend backend, int deviceIndex, Level level) {
+    backend.availability().require(backend.name(), deviceIndex);
+    return run(backend, deviceIndex, checks(level));
+  }
+
+  static List<Result> run(Backend backend, int deviceIndex, List<Check> checks) {
+    List<Result> results = new ArrayList<>();
+    String unfinished = null;
+    for (Check check : checks) {
+      if (unfinished != null) {
+        String detail = "not run, since '%s' did not finish".formatted(unfinished);
+        results.add(new Result(check.name(), Result.Status.SKIPPED, detail));
+        continue;
+      }
+      Check.Attempt attempt = check.attempt(backend, deviceIndex);
+      results.add(attempt.result());
+      if (attempt.abandoned()) {
+        unfinished = check.name();
+      }
+    }
+    return List.copyOf(results);
+  }
+}
