@@ -20,9 +20,10 @@ import org.jspecify.annotations.Nullable;
  * order of depth, so no way of cutting up the work can change a bit.
  */
 final class Multiplier {
-  // Twelve sums, two vectors of b and one of a fill the sixteen registers of AVX2.
-  private static final int TILE_ROWS = 6;
-  private static final int TILE_COLUMNS = 2 * LANES;
+  // Nine sums and six factors fit AVX2's sixteen registers in whatever order the JIT compiler
+  // loads them. Tiles of twelve sums ran at half the speed.
+  private static final int TILE_ROWS = 3;
+  private static final int TILE_COLUMNS = 3 * LANES;
 
   // Larger blocks are packed less often, but leave fewer tasks and overflow the second-level cache.
   private static final int BLOCK_ROWS = 132;
@@ -153,6 +154,7 @@ final class Multiplier {
       int at = c * depth + d * TILE_COLUMNS;
       vector(source, start + c).intoArray(b, at);
       vector(source, start + c + LANES).intoArray(b, at + LANES);
+      vector(source, start + c + 2L * LANES).intoArray(b, at + 2 * LANES);
     }
     if (c < columns) {
       Floats.load(source, start + c, b, c * depth + d * TILE_COLUMNS, columns - c);
@@ -168,51 +170,40 @@ final class Multiplier {
 
   private static void tile(float[] a, int i, float[] b, int j, float[] sums, int at, int depth) {
     FloatVector left0 = vector(sums, at);
-    FloatVector right0 = vector(sums, at + LANES);
+    FloatVector middle0 = vector(sums, at + LANES);
+    FloatVector right0 = vector(sums, at + 2 * LANES);
     FloatVector left1 = vector(sums, at + BLOCK_COLUMNS);
-    FloatVector right1 = vector(sums, at + BLOCK_COLUMNS + LANES);
+    FloatVector middle1 = vector(sums, at + BLOCK_COLUMNS + LANES);
+    FloatVector right1 = vector(sums, at + BLOCK_COLUMNS + 2 * LANES);
     FloatVector left2 = vector(sums, at + 2 * BLOCK_COLUMNS);
-    FloatVector right2 = vector(sums, at + 2 * BLOCK_COLUMNS + LANES);
-    FloatVector left3 = vector(sums, at + 3 * BLOCK_COLUMNS);
-    FloatVector right3 = vector(sums, at + 3 * BLOCK_COLUMNS + LANES);
-    FloatVector left4 = vector(sums, at + 4 * BLOCK_COLUMNS);
-    FloatVector right4 = vector(sums, at + 4 * BLOCK_COLUMNS + LANES);
-    FloatVector left5 = vector(sums, at + 5 * BLOCK_COLUMNS);
-    FloatVector right5 = vector(sums, at + 5 * BLOCK_COLUMNS + LANES);
+    FloatVector middle2 = vector(sums, at + 2 * BLOCK_COLUMNS + LANES);
+    FloatVector right2 = vector(sums, at + 2 * BLOCK_COLUMNS + 2 * LANES);
     for (int d = 0; d < depth; d++) {
       FloatVector left = vector(b, j + d * TILE_COLUMNS);
-      FloatVector right = vector(b, j + d * TILE_COLUMNS + LANES);
+      FloatVector middle = vector(b, j + d * TILE_COLUMNS + LANES);
+      FloatVector right = vector(b, j + d * TILE_COLUMNS + 2 * LANES);
       FloatVector factor = FloatVector.broadcast(SPECIES, a[i + d]);
       left0 = factor.fma(left, left0);
+      middle0 = factor.fma(middle, middle0);
       right0 = factor.fma(right, right0);
       factor = FloatVector.broadcast(SPECIES, a[i + d + A_STRIDE]);
       left1 = factor.fma(left, left1);
+      middle1 = factor.fma(middle, middle1);
       right1 = factor.fma(right, right1);
       factor = FloatVector.broadcast(SPECIES, a[i + d + 2 * A_STRIDE]);
       left2 = factor.fma(left, left2);
+      middle2 = factor.fma(middle, middle2);
       right2 = factor.fma(right, right2);
-      factor = FloatVector.broadcast(SPECIES, a[i + d + 3 * A_STRIDE]);
-      left3 = factor.fma(left, left3);
-      right3 = factor.fma(right, right3);
-      factor = FloatVector.broadcast(SPECIES, a[i + d + 4 * A_STRIDE]);
-      left4 = factor.fma(left, left4);
-      right4 = factor.fma(right, right4);
-      factor = FloatVector.broadcast(SPECIES, a[i + d + 5 * A_STRIDE]);
-      left5 = factor.fma(left, left5);
-      right5 = factor.fma(right, right5);
     }
     left0.intoArray(sums, at);
-    right0.intoArray(sums, at + LANES);
+    middle0.intoArray(sums, at + LANES);
+    right0.intoArray(sums, at + 2 * LANES);
     left1.intoArray(sums, at + BLOCK_COLUMNS);
-    right1.intoArray(sums, at + BLOCK_COLUMNS + LANES);
+    middle1.intoArray(sums, at + BLOCK_COLUMNS + LANES);
+    right1.intoArray(sums, at + BLOCK_COLUMNS + 2 * LANES);
     left2.intoArray(sums, at + 2 * BLOCK_COLUMNS);
-    right2.intoArray(sums, at + 2 * BLOCK_COLUMNS + LANES);
-    left3.intoArray(sums, at + 3 * BLOCK_COLUMNS);
-    right3.intoArray(sums, at + 3 * BLOCK_COLUMNS + LANES);
-    left4.intoArray(sums, at + 4 * BLOCK_COLUMNS);
-    right4.intoArray(sums, at + 4 * BLOCK_COLUMNS + LANES);
-    left5.intoArray(sums, at + 5 * BLOCK_COLUMNS);
-    right5.intoArray(sums, at + 5 * BLOCK_COLUMNS + LANES);
+    middle2.intoArray(sums, at + 2 * BLOCK_COLUMNS + LANES);
+    right2.intoArray(sums, at + 2 * BLOCK_COLUMNS + 2 * LANES);
   }
 
   private static FloatVector vector(float[] array, int index) {
