@@ -6,7 +6,9 @@ import org.jspecify.annotations.NullMarked;
 module dev.headroom.gpt2 {
   requires transitive dev.headroom;
   requires com.google.gson;
+  requires dev.headroom.backend.cuda;
   requires dev.headroom.backend.host;
+  requires dev.headroom.backend.opencl;
   requires dev.headroom.safetensors;
   requires jdk.incubator.vector;
   requires jtokkit;

@@ -4,6 +4,7 @@ import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.gpt2.kernel.gpu.GpuKernels;
 import dev.headroom.gpt2.kernel.host.HostKernels;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +30,8 @@ public interface Kernels extends AutoCloseable {
   static Kernels open(Device device, int threads) {
     return switch (device.info().backend()) {
       case "host" -> new HostKernels(device, threads);
+      case "opencl" -> GpuKernels.openCl(device);
+      case "cuda" -> GpuKernels.cuda(device);
       default ->
           throw new BackendUnavailableException(
               "GPT-2 has no kernels for the backend '%s'; use host, opencl or cuda"
