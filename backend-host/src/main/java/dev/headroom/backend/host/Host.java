@@ -60,8 +60,8 @@ public final class Host {
    * only then shuts the executor down.
    *
    * <p>Only work given to {@link #launch} is held back by a wait. If the executor runs its tasks
-   * one by one in order, events and {@link DeviceStream#synchronize()} also cover those given to it
-   * directly.
+   * one by one in order, then events, synchronizing and closing also cover those given to it
+   * directly. None of its tasks may block on the stream.
    */
   public static DeviceStream adopt(Device device, Executor executor) {
     if (device instanceof HostDevice host) {

@@ -17,6 +17,8 @@ interface Pages {
   MemorySegment allocate(long byteSize, Arena arena);
 
   static Pages ofThisSystem() {
+    // Does nothing, but fails now and not on first use if native calls are forbidden.
+    Libc.free(0);
     return Linux.SUPPORTED ? new Mapped(Linux.pageBytes()) : new Malloced();
   }
 

@@ -141,14 +141,22 @@ final class WorkQueue {
     return closed;
   }
 
-  /** Waits for the tasks submitted so far, whether or not they fail. */
+  /** Waits for everything submitted so far, whether or not it fails. */
   void awaitQuietly() {
-    lastPoint().await();
+    Point end;
+    try {
+      end = end();
+    } catch (IllegalStateException _) {
+      // It is closed, and so has finished.
+      return;
+    }
+    end.await();
   }
 
   void close() {
+    awaitQuietly();
     while (!closeIfIdle()) {
-      awaitQuietly();
+      lastPoint().await();
     }
     if (ownThread != null) {
       ownThread.shutdown();

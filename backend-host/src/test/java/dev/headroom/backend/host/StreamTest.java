@@ -162,6 +162,28 @@ class StreamTest {
   }
 
   @Test
+  void closingCoversTasksGivenDirectlyToAnAdoptedExecutor() {
+    try (ExecutorService executor = Executors.newSingleThreadExecutor()) {
+      DeviceStream adopted = Host.adopt(device, executor);
+      AtomicBoolean openDuringTask = new AtomicBoolean();
+      Thread closer = Thread.ofPlatform().unstarted(adopted::close);
+      executor.execute(
+          () -> {
+            gate.acquireUninterruptibly();
+            openDuringTask.set(!adopted.isClosed());
+          });
+      closer.start();
+      while (closer.isAlive() && closer.getState() != Thread.State.WAITING) {
+        Thread.onSpinWait();
+      }
+      gate.release();
+      adopted.close();
+      assertThat(openDuringTask).isTrue();
+      assertThat(executor.isShutdown()).isFalse();
+    }
+  }
+
+  @Test
   void executorThatRefusesFailsTheStream() {
     ExecutorService executor = Executors.newSingleThreadExecutor();
     executor.shutdown();
