@@ -44,24 +44,26 @@ public final class Conformance {
    * @throws BackendUnavailableException if the backend is unavailable or has no such device
    */
   public static List<Result> run(Backend backend, int deviceIndex, Level level) {
-    backend.availability().require(backend.name(), deviceIndex);
     return run(backend, deviceIndex, checks(level));
   }
 
   static List<Result> run(Backend backend, int deviceIndex, List<Check> checks) {
     List<Result> results = new ArrayList<>();
-    String unfinished = null;
-    for (Check check : checks) {
-      if (unfinished != null) {
-        String detail = "not run, since '%s' did not finish".formatted(unfinished);
-        results.add(new Result(check.name(), Result.Status.SKIPPED, detail));
-        continue;
+    // The first check probes the backend, under its time limit.
+    Check.Attempt attempt = checks.getFirst().attempt(backend, deviceIndex);
+    results.add(attempt.result());
+    if (!attempt.abandoned()) {
+      backend.availability().require(backend.name(), deviceIndex);
+      try (HeldOpen _ = new HeldOpen(backend, deviceIndex)) {
+        while (results.size() < checks.size() && !attempt.abandoned()) {
+          attempt = checks.get(results.size()).attempt(backend, deviceIndex);
+          results.add(attempt.result());
+        }
       }
-      Check.Attempt attempt = check.attempt(backend, deviceIndex);
-      results.add(attempt.result());
-      if (attempt.abandoned()) {
-        unfinished = check.name();
-      }
+    }
+    String detail = "not run, since '%s' did not finish".formatted(attempt.result().name());
+    for (Check check : checks.subList(results.size(), checks.size())) {
+      results.add(new Result(check.name(), Result.Status.SKIPPED, detail));
     }
     return List.copyOf(results);
   }

@@ -6,9 +6,13 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.headroom.api.Backend;
 import dev.headroom.api.BackendUnavailableException;
+import dev.headroom.api.Device;
 import dev.headroom.backend.host.Host;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
@@ -43,6 +47,41 @@ class HostConformanceTest {
   Stream<DynamicTest> hostPassesTheLargeChecks() {
     return tests(
         Conformance.checks(Level.FULL).stream().skip(Conformance.checks(Level.QUICK).size()));
+  }
+
+  @Test
+  void adoptedExecutorsKeepTheContractsOfStreams() {
+    List<Check> ordering =
+        Conformance.checks(Level.QUICK).stream()
+            .filter(check -> check.name().matches("(stream|event|device): .*"))
+            .toList();
+    try (ExecutorService pool = Executors.newFixedThreadPool(3)) {
+      Backend adopting =
+          Planted.in(backend, "Device.newStream", call -> Host.adopt((Device) call.target(), pool));
+      assertThat(Conformance.run(adopting, 0, ordering))
+          .isNotEmpty()
+          .allMatch(result -> result.status() == Result.Status.PASSED);
+    }
+  }
+
+  @Test
+  void runLeavesNoDeviceOpen() {
+    List<Device> opened = new CopyOnWriteArrayList<>();
+    Planted.Bug notes =
+        call -> {
+          Device device = (Device) call.proceed();
+          opened.add(device);
+          return device;
+        };
+    Conformance.run(
+        Planted.in(backend, "Backend.open", notes),
+        0,
+        Conformance.checks(Level.QUICK).subList(0, 3));
+    assertThat(opened)
+        .isNotEmpty()
+        .allSatisfy(
+            device ->
+                assertThatThrownBy(device::newEvent).isInstanceOf(IllegalStateException.class));
   }
 
   @Test
