@@ -124,14 +124,13 @@ final class EventChecks {
   }
 
   private static void expectWaitHolds(Rig rig, String fate, Consumer<DeviceEvent> afterWait) {
-    Race.Delay readersDelay = new Race.Delay(rig);
     Race.run(
         rig,
         race -> {
+          // The reader comes to its wait only after the event has changed.
+          race.stall(rig.stream);
           race.write();
           DeviceEvent event = rig.recorded(race.writer);
-          // The reader comes to its wait only after the event has changed.
-          race.stall(rig.stream, readersDelay);
           rig.stream.waitFor(event);
           afterWait.accept(event);
           race.expectOrdered("a read that waited for an event that was then " + fate, rig.stream);

@@ -66,9 +66,10 @@ final class Race {
     rig.transfer.fill(writer, view, 0, BYTES, value);
   }
 
-  /** Keeps another stream busy, though for less long than the writer. */
-  void stall(DeviceStream stream, Delay otherDelay) {
-    otherDelay.enqueue(stream, milliseconds / 4);
+  /** Holds a reader behind a further delay, so that it sets off just as the write's begins. */
+  void stall(DeviceStream reader) {
+    delay.enqueue(writer, milliseconds);
+    reader.waitFor(rig.recorded(writer));
   }
 
   /** Enqueues the read. */
@@ -112,24 +113,26 @@ final class Race {
       long most = Math.min(rig.freeBytes() / 4, rig.allocator.capabilities().largestBufferBytes());
       scratch = rig.allocator.allocate(Math.min(wanted, most));
       long fastest = Long.MAX_VALUE;
-      for (int i = 0; i < 4; i++) {
+      // In batches, or the time to wake a thread on a busy machine would pass for that of a fill.
+      for (int batch : new int[] {1, 4, 12}) {
         long start = System.nanoTime();
-        fill(rig.stream);
+        fill(rig.stream, batch);
         rig.stream.synchronize();
-        fastest = Math.min(fastest, System.nanoTime() - start);
+        fastest = Math.min(fastest, (System.nanoTime() - start) / batch);
       }
       nanosPerFill = Math.max(1, fastest);
     }
 
     void enqueue(DeviceStream stream, int milliseconds) {
-      int fills = Math.clamp(milliseconds * 1_000_000L / nanosPerFill, 1, MOST_FILLS);
-      for (int i = 0; i < fills; i++) {
-        fill(stream);
-      }
+      // The least is for a machine that was busy while the fills were timed.
+      int least = milliseconds / 2;
+      fill(stream, Math.clamp(milliseconds * 1_000_000L / nanosPerFill, least, MOST_FILLS));
     }
 
-    private void fill(DeviceStream stream) {
-      rig.transfer.fill(stream, scratch, 0, scratch.byteSize(), (byte) 0x55);
+    private void fill(DeviceStream stream, int times) {
+      for (int i = 0; i < times; i++) {
+        rig.transfer.fill(stream, scratch, 0, scratch.byteSize(), (byte) 0x55);
+      }
     }
   }
 }

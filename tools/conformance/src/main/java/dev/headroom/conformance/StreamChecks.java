@@ -44,7 +44,7 @@ final class StreamChecks {
     DeviceMemory memory = rig.memory(model);
     MemorySegment host = rig.pinned(hostModel);
     SplittableRandom random = new SplittableRandom(3);
-    new Race.Delay(rig).enqueue(rig.stream, 10);
+    new Race.Delay(rig).enqueue(rig.stream, 100);
     for (int step = 0; step < steps; step++) {
       int length = random.nextInt(1, size);
       int half = random.nextInt(2);
