@@ -181,9 +181,17 @@ final class CudaVirtualMemory implements VirtualMemory {
         if (backing == null) {
           throw new IllegalStateException("Nothing is mapped at offset " + offset);
         }
-        release("cuMemUnmap", () -> DirectCalls.cuMemUnmap(address, granuleBytes));
-        mapped.remove(address);
-        backing.isMapped = false;
+        // The books follow this call's status alone, whatever else fails around it.
+        release(
+            "cuMemUnmap",
+            () -> {
+              int status = DirectCalls.cuMemUnmap(address, granuleBytes);
+              if (Status.isReleased(status)) {
+                mapped.remove(address);
+                backing.isMapped = false;
+              }
+              return status;
+            });
       }
     }
 

@@ -52,9 +52,13 @@ final class Status {
   }
 
   /** A lost context takes its resources with it, so failing to release one is no news. */
+  static boolean isReleased(int status) {
+    return status == CUresult.CUDA_SUCCESS || CONTEXT_LOST.contains(status);
+  }
+
   static void checkRelease(String function, int status) {
-    if (!CONTEXT_LOST.contains(status)) {
-      check(function, status);
+    if (!isReleased(status)) {
+      throw failure(function, status);
     }
   }
 
