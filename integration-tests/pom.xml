@@ -19,5 +19,46 @@
       <artifactId>headroom-cli</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.apache.felix</groupId>
+      <artifactId>org.apache.felix.framework</artifactId>
+      <version>7.0.5</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <compilerArgs combine.children="append">
+            <!-- With no main sources, the folder of main classes does not exist. -->
+            <arg>-Xlint:-path</arg>
+          </compilerArgs>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <!-- The first libcuda.so.1 that a process loads stays, so tests that load the stand-in get their own. -->
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <configuration>
+              <excludedGroups>stand-in</excludedGroups>
+            </configuration>
+          </execution>
+          <execution>
+            <id>stand-in</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>stand-in</groups>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -1,0 +1,66 @@
+// The types and constants of CUDA's driver interface that the stand-in needs.
+#ifndef STAND_IN_ABI_H_
+#define STAND_IN_ABI_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define STATUSES(X)                              \
+  X(CUDA_SUCCESS, 0)                             \
+  X(CUDA_ERROR_INVALID_VALUE, 1)                 \
+  X(CUDA_ERROR_OUT_OF_MEMORY, 2)                 \
+  X(CUDA_ERROR_NOT_INITIALIZED, 3)               \
+  X(CUDA_ERROR_STUB_LIBRARY, 34)                 \
+  X(CUDA_ERROR_NO_DEVICE, 100)                   \
+  X(CUDA_ERROR_INVALID_DEVICE, 101)              \
+  X(CUDA_ERROR_INVALID_IMAGE, 200)               \
+  X(CUDA_ERROR_INVALID_CONTEXT, 201)             \
+  X(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, 217)     \
+  X(CUDA_ERROR_INVALID_PTX, 218)                 \
+  X(CUDA_ERROR_INVALID_HANDLE, 400)              \
+  X(CUDA_ERROR_NOT_FOUND, 500)                   \
+  X(CUDA_ERROR_NOT_READY, 600)                   \
+  X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)             \
+  X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704) \
+  X(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, 705)     \
+  X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)        \
+  X(CUDA_ERROR_TOO_MANY_PEERS, 711)              \
+  X(CUDA_ERROR_LAUNCH_FAILED, 719)               \
+  X(CUDA_ERROR_NOT_SUPPORTED, 801)               \
+  X(CUDA_ERROR_UNKNOWN, 999)
+
+#define AS_ENUMERATOR(name, value) name = value,
+typedef enum { STATUSES(AS_ENUMERATOR) } CUresult;
+
+typedef int CUdevice;
+typedef uint64_t CUdeviceptr;
+
+// Contexts, streams, events, modules, functions and granules. All are 64 opaque bits.
+typedef uint64_t Handle;
+
+enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
+enum { STREAM_NON_BLOCKING = 1 };
+enum { EVENT_BLOCKING_SYNC = 1, EVENT_DISABLE_TIMING = 2 };
+enum { HOST_ALLOC_FLAGS = 7 };
+enum { ALLOCATION_TYPE_PINNED = 1, LOCATION_TYPE_DEVICE = 1 };
+enum { ACCESS_NONE = 0, ACCESS_READ = 1, ACCESS_READ_WRITE = 3 };
+
+typedef struct {
+  int type;
+  int id;
+} CUmemLocation;
+
+typedef struct {
+  int type;
+  int requested_handle_types;
+  CUmemLocation location;
+  void *win32_metadata;
+  unsigned char flags[8];
+} CUmemAllocationProp;
+
+typedef struct {
+  CUmemLocation location;
+  int flags;
+} CUmemAccessDesc;
+
+#endif

@@ -1,0 +1,205 @@
+// A strict stand-in for libcuda.so.1, for tests alone. One lock guards all of its state.
+#ifndef STAND_IN_DRIVER_H_
+#define STAND_IN_DRIVER_H_
+
+#include <stdbool.h>
+
+#include "abi.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define API EXPORT CUresult
+
+enum {
+  DEVICES = 2,
+  GRANULE_BYTES = 2 << 20,
+  HOST_PAGE_BYTES = 4096,
+  MAX_THREADS_PER_BLOCK = 1024,
+  MAX_SHARED_BYTES = 48 << 10,
+};
+
+// control.c: the lock, settings, counters, injected errors and violations.
+
+typedef struct {
+  int64_t device_count, total_bytes, pinned_limit_bytes, peer_access, virtual_memory, numa_node;
+  int64_t quiet;
+  int64_t work_failure;  // The status with which the next work to run ruins its context.
+} Settings;
+
+typedef struct {
+  int64_t live, peak;
+} Usage;
+
+typedef struct Function {
+  const char *name;
+  int64_t calls;
+  struct Function *next;
+} Function;
+
+extern Settings settings;
+extern Usage device_usage[DEVICES], pinned_usage;
+extern bool initialised;
+
+int lock_driver(void);
+void unlock_driver(int *unused);
+CUresult count_call(Function *function);
+void add_usage(Usage *usage, int64_t bytes);
+void *zeroed(size_t bytes);
+
+// Records that the caller broke a rule, and returns the status.
+CUresult reject(CUresult status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#define TRY(call)                \
+  do {                           \
+    CUresult status_ = (call);   \
+    if (status_) return status_; \
+  } while (0)
+
+#define REQUIRE(condition, status, ...)                   \
+  do {                                                    \
+    if (!(condition)) return reject(status, __VA_ARGS__); \
+  } while (0)
+
+#define REQUIRE_VALUE(condition, ...) REQUIRE(condition, CUDA_ERROR_INVALID_VALUE, __VA_ARGS__)
+
+#define LOCKED __attribute__((cleanup(unlock_driver))) int lock_ = lock_driver()
+
+#define ENTER_UNINITIALISED()                      \
+  LOCKED;                                          \
+  static Function function_ = {__func__, 0, NULL}; \
+  TRY(count_call(&function_))
+
+#define ENTER()          \
+  ENTER_UNINITIALISED(); \
+  REQUIRE(initialised, CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called")
+
+// Also declares `context`, which is current and has not failed.
+#define ENTER_CONTEXT() \
+  ENTER();              \
+  Context *context;     \
+  TRY(usable_context(&context))
+
+// objects.c: handles, which are never reused, so that a stale one is always noticed.
+
+typedef enum { CONTEXT, STREAM, EVENT, MODULE, KERNEL, REGION, GRANULE, KINDS } Kind;
+
+typedef struct Context Context;
+typedef struct Stream Stream;
+
+typedef struct Object {
+  Kind kind;
+  Handle handle;
+  Context *owner;                    // Null if it outlives every context.
+  void (*destroy)(struct Object *);  // Frees whatever it holds, and itself.
+} Object;
+
+extern int64_t live_objects[KINDS];
+
+void *new_object(size_t bytes, Kind kind, Context *owner, void (*destroy)(Object *));
+void *find_object(Handle handle, Kind kind);
+void delete_object(Object *object);
+void delete_objects_of(Context *owner);
+void free_object(Object *object);
+
+// context.c and device.c
+
+struct Context {
+  Object object;
+  CUdevice device;
+  int retains;  // Zero unless it is primary.
+  CUresult failure;
+  Stream *null_stream;
+  Handle *peers;
+  size_t peer_count;
+};
+
+CUresult check_device(CUdevice device);
+CUresult usable_context(Context **context);
+bool has_peer_access(const Context *context, Handle peer);
+bool has_peer_on(const Context *context, CUdevice device);
+
+// regions.c: what lies behind addresses.
+
+typedef struct {
+  Object object;
+  CUdevice device;
+  size_t size;
+  unsigned char *bytes;
+  int references;  // Its handle, and its mappings.
+} Granule;
+
+typedef enum { ALLOCATION, MAPPING, PINNED, RESERVATION } RegionKind;
+
+typedef struct {
+  Object object;
+  RegionKind kind;
+  uint64_t start, size;
+  CUdevice device;
+  unsigned char *bytes;
+  Granule *granule;     // Of a mapping.
+  int access[DEVICES];  // Of a mapping.
+  int mappings;         // Of a reservation.
+} Region;
+
+// Device bytes are stored XORed with this, so that untouched pages read as junk, not as zeroes.
+enum { JUNK = 0xA5 };
+
+uint64_t round_up(uint64_t value, uint64_t unit);
+CUdeviceptr new_addresses(uint64_t size, uint64_t alignment);
+bool was_device_address(uint64_t value);
+Region *add_region(RegionKind kind, uint64_t start, uint64_t size, Context *owner,
+                   void (*destroy)(Object *));
+void remove_region(Region *region);
+Region *region_in(uint64_t start, uint64_t size);
+Region *reservation_at(uint64_t address);
+unsigned char *take_device_bytes(CUdevice device, uint64_t size);
+void return_device_bytes(CUdevice device, unsigned char *bytes, uint64_t size);
+unsigned char *take_pages(uint64_t size);
+CUresult check_device_range(const Context *context, CUdeviceptr start, uint64_t size, int access);
+
+// schedule.c: deferred work.
+
+typedef struct {
+  Stream *stream;  // Null stands for no work.
+  uint64_t count;  // Reached when the stream has finished so many operations.
+} Fence;
+
+typedef struct {
+  uint64_t start, size;
+} Span;
+
+typedef struct Operation {
+  struct Operation *next;
+  uint64_t ticket;  // Its place among all operations, in the order of the calls.
+  Fence awaited;
+  Span read, written;
+  Span *referenced;  // Memory that a kernel was given.
+  size_t referenced_count;
+  void *staging;
+  uint64_t argument;
+  void (*run)(const struct Operation *);
+} Operation;
+
+struct Stream {
+  Handle context;
+  bool blocking;
+  uint64_t enqueued, finished;
+  Operation *head, *tail;
+  Stream *next_busy;
+  bool held;
+  uint64_t horizon;
+  Operation *beyond_horizon;
+};
+
+Stream *new_stream(Context *context, bool blocking);
+Fence enqueue(Stream *stream, Operation operation);
+bool is_reached(Fence fence);
+void run_until(Fence fence);
+void step_towards(Fence fence);
+void run_context(const Context *context);
+void settle_region(const Region *region);
+
+// stream.c
+
+CUresult find_stream(Context *context, Handle handle, Stream **stream);
+
+#endif

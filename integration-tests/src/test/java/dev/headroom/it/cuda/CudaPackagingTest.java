@@ -1,0 +1,150 @@
+package dev.headroom.it.cuda;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headroom.api.Backend;
+import dev.headroom.backend.cuda.Cuda;
+import dev.headroom.it.support.Prerequisites;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import jcuda.JCudaVersion;
+import jcuda.LibUtils;
+import jcuda.Pointer;
+import org.apache.felix.framework.FrameworkFactory;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.osgi.framework.Bundle;
+import org.osgi.framework.BundleContext;
+import org.osgi.framework.launch.Framework;
+import org.osgi.framework.wiring.FrameworkWiring;
+
+/** The ways in: class path, module path and OSGi, and how the native library gets loaded. */
+@Tag(StandInDriver.TAG)
+class CudaPackagingTest {
+  private static final String LIBRARY =
+      LibUtils.createLibraryFileName("JCudaDriver-%s-linux-x86_64".formatted(JCudaVersion.get()));
+  private static final String PROGRAM = locationOf(RoundTripProgram.class).toString();
+  private static final String JARS =
+      Stream.of(Backend.class, Cuda.class, Pointer.class)
+          .map(type -> locationOf(type).toString())
+          .collect(Collectors.joining(File.pathSeparator));
+
+  @TempDir Path folder;
+
+  @Test
+  void theModulePathFindsTheBackend() throws IOException {
+    String modules = "dev.headroom.backend.cuda";
+    assertThat(
+            run(
+                StandInLibrary.folder(),
+                List.of("-p", JARS, "--add-modules", modules, "-cp", PROGRAM),
+                modules + ",jcuda"))
+        .containsExactly("module " + modules, "read 42");
+  }
+
+  @Test
+  void aStaleFileUnderTheLibrarysNameIsReplaced() throws IOException {
+    Files.writeString(folder.resolve(LIBRARY), "left by an interrupted run");
+    assertThat(runOnClassPath(StandInLibrary.folder())).containsExactly("module null", "read 42");
+    assertThat(folder.toFile().list()).containsExactly(LIBRARY);
+  }
+
+  @Test
+  void whatCannotBeReplacedIsAvoided() throws IOException {
+    Files.createDirectories(folder.resolve(LIBRARY).resolve("in the way"));
+    assertThat(runOnClassPath(StandInLibrary.folder())).contains("read 42");
+    assertThat(folder.toFile().list()).containsExactly(LIBRARY);
+  }
+
+  @Test
+  void aProgramMayBringAndLoadItsOwnNatives(@TempDir Path natives) throws IOException {
+    Path driver = StandInLibrary.folder();
+    try (InputStream library = Cuda.class.getResourceAsStream("/OSGI-INF/native/" + LIBRARY)) {
+      Files.copy(library, Files.createDirectory(natives.resolve("lib")).resolve(LIBRARY));
+    }
+    String path = String.join(File.pathSeparator, PROGRAM, JARS, natives.toString());
+    assertThat(run(driver, List.of("-cp", path), "ALL-UNNAMED", "own-jcuda-first"))
+        .contains("read 42");
+  }
+
+  @Test
+  void withoutAUsableDriverTheBackendSaysWhatToDo(@TempDir Path broken) throws IOException {
+    Prerequisites.require(System.getProperty("os.name").equals("Linux"), "needs Linux's loader");
+    // The loader stops at a broken file, so this also hides a real driver.
+    Files.writeString(broken.resolve(StandInLibrary.NAME), "no library");
+    assertThat(runOnClassPath(broken).getLast()).contains("libcuda.so.1", "install the driver");
+    assertThat(folder).isEmptyDirectory();
+  }
+
+  @Test
+  void theBundleWorksInFelixAndSurvivesARefresh() throws Exception {
+    Prerequisites.require(
+        Files.isRegularFile(locationOf(Cuda.class)), "bundles exist from the package phase on");
+    try (StandInDriver _ = StandInDriver.load()) {
+      Framework felix =
+          new FrameworkFactory()
+              .newFramework(Map.of("org.osgi.framework.storage", folder.toString()));
+      felix.start();
+      try {
+        BundleContext context = felix.getBundleContext();
+        Bundle api = context.installBundle(locationOf(Backend.class).toUri().toString());
+        Bundle cuda = context.installBundle(locationOf(Cuda.class).toUri().toString());
+        for (int cycle = 0; cycle < 2; cycle++) {
+          cuda.start();
+          Class<?> type = api.loadClass(Backend.class.getName());
+          Object backend = cuda.loadClass(Cuda.class.getName()).getMethod("backend").invoke(null);
+          try (AutoCloseable device =
+              (AutoCloseable) type.getMethod("open", int.class).invoke(backend, 1)) {
+            assertThat(device.toString()).startsWith("cuda:1 (Stand-in");
+          }
+          cuda.update();
+          CompletableFuture<Object> refreshed = new CompletableFuture<>();
+          felix.adapt(FrameworkWiring.class).refreshBundles(null, refreshed::complete);
+          refreshed.join();
+        }
+      } finally {
+        felix.stop();
+        felix.waitForStop(0);
+      }
+    }
+  }
+
+  private List<String> runOnClassPath(Path driver) throws IOException {
+    return run(driver, List.of("-cp", PROGRAM + File.pathSeparator + JARS), "ALL-UNNAMED");
+  }
+
+  private List<String> run(
+      Path driver, List<String> paths, String nativeAccess, String... arguments)
+      throws IOException {
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.addAll(List.of("-Djava.io.tmpdir=" + folder, "--enable-native-access=" + nativeAccess));
+    command.addAll(paths);
+    command.add(RoundTripProgram.class.getName());
+    command.addAll(List.of(arguments));
+    ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+    builder.environment().put("LD_LIBRARY_PATH", driver.toString());
+    builder.environment().keySet().removeAll(Set.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"));
+    Process process = builder.start();
+    String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+    assertThat(process.onExit().join().exitValue()).as(output).isZero();
+    return output.lines().toList();
+  }
+
+  private static Path locationOf(Class<?> type) {
+    return Path.of(URI.create(type.getProtectionDomain().getCodeSource().getLocation().toString()));
+  }
+}
