@@ -39,6 +39,8 @@
     <jcuda.version>12.6.0</jcuda.version>
     <!-- Native calls are the job, the bindings are automatic modules, and users need no JSpecify. -->
     <javac.lint>-Xlint:all,-restricted,-exports,-requires-automatic,-requires-transitive-automatic,-processing,-try,-incubating,-classfile</javac.lint>
+    <!-- -Werror stops at the first class with a warning; set this to -g to list them all. -->
+    <javac.strictness>-Werror</javac.strictness>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-sources/.*</errorprone>
     <!-- Flags that a module's tests need besides the common ones. -->
     <test.jvm.flags/>
@@ -310,7 +312,7 @@
               <configuration>
                 <compilerArgs combine.children="append">
                   <arg>${javac.lint}</arg>
-                  <arg>-Werror</arg>
+                  <arg>${javac.strictness}</arg>
                   <arg>-XDcompilePolicy=simple</arg>
                   <arg>--should-stop=ifError=FLOW</arg>
                   <arg>-J--add-exports=jdk.compiler/com.sun.tools.javac.api=ALL-UNNAMED</arg>

@@ -10,8 +10,15 @@ module dev.headroom {
   requires static org.jspecify;
 
   exports dev.headroom;
+  exports dev.headroom.codec;
   exports dev.headroom.pool;
   exports dev.headroom.store;
 
   uses dev.headroom.api.Backend;
+  uses dev.headroom.codec.Codec;
+  uses dev.headroom.store.EvictionPolicy;
+
+  provides dev.headroom.store.EvictionPolicy with
+      dev.headroom.store.eviction.LruPolicy,
+      dev.headroom.store.eviction.SchedulePolicy;
 }

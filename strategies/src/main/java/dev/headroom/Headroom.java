@@ -4,8 +4,12 @@ import dev.headroom.api.Backend;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
+import dev.headroom.codec.Codec;
 import dev.headroom.pool.Pool;
+import dev.headroom.store.Deduplication;
+import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.Store;
+import java.nio.file.Path;
 import java.util.List;
 
 /**
@@ -22,6 +26,16 @@ import java.util.List;
  * }
  */
 public interface Headroom extends AutoCloseable {
+  /** Starts from the defaults. */
+  static Builder builder() {
+    return new RuntimeBuilder();
+  }
+
+  /** The backends that {@link java.util.ServiceLoader} finds, sorted by name and not yet probed. */
+  static List<Backend> backends() {
+    return Providers.load(Backend.class, "backend", Backend::name, List.of()).all();
+  }
+
   /** The device, for making streams and for a backend's interop class. */
   Device device();
 
@@ -72,10 +86,43 @@ public interface Headroom extends AutoCloseable {
     Builder hostBudget(Budget budget);
 
     /**
+     * Limits the spill file, as a size or a share of the free space; 0 turns the disk tier off. The
+     * default is half of the free space.
+     */
+    Builder diskBudget(Budget budget);
+
+    /**
+     * Chooses the folder of the spill file, which is made when it is first needed. The default is
+     * {@code /var/tmp} where that exists, since {@code /tmp} is often in memory, else {@code
+     * java.io.tmpdir}.
+     */
+    Builder spillFolder(Path folder);
+
+    /** Chooses the eviction policy by name: {@code schedule}, the default, or {@code lru}. */
+    Builder eviction(String name);
+
+    /** Uses this eviction policy. */
+    Builder eviction(EvictionPolicy policy);
+
+    /**
+     * Chooses the codec of tensors that name none; the default is {@code none}. A lossy one applies
+     * only to tensors that are read-only, or that insist.
+     */
+    Builder codec(String name);
+
+    /** Offers a codec besides those that {@link java.util.ServiceLoader} finds. */
+    Builder addCodec(Codec codec);
+
+    /** Chooses when equal tensors are looked for. */
+    Builder deduplication(Deduplication mode);
+
+    /**
      * Opens the runtime.
      *
      * @throws dev.headroom.api.BackendUnavailableException if the backend is unknown or unusable
      * @throws dev.headroom.api.OutOfBudgetException if a budget is too small to start
+     * @throws IllegalArgumentException if a policy or codec is unknown
+     * @throws dev.headroom.api.DataException if the chosen spill folder cannot be written
      */
     Headroom open();
   }

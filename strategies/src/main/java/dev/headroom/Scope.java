@@ -1,12 +1,14 @@
 package dev.headroom;
 
 import dev.headroom.api.Buffer;
+import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
+import dev.headroom.store.TensorOptions;
 import java.util.List;
 import java.util.Optional;
 
@@ -51,6 +53,21 @@ public interface Scope extends AutoCloseable {
    * once, until every name is closed.
    */
   Tensor alias(String name, Tensor tensor);
+
+  /**
+   * Returns this same scope, but creating tensors with other options.
+   *
+   * @throws IllegalArgumentException if the codec is unknown, or lossy for tensors that may change
+   */
+  Scope with(TensorOptions options);
+
+  /**
+   * Limits the device memory of this scope's tensors, which from now on evict one another to stay
+   * within it. Those beyond it are evicted at once.
+   *
+   * @throws dev.headroom.api.OutOfBudgetException if leases hold more; the old limit then stays
+   */
+  void setDeviceLimit(ByteSize limit);
 
   /** The open tensor with this name. */
   Optional<Tensor> find(String name);

@@ -10,6 +10,7 @@ public final class OutOfBudgetException extends HeadroomException {
   public enum Limit {
     DEVICE,
     HOST,
+    DISK,
     SCOPE
   }
 

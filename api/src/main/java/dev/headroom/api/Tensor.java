@@ -17,6 +17,19 @@ public interface Tensor extends AutoCloseable {
   /** The size of its contents. */
   long byteSize();
 
+  /**
+   * Returns a view of consecutive elements, in one dimension, to be used wherever a tensor can be.
+   * Leasing it fetches, counts and changes only those, so a tensor larger than the budget can be
+   * used in tiles. Views of the same elements are interchangeable, and closing one does nothing.
+   *
+   * @throws IndexOutOfBoundsException if the range is not within the tensor
+   * @throws IllegalArgumentException if it splits a block of the element type
+   */
+  Tensor range(long firstElement, long elementCount);
+
+  /** Like {@link #range}, for consecutive indexes of the outermost dimension. It keeps the rank. */
+  Tensor rows(long firstRow, long rowCount);
+
   /** Whether the other is this tensor, or another name for the same bytes. */
   boolean sharesStorageWith(Tensor other);
 

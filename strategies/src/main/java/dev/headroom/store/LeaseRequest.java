@@ -1,6 +1,5 @@
 package dev.headroom.store;
 
-import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import java.time.Duration;
 import java.util.Collection;
@@ -11,35 +10,39 @@ import java.util.Optional;
  * The tensors that a lease will hold, all or none. One thread builds it, and may acquire it any
  * number of times.
  *
- * <p>Reads share a tensor; updates and writes exclude every other lease on it. A tensor that is
- * named twice is held once, and its old contents are fetched unless it is only written.
+ * <p>Reads share a tensor; updates and writes exclude every lease that overlaps them. A tensor that
+ * is named twice is held once, and its old contents are fetched unless it is only written.
+ *
+ * @param <L> the kind of lease: on the device, or on the host
  */
-public interface LeaseRequest {
+public interface LeaseRequest<L> {
   /** Adds tensors that the work only reads. */
-  LeaseRequest read(Collection<? extends Tensor> tensors);
+  LeaseRequest<L> read(Collection<? extends Tensor> tensors);
 
   /** Adds tensors that the work only reads. */
-  default LeaseRequest read(Tensor... tensors) {
+  default LeaseRequest<L> read(Tensor... tensors) {
     return read(List.of(tensors));
   }
 
   /** Adds tensors that the work reads and changes. */
-  LeaseRequest update(Collection<? extends Tensor> tensors);
+  LeaseRequest<L> update(Collection<? extends Tensor> tensors);
 
   /** Adds tensors that the work reads and changes. */
-  default LeaseRequest update(Tensor... tensors) {
+  default LeaseRequest<L> update(Tensor... tensors) {
     return update(List.of(tensors));
   }
 
   /** Adds tensors that the work overwrites in full. Their old contents are not fetched. */
-  LeaseRequest write(Collection<? extends Tensor> tensors);
+  LeaseRequest<L> write(Collection<? extends Tensor> tensors);
 
   /** Adds tensors that the work overwrites in full. Their old contents are not fetched. */
-  default LeaseRequest write(Tensor... tensors) {
+  default LeaseRequest<L> write(Tensor... tensors) {
     return write(List.of(tensors));
   }
 
-  /** A device budget that is enough for this lease when nothing else is held. */
+  /**
+   * A budget, for the tier that it is on, that is enough for this lease when nothing else is held.
+   */
   long sufficientBudgetBytes();
 
   /**
@@ -48,17 +51,18 @@ public interface LeaseRequest {
    *
    * @throws dev.headroom.api.OutOfBudgetException if the tensors cannot fit
    * @throws dev.headroom.api.DataException if a tensor's source cannot be read
+   * @throws DiscardedException if it needs contents that were discarded
    * @throws IllegalStateException if it would wait for ever, as for the thread's own lease
    * @throws java.util.concurrent.CancellationException if the thread is interrupted while it waits;
    *     the interrupt stays set
    */
-  Lease acquire();
+  L acquire();
 
   /** Like {@link #acquire()}, but empty if other leases are still in the way after a time. */
-  Optional<Lease> tryAcquire(Duration timeout);
+  Optional<L> tryAcquire(Duration timeout);
 
   /** Like {@link #acquire()}, but empty if other leases are in the way. */
-  default Optional<Lease> tryAcquire() {
+  default Optional<L> tryAcquire() {
     return tryAcquire(Duration.ZERO);
   }
 }

@@ -1,19 +1,31 @@
 package dev.headroom.store;
 
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import java.util.Collection;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * Moves tensors between the device and the host, within both budgets. Any thread may use it.
+ * Moves tensors between the device, the host and the disk, within their budgets. Any thread may use
+ * it.
  *
  * <p>A closed tensor throws {@link IllegalStateException}, and one from another runtime {@link
  * IllegalArgumentException}.
  */
 public interface Store {
   /** Starts asking for tensors to be held on the device, for work on a stream. */
-  LeaseRequest lease(DeviceStream stream);
+  LeaseRequest<Lease> lease(DeviceStream stream);
+
+  /** Starts asking for tensors to be held in host memory. Acquiring waits for their kernels. */
+  LeaseRequest<HostLease> leaseOnHost();
+
+  /**
+   * Says which leases a stream is about to repeat, in order, so that the eviction policy need not
+   * learn that from a first pass. It is a hint.
+   */
+  void declareOrder(DeviceStream stream, List<? extends LeaseRequest<Lease>> leases);
 
   /**
    * Starts bringing tensors to the device, in the order given, and returns without waiting. It is a
@@ -32,9 +44,50 @@ public interface Store {
    * Takes a tensor off the device, without waiting for its contents to be copied.
    *
    * @return whether it is off the device now, which it is not while a lease or copy uses it there
-   * @throws dev.headroom.api.OutOfBudgetException if the host budget cannot hold it
+   * @throws dev.headroom.api.OutOfBudgetException if the host and disk budgets cannot hold it
    */
   boolean evict(Tensor tensor);
+
+  /**
+   * Takes every tensor off the device that is neither in use nor marked to stay.
+   *
+   * @return the device bytes given back to the pool
+   * @throws dev.headroom.api.OutOfBudgetException if the host and disk budgets cannot hold them
+   */
+  long evictAll();
+
+  /** Marks a tensor so that, once on the device, only {@link #evict} moves it. */
+  void setKeepResident(Tensor tensor, boolean keep);
+
+  /**
+   * Sets a priority, 0 by default. A tensor is evicted only when none of a lower priority can be.
+   */
+  void setPriority(Tensor tensor, int priority);
+
+  /** Marks a tensor whose changes are dropped, not copied, when it is evicted. */
+  void setDiscardable(Tensor tensor, boolean discardable);
+
+  /** Whether any of a tensor's contents were dropped, and have not been written again. */
+  boolean isDiscarded(Tensor tensor);
+
+  /**
+   * Makes tensors, such as a weight and its bias, move together: fetching one prefetches the
+   * others, and evicting one evicts them. Each leaves the group that it was in.
+   */
+  void group(Collection<? extends Tensor> tensors);
+
+  /** The open tensors of all scopes. */
+  List<Tensor> tensors();
+
+  /** Whether a tensor is open, and of this store. */
+  boolean contains(Tensor tensor);
+
+  /**
+   * Closes every tensor, and gives back the host memory that they held. Scopes stay open.
+   *
+   * @throws IllegalStateException if a lease is open; nothing is closed then
+   */
+  void clear();
 
   /** Whether a tensor has device memory now. Its upload may still be under way. */
   boolean isResident(Tensor tensor);
@@ -45,7 +98,7 @@ public interface Store {
    * must stay unchanged until the future completes. If reading it fails, so does the future, and
    * the tensor keeps its old contents.
    *
-   * @throws dev.headroom.api.OutOfBudgetException if neither tier can hold the tensor
+   * @throws dev.headroom.api.OutOfBudgetException through the future, if no tier has room
    */
   CompletableFuture<Void> copyIn(Source source, Tensor target, long targetOffset);
 

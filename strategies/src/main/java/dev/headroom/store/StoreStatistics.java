@@ -1,29 +1,24 @@
 package dev.headroom.store;
 
-import java.time.Duration;
-
-/** A store's counters at one moment. Immutable. */
+/** A store's counters at one moment, which {@code toString()} gives as a table. Immutable. */
 public interface StoreStatistics {
+  /** The device tier. */
+  TierStatistics device();
+
+  /** The tier of pinned host memory. */
+  TierStatistics host();
+
+  /** The spill file. */
+  TierStatistics disk();
+
   /** The sizes of all open tensors, wherever they are. Aliases count once. */
   long tensorBytes();
 
   /**
-   * The highest sum so far of the tensors that had contents other than their first zeros: the
-   * device memory that tensors would have needed with no budget.
+   * The highest sum so far of the open tensors that had been leased on the device: what tensors
+   * would have needed there with no budget.
    */
   long peakUsedTensorBytes();
-
-  /** The sizes of the tensors that have device memory. */
-  long residentBytes();
-
-  /** The host budget. */
-  long hostBudgetBytes();
-
-  /** The pinned memory held from the backend, in whole pages, staging included. */
-  long hostReservedBytes();
-
-  /** The highest {@link #hostReservedBytes()} so far. */
-  long peakHostReservedBytes();
 
   /** The bytes of all uploads enqueued so far. */
   long bytesToDevice();
@@ -31,12 +26,15 @@ public interface StoreStatistics {
   /** The bytes of all downloads enqueued so far. */
   long bytesFromDevice();
 
-  /** How often a tensor was taken off the device. */
-  long evictions();
+  /** The prefetched tensors that a lease then found on the device. */
+  long prefetchesUsed();
 
-  /**
-   * The time that callers spent blocked in acquiring leases: for sources, for other leases, or for
-   * the device to give up memory. A stream's wait for an upload does not block a caller.
-   */
-  Duration blockedTime();
+  /** The prefetched tensors that left the device unused. */
+  long prefetchesWasted();
+
+  /** How often a tensor was found to equal another, and came to share its bytes. */
+  long duplicatesFound();
+
+  /** The sizes of the tensors that share another's bytes now. */
+  long duplicateBytesSaved();
 }

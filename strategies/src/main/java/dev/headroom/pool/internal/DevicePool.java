@@ -254,6 +254,11 @@ public final class DevicePool implements Pool {
         });
   }
 
+  /** The budget, less what is set aside. */
+  public long usableBudgetBytes() {
+    return supply.ledger.limit();
+  }
+
   /** What buffers occupy, which no eviction can free. */
   public long liveBufferBytes() {
     return lanes.withAll(() -> lanes.liveBytes() - lanes.commons.tally.liveBytes);

@@ -1,0 +1,88 @@
+package dev.headroom;
+
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.Device;
+import dev.headroom.pool.Pool;
+import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.Ledger;
+import dev.headroom.pool.internal.Timelines;
+import dev.headroom.store.Store;
+import dev.headroom.store.TensorOptions;
+import dev.headroom.store.internal.StoreSettings;
+import dev.headroom.store.internal.TensorStore;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** A pool and a store on one device, and the order in which they close. */
+final class OpenRuntime implements Headroom {
+  private final Device device;
+  private final boolean ownsDevice;
+  private final Timelines timelines;
+  private final DevicePool pool;
+  private final TensorStore store;
+  private final Set<OwnedMemory> scopes = ConcurrentHashMap.newKeySet();
+  private boolean closed;
+
+  OpenRuntime(
+      Device device,
+      boolean ownsDevice,
+      Timelines timelines,
+      DevicePool pool,
+      StoreSettings settings) {
+    this.device = device;
+    this.ownsDevice = ownsDevice;
+    this.timelines = timelines;
+    this.pool = pool;
+    store = new TensorStore(device, pool, timelines, settings);
+  }
+
+  @Override
+  public Device device() {
+    return device;
+  }
+
+  @Override
+  public Pool pool() {
+    return pool;
+  }
+
+  @Override
+  public Store store() {
+    return store;
+  }
+
+  @Override
+  public Scope newScope(String name) {
+    return addScope(name, null);
+  }
+
+  @Override
+  public Scope newScope(String name, ByteSize limit) {
+    return addScope(name, new Ledger(limit.bytes()));
+  }
+
+  private synchronized Scope addScope(String name, @Nullable Ledger limit) {
+    OwnedMemory owned =
+        new OwnedMemory(store.newScope(name, limit), pool.newOwner(name, limit), scopes::remove);
+    scopes.add(owned);
+    return new ScopeView(store, owned, TensorOptions.defaults());
+  }
+
+  @Override
+  public synchronized void close() {
+    if (closed) {
+      return;
+    }
+    store.stop();
+    closed = true;
+    List<AutoCloseable> steps = new ArrayList<>(scopes);
+    steps.addAll(List.of(timelines::drain, store::close, pool::close));
+    if (ownsDevice) {
+      steps.add(device);
+    }
+    OwnedMemory.closeAll(steps);
+  }
+}

@@ -1,0 +1,223 @@
+package dev.headroom;
+
+import dev.headroom.api.Backend;
+import dev.headroom.api.BackendUnavailableException;
+import dev.headroom.api.Budget;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DataException;
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceInfo;
+import dev.headroom.codec.Codec;
+import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.Timelines;
+import dev.headroom.store.Deduplication;
+import dev.headroom.store.EvictionPolicy;
+import dev.headroom.store.internal.StoreSettings;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Turns the user's settings, and defaults for the rest, into an open runtime. */
+final class RuntimeBuilder implements Headroom.Builder {
+  private static final String NO_CODEC = "none";
+  private static final String FALLBACK_BACKEND = "host";
+
+  private Supplier<Backend> backend = RuntimeBuilder::defaultBackend;
+  private int deviceIndex = -1;
+  private @Nullable Device adopted;
+  private @Nullable Budget deviceBudget;
+  private ByteSize setAside = new ByteSize(0);
+  private @Nullable Budget hostBudget;
+  private Budget diskBudget = Budget.ofPercent(50);
+  private @Nullable Path spillFolder;
+  private Supplier<EvictionPolicy> eviction = () -> evictionNamed("schedule");
+  private String codec = NO_CODEC;
+  private final List<Codec> addedCodecs = new ArrayList<>();
+  private Deduplication deduplication = Deduplication.WHEN_FREE;
+
+  @Override
+  public Headroom.Builder backend(String name) {
+    backend = () -> backendNamed(name);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder backend(Backend chosen) {
+    backend = () -> chosen;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder deviceIndex(int index) {
+    if (index < 0) {
+      throw new IllegalArgumentException("A device index is not negative: " + index);
+    }
+    deviceIndex = index;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder device(Device device) {
+    adopted = device;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder deviceBudget(Budget budget) {
+    deviceBudget = budget;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder setAside(ByteSize size) {
+    setAside = size;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder hostBudget(Budget budget) {
+    hostBudget = budget;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder diskBudget(Budget budget) {
+    diskBudget = budget;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder spillFolder(Path folder) {
+    spillFolder = folder;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder eviction(String name) {
+    eviction = () -> evictionNamed(name);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder eviction(EvictionPolicy policy) {
+    eviction = () -> policy;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder codec(String name) {
+    codec = name;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder addCodec(Codec added) {
+    addedCodecs.add(added);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder deduplication(Deduplication mode) {
+    deduplication = mode;
+    return this;
+  }
+
+  @Override
+  public Headroom open() {
+    Device device = adopted != null ? adopted : openDevice();
+    try {
+      long budgetBytes =
+          deviceBudget != null
+              ? deviceBudget.bytesOutOf(device.info().totalBytes())
+              : DefaultBudgets.device(device);
+      StoreSettings settings = storeSettings(device.info(), budgetBytes);
+      Timelines timelines = new Timelines(device);
+      DevicePool pool = new DevicePool(device, timelines, budgetBytes, setAside.bytes());
+      return new OpenRuntime(device, adopted == null, timelines, pool, settings);
+    } catch (RuntimeException e) {
+      if (adopted == null) {
+        device.close();
+      }
+      throw e;
+    }
+  }
+
+  private StoreSettings storeSettings(DeviceInfo device, long deviceBudgetBytes) {
+    Path folder = spillFolder != null ? spillFolder : DefaultBudgets.spillFolder();
+    OptionalLong freeDisk = DefaultBudgets.freeDiskBytes(folder);
+    if (freeDisk.isEmpty() && spillFolder != null) {
+      throw new DataException(
+          "Cannot spill to %s; choose a folder that can be written".formatted(folder));
+    }
+    Providers<Codec> codecs =
+        Providers.load(Codec.class, "codec", Codec::name, List.copyOf(addedCodecs));
+    Function<String, @Nullable Codec> codecNamed =
+        name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.named(name);
+    return new StoreSettings(
+        hostBudget != null
+            ? hostBudget.bytesOutOf(DefaultBudgets.totalHostBytes())
+            : DefaultBudgets.host(device, deviceBudgetBytes),
+        diskBudget.bytesOutOf(freeDisk.orElse(0)),
+        folder,
+        eviction.get(),
+        deduplication,
+        codecNamed.apply(codec),
+        codecNamed);
+  }
+
+  private Device openDevice() {
+    Backend chosen = backend.get();
+    return chosen.open(
+        deviceIndex >= 0 ? deviceIndex : firstGpu(chosen).map(DeviceInfo::index).orElse(0));
+  }
+
+  private static Optional<DeviceInfo> firstGpu(Backend backend) {
+    return backend.availability().devices().stream()
+        .filter(device -> device.kind() == DeviceInfo.Kind.GPU)
+        .findFirst();
+  }
+
+  private static Backend defaultBackend() {
+    List<Backend> all = Headroom.backends();
+    return all.stream()
+        .filter(backend -> firstGpu(backend).isPresent())
+        .findFirst()
+        .or(
+            () ->
+                all.stream().filter(backend -> backend.name().equals(FALLBACK_BACKEND)).findFirst())
+        .or(() -> all.stream().filter(backend -> backend.availability().isAvailable()).findFirst())
+        .orElseThrow(
+            () ->
+                new BackendUnavailableException(
+                    all.stream()
+                        .map(
+                            backend ->
+                                " (%s: %s)"
+                                    .formatted(
+                                        backend.name(), backend.availability().reason().orElse("")))
+                        .collect(
+                            Collectors.joining(
+                                "",
+                                "No backend has a device",
+                                ". Add headroom-backend-host, which needs no driver"))));
+  }
+
+  private static Backend backendNamed(String name) {
+    try {
+      return Providers.load(Backend.class, "backend", Backend::name, List.of()).named(name);
+    } catch (IllegalArgumentException e) {
+      throw new BackendUnavailableException(String.valueOf(e.getMessage()), e);
+    }
+  }
+
+  private static EvictionPolicy evictionNamed(String name) {
+    return Providers.load(EvictionPolicy.class, "eviction policy", EvictionPolicy::name, List.of())
+        .named(name);
+  }
+}

@@ -1,0 +1,99 @@
+package dev.headroom;
+
+import dev.headroom.api.Buffer;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.Source;
+import dev.headroom.store.Store;
+import dev.headroom.store.TensorOptions;
+import dev.headroom.store.internal.TensorStore;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+
+/** A scope, with the options for the tensors that are created through it. */
+final class ScopeView implements Scope {
+  private final TensorStore store;
+  private final OwnedMemory owned;
+  private final TensorOptions options;
+
+  ScopeView(TensorStore store, OwnedMemory owned, TensorOptions options) {
+    this.store = store;
+    this.owned = owned;
+    this.options = options;
+  }
+
+  @Override
+  public String name() {
+    return owned.tensors.name();
+  }
+
+  @Override
+  public Store store() {
+    return store;
+  }
+
+  @Override
+  public Buffer buffer(long byteSize, DeviceStream stream) {
+    return owned.buffers.allocate(byteSize, stream, false);
+  }
+
+  @Override
+  public Buffer zeroedBuffer(long byteSize, DeviceStream stream) {
+    return owned.buffers.allocate(byteSize, stream, true);
+  }
+
+  @Override
+  public Tensor tensor(String name, ElementType type, Shape shape) {
+    return owned.tensors.create(name, type, shape, null, options);
+  }
+
+  @Override
+  public Tensor tensor(String name, ElementType type, Shape shape, Source contents) {
+    return owned.tensors.create(name, type, shape, Objects.requireNonNull(contents), options);
+  }
+
+  @Override
+  public Tensor alias(String name, Tensor tensor) {
+    return owned.tensors.alias(name, tensor);
+  }
+
+  @Override
+  public Scope with(TensorOptions other) {
+    var _ = store.codecFor(other);
+    return new ScopeView(store, owned, other);
+  }
+
+  @Override
+  public void setDeviceLimit(ByteSize limit) {
+    owned.tensors.setDeviceLimit(limit.bytes());
+  }
+
+  @Override
+  public Optional<Tensor> find(String name) {
+    return owned.tensors.find(name);
+  }
+
+  @Override
+  public List<Tensor> tensors() {
+    return owned.tensors.tensors();
+  }
+
+  @Override
+  public void attach(AutoCloseable resource) {
+    owned.attach(resource);
+  }
+
+  @Override
+  public void close() {
+    owned.close();
+  }
+
+  @Override
+  public String toString() {
+    return "scope '" + name() + "'";
+  }
+}

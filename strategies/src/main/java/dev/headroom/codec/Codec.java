@@ -1,0 +1,43 @@
+package dev.headroom.codec;
+
+import dev.headroom.api.ElementType;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Encodes tensors on the host and on disk, a piece at a time. Found by {@link
+ * java.util.ServiceLoader} or passed in, and chosen by name. Several threads call it at once.
+ *
+ * <p>A piece is a whole number of elements, of at most {@link #LARGEST_PIECE_BYTES}, and is decoded
+ * without any other. Segments are native, do not overlap, and may have any alignment.
+ */
+public interface Codec {
+  /** The most plain bytes in one piece. */
+  int LARGEST_PIECE_BYTES = 2 << 20;
+
+  /**
+   * Pieces of a read-only tensor start at multiples of this. A lossy codec must round each such
+   * block without regard to the others, so that results do not depend on the size of the pieces.
+   */
+  int BLOCK_BYTES = 4096;
+
+  /** The name that users choose it by, in lower case. */
+  String name();
+
+  /** Whether decoding gives back every bit. */
+  boolean isLossless();
+
+  /** Whether it can encode tensors of a type. */
+  boolean supports(ElementType type);
+
+  /**
+   * Encodes a piece.
+   *
+   * @param target at least as large as the piece, and at least {@link #BLOCK_BYTES}
+   * @return the bytes written; a lossless codec may return -1 to leave the piece as it is
+   * @throws ArithmeticException if a value cannot be represented; the message names it
+   */
+  long encode(ElementType type, MemorySegment plain, MemorySegment target);
+
+  /** Fills {@code plain}, which has the piece's size, from exactly the bytes that were written. */
+  void decode(ElementType type, MemorySegment encoded, MemorySegment plain);
+}

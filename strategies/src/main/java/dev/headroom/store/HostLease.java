@@ -1,0 +1,19 @@
+package dev.headroom.store;
+
+import dev.headroom.api.Tensor;
+import java.lang.foreign.MemorySegment;
+
+/** Holds tensors in pinned host memory, for use without the device. Any thread may close it. */
+public interface HostLease extends AutoCloseable {
+  /**
+   * Returns a tensor's bytes, which any thread may use until this lease is closed. They are
+   * read-only unless the tensor was leased to be updated or written.
+   *
+   * @throws IllegalArgumentException if the tensor is not part of this lease
+   */
+  MemorySegment segment(Tensor tensor);
+
+  /** Makes what was written visible to later leases. */
+  @Override
+  void close();
+}

@@ -1,0 +1,46 @@
+package dev.headroom.store.eviction;
+
+import java.util.Arrays;
+
+/** The numbers of the leases in which one item took part, in order. */
+final class Trail {
+  final long born;
+  private long[] times = new long[2];
+  private int size;
+
+  Trail(long born) {
+    this.born = born;
+  }
+
+  /** Adds a time, and may forget those before another. */
+  void add(long time, long keepFrom) {
+    if (size == times.length) {
+      int stale = indexFrom(keepFrom);
+      size -= stale;
+      times = Arrays.copyOfRange(times, stale, stale + 2 * size + 2);
+    }
+    times[size++] = time;
+  }
+
+  int size() {
+    return size;
+  }
+
+  long last() {
+    return fromEnd(0);
+  }
+
+  long fromEnd(int back) {
+    return times[size - 1 - back];
+  }
+
+  /** The first time at or after one that is no later than {@link #last()}. */
+  long firstFrom(long time) {
+    return times[indexFrom(time)];
+  }
+
+  private int indexFrom(long time) {
+    int index = Arrays.binarySearch(times, 0, size, time);
+    return index >= 0 ? index : -index - 1;
+  }
+}

@@ -1,0 +1,234 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.OutOfBudgetException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+
+/**
+ * Decides when a lease or copy may go ahead. A lease claims all its tensors at once, and if it then
+ * finds the memory taken, gives them all up before it waits. Called under the lock.
+ */
+final class Admission {
+  private final Monitor monitor;
+  private final Storages storages;
+  private final TierCounters stalls;
+  private final List<Grant> open = new ArrayList<>();
+
+  /** The requests that are waiting for memory. */
+  private final Set<Object> starved = new HashSet<>();
+
+  /** Threads that were told to retry, and the requests in whose favour that was. */
+  private final Map<Thread, Set<Object>> yielded = new WeakHashMap<>();
+
+  /** A time limit that starts with the first wait, so that the fast path reads no clock. */
+  private static final class Patience {
+    long nanos;
+
+    Patience(long nanos) {
+      this.nanos = nanos;
+    }
+  }
+
+  Admission(Tiers tiers) {
+    monitor = tiers.monitor;
+    storages = tiers.storages;
+    stalls = tiers.device.counters;
+  }
+
+  /** Returns false if other leases were still in the way when the time was up. */
+  boolean admit(Grant grant, long timeoutNanos) {
+    Patience patience = new Patience(timeoutNanos);
+    if (!yielded.isEmpty() && !awaitProgressOfOthers(patience)) {
+      return false;
+    }
+    try {
+      while (awaitNoConflict(grant.claims, patience)) {
+        if (attempt(grant)) {
+          return true;
+        }
+        Set<Thread> holders = holders(grant::competesWith);
+        if (!canWaitForMemory(holders, grant.byteSize(), grant::shortage)) {
+          throw grant.shortage();
+        }
+        starved.add(grant);
+        if (!await(new Monitor.Wait(holders, false), patience)) {
+          break;
+        }
+      }
+      return false;
+    } finally {
+      stopStarving(grant);
+    }
+  }
+
+  /** Claims a range for a copy, once no lease conflicts. */
+  void admit(Claim claim) {
+    awaitNoConflict(new Claim[] {claim}, new Patience(Long.MAX_VALUE));
+    claim.entry().claims.add(claim);
+  }
+
+  /** Waits for another thread's device lease to close, for a buffer. False if there is none. */
+  boolean awaitDeviceMemory(
+      Object request, long byteSize, Supplier<OutOfBudgetException> shortage) {
+    Set<Thread> holders = holders(DeviceGrant.class::isInstance);
+    if (!canWaitForMemory(holders, byteSize, shortage)) {
+      return false;
+    }
+    starved.add(request);
+    return await(new Monitor.Wait(holders, false), new Patience(Long.MAX_VALUE));
+  }
+
+  void stopStarving(Object request) {
+    if (!starved.isEmpty() && starved.remove(request)) {
+      monitor.signal();
+    }
+  }
+
+  void release(Grant grant) {
+    withdraw(grant);
+    monitor.signal();
+  }
+
+  /** Refuses to go on while a lease is open on a tensor that the test picks. */
+  void requireNoLease(Predicate<Entry> affected, String action) {
+    for (Grant grant : open) {
+      for (Claim claim : grant.claims) {
+        if (affected.test(claim.entry())) {
+          throw new IllegalStateException(
+              "Cannot %s: thread '%s' has a lease open on the %s; close it first"
+                  .formatted(action, grant.holder.getName(), claim.tensor));
+        }
+      }
+    }
+  }
+
+  private boolean attempt(Grant grant) {
+    for (Claim claim : grant.claims) {
+      claim.entry().claims.add(claim);
+    }
+    grant.position = open.size();
+    open.add(grant);
+    long waitsBefore = monitor.waitCount();
+    boolean granted = false;
+    try {
+      granted = grant.prepare();
+      return granted;
+    } finally {
+      if (!granted) {
+        withdraw(grant);
+        // If no one saw the claims, waking others would only have two waiters wake each other.
+        if (monitor.waitCount() != waitsBefore) {
+          monitor.signal();
+        }
+      }
+    }
+  }
+
+  private void withdraw(Grant grant) {
+    grant.letGo();
+    Grant last = open.removeLast();
+    if (last != grant) {
+      last.position = grant.position;
+      open.set(grant.position, last);
+    }
+    for (Claim claim : grant.claims) {
+      storages.release(claim);
+    }
+  }
+
+  private boolean awaitNoConflict(Claim[] claims, Patience patience) {
+    while (true) {
+      Claim blocked = null;
+      Set<Thread> holders = Set.of();
+      for (Claim claim : claims) {
+        claim.tensor.requireOpen();
+        List<Claim> others = claim.entry().claims;
+        for (int i = 0; i < others.size(); i++) {
+          Claim other = others.get(i);
+          if (claim.conflictsWith(other)) {
+            holders = blocked == null ? new HashSet<>() : holders;
+            blocked = blocked == null || other.holder != null ? claim : blocked;
+            if (other.holder != null) {
+              holders.add(other.holder);
+            }
+          }
+        }
+      }
+      if (blocked == null) {
+        return true;
+      }
+      Monitor.Wait wait = new Monitor.Wait(holders, true);
+      if (patience.nanos > 0 && monitor.wouldDeadlock(wait)) {
+        throw new IllegalStateException(
+            holders.contains(Thread.currentThread())
+                ? "This thread would wait for its own lease on the %s; close that first"
+                    .formatted(blocked.tensor)
+                : "The %s is leased by a thread that waits for this one; ask for all tensors in one lease"
+                    .formatted(blocked.tensor));
+      }
+      if (!await(wait, patience)) {
+        return false;
+      }
+    }
+  }
+
+  /** False if no other thread holds any. Throws if those that do are waiting for this one. */
+  private boolean canWaitForMemory(
+      Set<Thread> holders, long byteSize, Supplier<OutOfBudgetException> shortage) {
+    if (holders.isEmpty()) {
+      return false;
+    }
+    if (!monitor.wouldDeadlock(new Monitor.Wait(holders, false))) {
+      return true;
+    }
+    yielded.put(Thread.currentThread(), new HashSet<>(starved));
+    OutOfBudgetException plain = shortage.get();
+    throw OutOfBudgetException.builder(plain.limit(), byteSize, plain.budgetBytes())
+        .retriable(true)
+        .build(
+            ("%s more do not fit in %s while other threads hold leases and wait for memory too."
+                    + " Close this thread's leases and try again, or raise the budget")
+                .formatted(new ByteSize(byteSize), new ByteSize(plain.budgetBytes())));
+  }
+
+  /** Holds back a retry until those it made way for have been served, lest it take their turn. */
+  private boolean awaitProgressOfOthers(Patience patience) {
+    Thread self = Thread.currentThread();
+    Set<Object> favoured = yielded.get(self);
+    if (favoured == null || open.stream().anyMatch(grant -> grant.holder.equals(self))) {
+      return true;
+    }
+    while (!Collections.disjoint(favoured, starved)) {
+      if (!await(new Monitor.Wait(Set.of(), true), patience)) {
+        return false;
+      }
+    }
+    yielded.remove(self);
+    return true;
+  }
+
+  private Set<Thread> holders(Predicate<Grant> competing) {
+    Set<Thread> holders = new HashSet<>();
+    open.stream().filter(competing).forEach(grant -> holders.add(grant.holder));
+    holders.remove(Thread.currentThread());
+    return holders;
+  }
+
+  private boolean await(Monitor.Wait wait, Patience patience) {
+    if (patience.nanos <= 0) {
+      return false;
+    }
+    long start = System.nanoTime();
+    monitor.awaitLeases(wait, patience.nanos, stalls);
+    patience.nanos -= System.nanoTime() - start;
+    return true;
+  }
+}

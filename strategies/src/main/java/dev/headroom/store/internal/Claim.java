@@ -1,0 +1,50 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.DeviceMemory;
+import org.jspecify.annotations.Nullable;
+
+/** One tensor's part in a lease or a copy, from asking for it until the end. */
+final class Claim {
+  final StoredTensor tensor;
+  final Access access;
+
+  /** The thread that acquired the lease; null for a copy, which ends without anyone's help. */
+  final @Nullable Thread holder;
+
+  /** The window that it has pinned. */
+  @Nullable Window window;
+
+  /** Its view of a window that is larger than the tensor's range. */
+  @Nullable DeviceMemory slice;
+
+  Claim(StoredTensor tensor, Access access, @Nullable Thread holder) {
+    this.tensor = tensor;
+    // No bytes can change, and such a claim excludes no one.
+    this.access = tensor.span.isEmpty() ? Access.READ : access;
+    this.holder = holder;
+  }
+
+  Entry entry() {
+    return tensor.entry;
+  }
+
+  Storage storage() {
+    return tensor.entry.storage;
+  }
+
+  Span span() {
+    return tensor.span;
+  }
+
+  boolean isExclusive() {
+    return access != Access.READ;
+  }
+
+  boolean needsContents() {
+    return access != Access.WRITE;
+  }
+
+  boolean conflictsWith(Claim other) {
+    return (isExclusive() || other.isExclusive()) && span().overlaps(other.span());
+  }
+}

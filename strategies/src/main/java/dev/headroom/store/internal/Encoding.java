@@ -1,0 +1,49 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.DataException;
+import dev.headroom.api.ElementType;
+import dev.headroom.codec.Codec;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** A codec, applied to one type of element. */
+record Encoding(Codec codec, ElementType type) {
+  boolean isLossy() {
+    return !codec.isLossless();
+  }
+
+  /** Encodes a piece of a storage into a buffer, or returns null if it is better left plain. */
+  @Nullable MemorySegment encode(Span piece, MemorySegment plain, MemorySegment buffer) {
+    if (piece.start() % type.blockBytes() != 0 || piece.length() % type.blockBytes() != 0) {
+      return null;
+    }
+    long length = codec.encode(type, plain, buffer);
+    boolean worthwhile = length > 0 && (isLossy() || length < plain.byteSize());
+    return worthwhile ? buffer.asSlice(0, length) : null;
+  }
+
+  /**
+   * Encodes a piece that is coming in, and leaves the plain bytes as decoding would give them, so
+   * that a kernel sees the same values before and after an eviction.
+   */
+  @Nullable MemorySegment encodeAndRound(
+      String tensor, Span piece, MemorySegment plain, MemorySegment buffer) {
+    MemorySegment encoded;
+    try {
+      encoded = encode(piece, plain, buffer);
+    } catch (ArithmeticException e) {
+      throw new DataException(
+          "The %s codec cannot hold tensor '%s': %s. Choose another codec for it"
+              .formatted(codec.name(), tensor, e.getMessage()),
+          e);
+    }
+    if (encoded != null && isLossy()) {
+      decode(encoded, plain);
+    }
+    return encoded;
+  }
+
+  void decode(MemorySegment encoded, MemorySegment plain) {
+    codec.decode(type, encoded, plain);
+  }
+}

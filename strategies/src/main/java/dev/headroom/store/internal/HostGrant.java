@@ -1,0 +1,245 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Tensor;
+import dev.headroom.pool.internal.Fence;
+import dev.headroom.store.HostLease;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A lease on the host. A range whose pages lie side by side is used where it is; any other is
+ * gathered into one extent. A writer owns its extent while the lease is open, and hands it to the
+ * host tier as new pages when it closes.
+ */
+final class HostGrant extends Grant implements HostLease {
+  private final Mechanisms with;
+  private final Tiers tiers;
+  private final Pages pages;
+  private final @Nullable Place[] places;
+  private @Nullable OutOfBudgetException shortage;
+
+  /**
+   * Where a claim's bytes are.
+   *
+   * @param pinned the pages that own the extent; empty if this lease does
+   */
+  private record Place(Extent extent, List<Page> pinned) {}
+
+  HostGrant(Mechanisms with, List<Request.Wish> wishes) {
+    super(wishes);
+    this.with = with;
+    tiers = with.tiers;
+    pages = tiers.pages;
+    places = new Place[claims.length];
+  }
+
+  @Override
+  public MemorySegment segment(Tensor tensor) {
+    int index = indexOf(tensor);
+    MemorySegment segment = place(index).extent().segment();
+    return claims[index].isExclusive() || segment.byteSize() == 0 ? segment : segment.asReadOnly();
+  }
+
+  @Override
+  public void close() {
+    try (var _ = tiers.monitor.enter()) {
+      if (closed) {
+        return;
+      }
+      closed = true;
+      for (int i = 0; i < claims.length; i++) {
+        if (claims[i].isExclusive()) {
+          publish(claims[i], place(i).extent());
+          places[i] = null;
+        }
+      }
+      with.admission.release(this);
+      tiers.hostRoom.spillAhead();
+    }
+  }
+
+  @Override
+  boolean prepare() {
+    requireContents();
+    if (!couldEverFit()) {
+      shortage = tooLarge();
+      return false;
+    }
+    try {
+      for (int i = 0; i < claims.length; i++) {
+        if (claims[i].isExclusive()) {
+          with.writePreparation.unshare(claims[i].entry(), with.slowForCaller);
+        }
+      }
+      for (int i = 0; i < claims.length; i++) {
+        find(i);
+      }
+      while (!isolateWrites()) {
+        // Until all are ready at the same moment.
+      }
+    } catch (OutOfBudgetException e) {
+      shortage = e;
+      return false;
+    }
+    for (int i = 0; i < claims.length; i++) {
+      if (claims[i].isExclusive()) {
+        takeOver(i);
+      }
+    }
+    return true;
+  }
+
+  private void find(int index) {
+    Claim claim = claims[index];
+    Span span = claim.span();
+    if (span.isEmpty()) {
+      places[index] =
+          new Place(new Extent(new Span(0, 0), MemorySegment.NULL, Fence.NONE), List.of());
+      return;
+    }
+    while (claim.isExclusive()
+        && !with.writePreparation.isolate(claim.storage(), span, with.slowForCaller)) {
+      // Until its pages are its own.
+    }
+    Storage storage = claim.storage();
+    if (claim.needsContents() && storage.encoding == null && !storage.marks.discardable()) {
+      for (Window window : storage.windows.overlapping(span)) {
+        tiers.writeBack.clean(window, span, false);
+      }
+    }
+    Place place = inPlace(claim);
+    if (place != null) {
+      places[index] = place;
+      tiers.monitor.unlocked(place.extent().earlierUse()::block);
+      return;
+    }
+    Extent extent =
+        tiers.hostRoom.await(span.length(), storage, () -> pages.slabs.take(span.length()));
+    places[index] = new Place(extent, List.of());
+    tiers.runForCaller(
+        () -> {
+          extent.earlierUse().block();
+          if (claim.needsContents()) {
+            try (Staging.Slot slot = tiers.staging.take()) {
+              tiers.reader.copy(storage, span, slot, PieceReader.Caching.NONE, extent.segment());
+            }
+          }
+        });
+  }
+
+  private @Nullable Place inPlace(Claim claim) {
+    Span span = claim.span();
+    List<Page> found = claim.storage().pagesIn(span);
+    Span joined = null;
+    Fence busy = Fence.NONE;
+    for (Page page : found) {
+      if (!page.isPlainOnHost() || (claim.isExclusive() && page.pins + page.storage.workers > 0)) {
+        return null;
+      }
+      Span part = page.hostPart(page.span.intersection(span)).span();
+      if (joined != null && joined.end() != part.start()) {
+        return null;
+      }
+      joined = new Span(joined == null ? part.start() : joined.start(), part.end());
+      busy = busy.and(claim.isExclusive() ? page.written.and(page.read) : page.written);
+    }
+    if (joined == null || joined.length() != span.length()) {
+      return null;
+    }
+    for (Page page : found) {
+      page.pins++;
+      page.reservedForWriter |= claim.isExclusive();
+    }
+    pages.host.hits += found.size();
+    return new Place(new Extent(joined, pages.slabs.segment(joined), busy), found);
+  }
+
+  private boolean isolateWrites() {
+    return Arrays.stream(claims)
+        .filter(Claim::isExclusive)
+        .allMatch(
+            claim ->
+                with.writePreparation.isolate(claim.storage(), claim.span(), with.slowForCaller));
+  }
+
+  private void takeOver(int index) {
+    Place place = place(index);
+    for (Page page : place.pinned()) {
+      page.pins--;
+      pages.takeOver(page);
+    }
+    places[index] = new Place(place.extent(), List.of());
+    tiers.device.outdate(claims[index].storage(), claims[index].span(), null);
+  }
+
+  private void publish(Claim claim, Extent extent) {
+    Span span = claim.span();
+    for (long at = span.start(); at < span.end(); at = pages.pageEnd(at, span.end())) {
+      Extent part = extent.slice(at - span.start(), pages.pageEnd(at, span.end()) - at);
+      tiers.spiller.encodeLater(pages.add(claim.storage(), at, part, Fence.NONE));
+    }
+  }
+
+  @Override
+  void letGo() {
+    for (int i = 0; i < places.length; i++) {
+      Place place = places[i];
+      places[i] = null;
+      if (place != null && place.pinned().isEmpty()) {
+        pages.slabs.free(place.extent(), Fence.NONE);
+      } else if (place != null) {
+        for (Page page : place.pinned()) {
+          page.reservedForWriter = false;
+          pages.unpin(page);
+        }
+      }
+    }
+  }
+
+  @Override
+  boolean competesWith(Grant other) {
+    return other instanceof HostGrant && couldEverFit();
+  }
+
+  @Override
+  OutOfBudgetException shortage() {
+    return Objects.requireNonNull(shortage);
+  }
+
+  /** A host budget with room for extents of these sizes, and for the staging that comes with it. */
+  static long sufficientBudget(long[] byteSizes) {
+    long pagesBytes =
+        Arrays.stream(byteSizes)
+            .map(size -> Span.alignUp(size, PinnedSlabs.OS_PAGE_BYTES) + PinnedSlabs.OS_PAGE_BYTES)
+            .sum();
+    return Tiers.hostBudgetHolding(pagesBytes);
+  }
+
+  private boolean couldEverFit() {
+    return byteSize() <= pages.slabs.ledger().limit() - tiers.stagingBytes;
+  }
+
+  private OutOfBudgetException tooLarge() {
+    long budget = pages.slabs.ledger().limit();
+    long sufficient =
+        sufficientBudget(Arrays.stream(claims).mapToLong(claim -> claim.span().length()).toArray());
+    return OutOfBudgetException.builder(OutOfBudgetException.Limit.HOST, byteSize(), budget)
+        .sufficientBytes(sufficient)
+        .build(
+            "The host budget of %s cannot hold %s, of %s. Lease ranges, or raise the budget to %s"
+                .formatted(
+                    new ByteSize(budget),
+                    this,
+                    new ByteSize(byteSize()),
+                    new ByteSize(sufficient).roundedUp()));
+  }
+
+  private Place place(int index) {
+    return Objects.requireNonNull(places[index]);
+  }
+}

@@ -1,0 +1,127 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.OutOfBudgetException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Makes room in the host tier, cheapest first. Under the lock. */
+final class HostRoom {
+  /** Spilling starts ahead of need, once less than this share of the budget is easy to get. */
+  private static final int SPILL_AHEAD_DIVISOR = 8;
+
+  private final Monitor monitor;
+  private final Pages pages;
+  private final Spiller spiller;
+  private final DeviceTier device;
+
+  HostRoom(Monitor monitor, Pages pages, Spiller spiller, DeviceTier device) {
+    this.monitor = monitor;
+    this.pages = pages;
+    this.spiller = spiller;
+    this.device = device;
+  }
+
+  /**
+   * Takes one step towards having room.
+   *
+   * @param needed whether the caller cannot do without, and so should hear of a failed disk
+   * @param destination the storage that the room is for, whose own pages are spared
+   */
+  Progress make(long byteSize, boolean needed, Storage destination) {
+    for (Page page : pages.backed) {
+      if (page.pins == 0) {
+        pages.dropFromHost(page);
+        return Progress.MADE;
+      }
+    }
+    if (!spiller.hasFailed()) {
+      spiller.spill(Math.max(byteSize, spillAheadBytes()));
+    }
+    if (spiller.isBusy() || pages.busyWorkers > 0) {
+      return Progress.PENDING;
+    }
+    if (needed && dropCopiesOfResidentBytes(byteSize, destination)) {
+      return Progress.MADE;
+    }
+    if (needed) {
+      spiller.reportFailure();
+    }
+    return Progress.NO_ROOM_BELOW;
+  }
+
+  /** Waits, on a worker or in a host lease, until an attempt to take host memory succeeds. */
+  Extent await(long byteSize, Storage destination, Supplier<@Nullable Extent> attempt) {
+    while (true) {
+      Extent extent = attempt.get();
+      if (extent != null) {
+        return extent;
+      }
+      switch (make(byteSize, true, destination)) {
+        case MADE -> {}
+        case PENDING -> monitor.awaitWorkers(pages.host);
+        case NO_ROOM_BELOW, EXHAUSTED -> throw shortage(byteSize);
+      }
+    }
+  }
+
+  /** Starts spilling early if the tier is nearly full, so that the next caller need not wait. */
+  void spillAhead() {
+    long lacking = spillAheadBytes() - pages.slabs.spareBytes() - pages.backedBytes;
+    if (lacking > 0 && !spiller.hasFailed()) {
+      spiller.spill(lacking);
+    }
+  }
+
+  /** Explains that the host, and the disk if there is one, cannot take so many more bytes. */
+  OutOfBudgetException shortage(long byteSize) {
+    long hostBudget = pages.slabs.ledger().limit();
+    long diskBudget = pages.spillFile.ledger().limit();
+    String host =
+        pages.slabs.driverRefused()
+            ? "the driver pins no more than " + new ByteSize(pages.slabs.ledger().held())
+            : "the host budget of %s is full".formatted(new ByteSize(hostBudget));
+    String disk =
+        diskBudget == 0
+            ? "there is no disk budget"
+            : "the disk budget of %s is used up".formatted(new ByteSize(diskBudget));
+    return (diskBudget == 0
+            ? OutOfBudgetException.builder(OutOfBudgetException.Limit.HOST, byteSize, hostBudget)
+            : OutOfBudgetException.builder(OutOfBudgetException.Limit.DISK, byteSize, diskBudget))
+        .build(
+            "No room off the device for %s more: %s, and %s. Raise the host or the disk budget"
+                .formatted(new ByteSize(byteSize), host, disk));
+  }
+
+  private long spillAheadBytes() {
+    return pages.slabs.ledger().limit() / SPILL_AHEAD_DIVISOR;
+  }
+
+  // The last resort, which lets the tiers together hold nearly the sum of their budgets.
+  private boolean dropCopiesOfResidentBytes(long byteSize, Storage spared) {
+    long freed = 0;
+    for (Window window : device.windows()) {
+      Storage storage = window.storage;
+      boolean wouldLoseBits = storage.encoding != null && storage.encoding.isLossy();
+      if (storage == spared
+          || storage.workers > 0
+          || storage.marks.discardable()
+          || wouldLoseBits) {
+        continue;
+      }
+      for (Page page : storage.pagesIn(window.span)) {
+        if (page.pins == 0
+            && window.span.contains(page.span)
+            && !window.missing.overlaps(page.span)) {
+          window.dirty.add(page.span);
+          pages.discard(page);
+          freed += page.span.length();
+        }
+      }
+      if (freed >= byteSize) {
+        break;
+      }
+    }
+    return freed > 0;
+  }
+}

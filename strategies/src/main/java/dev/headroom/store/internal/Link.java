@@ -1,0 +1,99 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.Checkpointer;
+import dev.headroom.api.Device;
+import dev.headroom.api.Transfer;
+import dev.headroom.pool.internal.Fence;
+import dev.headroom.pool.internal.Timeline;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Enqueues the store's transfers, on a stream for each direction so that they run beside the
+ * kernels, and keeps each window's fences. Under the lock.
+ */
+final class Link {
+  final Timeline uploads;
+  final Timeline downloads;
+  long bytesToDevice;
+  long bytesFromDevice;
+  private final Transfer transfer;
+  private final Checkpointer checkpointer;
+
+  Link(Device device, Timeline uploads, Timeline downloads) {
+    transfer = device.transfer();
+    checkpointer = device.checkpointer();
+    this.uploads = uploads;
+    this.downloads = downloads;
+  }
+
+  /** Fills a span of a window from host pieces, once they are ready, and returns its fence. */
+  Fence upload(List<MemorySegment> pieces, Fence ready, Window target, Span span) {
+    ready.and(target.lastUse()).hold(uploads);
+    try {
+      checkpointer.restore(uploads.stream(), pieces, target.memory(), offsetOf(span, target));
+    } finally {
+      noteWrite(target, uploads);
+    }
+    bytesToDevice += span.length();
+    target.missing.remove(span);
+    return uploads.mark();
+  }
+
+  /** Fills host pieces, once they are free, from a span of a window, and returns its fence. */
+  Fence download(Window source, Span span, List<MemorySegment> pieces, Fence free) {
+    free.and(source.written).hold(downloads);
+    try {
+      checkpointer.capture(downloads.stream(), source.memory(), offsetOf(span, source), pieces);
+    } finally {
+      source.read = source.read.and(soFar(downloads));
+    }
+    bytesFromDevice += span.length();
+    return downloads.mark();
+  }
+
+  void copy(Window source, Window target, Span span, Timeline on) {
+    source.written.and(target.lastUse()).hold(on);
+    transfer.copy(
+        on.stream(),
+        source.memory(),
+        offsetOf(span, source),
+        target.memory(),
+        offsetOf(span, target),
+        span.length());
+    source.read = source.read.and(soFar(on));
+    noteWrite(target, on);
+    target.missing.remove(span);
+  }
+
+  void zero(Window target, Span span, Timeline on) {
+    target.lastUse().hold(on);
+    transfer.fill(on.stream(), target.memory(), offsetOf(span, target), span.length(), (byte) 0);
+    noteWrite(target, on);
+    target.missing.remove(span);
+  }
+
+  /** The fence for all that a stream holds, even of a transfer that failed half-way. */
+  static Fence soFar(Timeline timeline) {
+    return Fence.at(timeline, timeline.nextPoint());
+  }
+
+  /** The bytes of extents as few segments, since one long copy is faster than many short ones. */
+  static List<MemorySegment> joined(List<Extent> extents, PinnedSlabs slabs) {
+    List<Span> runs = new ArrayList<>();
+    for (Extent extent : extents) {
+      boolean adjacent = !runs.isEmpty() && runs.getLast().end() == extent.span().start();
+      runs.add(adjacent ? new Span(runs.removeLast().start(), extent.span().end()) : extent.span());
+    }
+    return runs.stream().map(slabs::segment).toList();
+  }
+
+  private static void noteWrite(Window window, Timeline on) {
+    window.written = window.written.and(soFar(on));
+  }
+
+  private static long offsetOf(Span span, Window window) {
+    return span.start() - window.span.start();
+  }
+}

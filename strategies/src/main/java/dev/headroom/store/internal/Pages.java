@@ -1,0 +1,163 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.codec.Codec;
+import dev.headroom.pool.internal.Fence;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/** Keeps the books of the host and disk tiers as pages come, change and go. Under the lock. */
+final class Pages {
+  final PinnedSlabs slabs;
+  final SpillFile spillFile;
+  final TierCounters host = new TierCounters();
+  final TierCounters disk = new TierCounters();
+
+  /** The most plain bytes in a page, and the size of a staging buffer. */
+  final long pageBytes;
+
+  /** Pages on the host that are also on disk or in their source, oldest first. */
+  final Set<Page> backed = new LinkedHashSet<>();
+
+  /** Pages that are on the host alone, oldest first. */
+  final Set<Page> sole = new LinkedHashSet<>();
+
+  long backedBytes;
+
+  /** The workers that hold a pinned page or an extent, which they will soon let go. */
+  int busyWorkers;
+
+  Pages(PinnedSlabs slabs, SpillFile spillFile, long pageBytes) {
+    this.slabs = slabs;
+    this.spillFile = spillFile;
+    this.pageBytes = pageBytes;
+  }
+
+  /** The end of the longest page that starts at a position, keeping to the codecs' blocks. */
+  long pageEnd(long position, long limit) {
+    return Math.min(limit, (position & -Codec.BLOCK_BYTES) + pageBytes);
+  }
+
+  /** Adds a page that is on the host, in a gap. */
+  Page add(Storage storage, long start, Extent extent, Fence written) {
+    Page page = new Page(storage, new Span(start, start + extent.length()));
+    page.host = extent;
+    page.written = written;
+    add(page);
+    return page;
+  }
+
+  void add(Page page) {
+    page.storage.pages.put(page.span.start(), page);
+    count(page, 1);
+  }
+
+  /** Changes where or how a page is stored. */
+  void change(Page page, Runnable change) {
+    count(page, -1);
+    change.run();
+    count(page, 1);
+  }
+
+  /** Hands a page to another storage, which has a gap there. */
+  void move(Page page, Storage to) {
+    detach(page);
+    page.storage = to;
+    add(page);
+  }
+
+  /** Removes the pages within a span, whose ends no page straddles. */
+  void discard(Storage storage, Span span) {
+    storage.pagesIn(span).forEach(this::discard);
+  }
+
+  void discard(Page page) {
+    detach(page);
+    page.discarded = true;
+    if (page.pins == 0) {
+      freeCopies(page);
+    }
+  }
+
+  /** Removes an unpinned page that is on the host, and leaves its extent to the caller. */
+  void takeOver(Page page) {
+    detach(page);
+    page.discarded = true;
+    page.host = null;
+    freeCopies(page);
+  }
+
+  /** Drops the host copy of an unpinned {@link #backed} page. */
+  void dropFromHost(Page page) {
+    host.evictions++;
+    if (page.disk == null) {
+      discard(page);
+    } else {
+      change(page, () -> freeHostCopy(page));
+    }
+  }
+
+  /** Cuts an unpinned page that is plain on the host in two. */
+  void split(Page page, long position) {
+    List<Span> halves =
+        List.of(new Span(page.span.start(), position), new Span(position, page.span.end()));
+    List<Extent> extents = halves.stream().map(page::hostPart).toList();
+    takeOver(page);
+    for (int i = 0; i < halves.size(); i++) {
+      add(page.storage, halves.get(i).start(), extents.get(i), page.written).read = page.read;
+    }
+  }
+
+  void unpin(Page page) {
+    if (--page.pins == 0 && page.discarded) {
+      freeCopies(page);
+    }
+  }
+
+  private void detach(Page page) {
+    page.storage.pages.remove(page.span.start());
+    count(page, -1);
+  }
+
+  private void freeCopies(Page page) {
+    freeHostCopy(page);
+    if (page.disk != null) {
+      spillFile.free(page.disk);
+      page.disk = null;
+    }
+  }
+
+  private void freeHostCopy(Page page) {
+    if (page.host != null) {
+      slabs.free(page.host, page.written.and(page.read));
+      page.host = null;
+      page.written = Fence.NONE;
+      page.read = Fence.NONE;
+    }
+  }
+
+  private void count(Page page, int sign) {
+    Storage storage = page.storage;
+    if (page.host != null) {
+      storage.hostPages = tally(host, storage.hostPages, sign, page, page.host.length());
+      boolean isBacked = page.disk != null || page.matchesSource;
+      backedBytes += isBacked ? sign * page.host.length() : 0;
+      Set<Page> list = isBacked ? backed : sole;
+      if (sign > 0) {
+        list.add(page);
+      } else {
+        list.remove(page);
+      }
+    }
+    if (page.disk != null) {
+      storage.diskPages = tally(disk, storage.diskPages, sign, page, page.disk.length());
+    }
+  }
+
+  private static int tally(TierCounters tier, int pageCount, int sign, Page page, long stored) {
+    tier.plainBytes += sign * page.span.length();
+    tier.storedBytes += sign * stored;
+    tier.count += Integer.signum(pageCount + sign) - Integer.signum(pageCount);
+    return pageCount + sign;
+  }
+}

@@ -1,0 +1,235 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.DataException;
+import dev.headroom.codec.Codec;
+import dev.headroom.pool.internal.Fence;
+import dev.headroom.store.Source;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gets a storage's plain bytes to a worker, a piece at a time, from wherever they are. It takes the
+ * lock to find and pin them, and gives it up to read and decode.
+ */
+final class PieceReader {
+  private final Monitor monitor;
+  private final Pages pages;
+  private final Link link;
+
+  /** Takes a piece, without the lock. The bytes are valid during the call alone. */
+  interface Visitor {
+    void visit(Span piece, MemorySegment plain);
+  }
+
+  /** Whether what had to be read stays on the host, while there is room for it. */
+  record Caching(boolean enabled, long demand) {
+    static final Caching NONE = new Caching(false, 0);
+  }
+
+  PieceReader(Monitor monitor, Pages pages, Link link) {
+    this.monitor = monitor;
+    this.pages = pages;
+    this.link = link;
+  }
+
+  /** Copies a span into a segment. The caller does not hold the lock. */
+  void copy(Storage storage, Span span, Staging.Slot slot, Caching caching, MemorySegment target) {
+    for (long at = span.start(); at < span.end(); ) {
+      at =
+          read(
+              storage,
+              new Span(at, span.end()),
+              slot,
+              caching,
+              (piece, plain) -> target.asSlice(piece.start() - span.start()).copyFrom(plain));
+    }
+  }
+
+  /** Visits the first piece of a span, and returns its end. The caller does not hold the lock. */
+  long read(Storage storage, Span wanted, Staging.Slot slot, Caching caching, Visitor visitor) {
+    slot.awaitIdle();
+    try (var _ = monitor.enter()) {
+      Location location = Location.of(storage, wanted);
+      long start = wanted.start();
+      Page page = location.page();
+      Span piece =
+          page != null
+              ? location.span()
+              : new Span(start, pages.pageEnd(start, location.span().end()));
+      Window dirty = location.dirty();
+      Source source = storage.source();
+      pages.busyWorkers++;
+      try {
+        if (page != null) {
+          readPage(page, piece, slot, caching, visitor);
+        } else if (dirty == null && source != null) {
+          readSource(storage, source, piece, slot, caching, visitor);
+        } else {
+          MemorySegment plain = slot.plain.asSlice(0, piece.length());
+          if (dirty != null) {
+            slot.usedBy(link.download(dirty, piece, List.of(plain), Fence.NONE));
+          }
+          monitor.unlocked(
+              () -> {
+                slot.awaitIdle();
+                visitor.visit(piece, dirty != null ? plain : plain.fill((byte) 0));
+              });
+        }
+      } finally {
+        pages.busyWorkers--;
+        monitor.signal();
+      }
+      return piece.end();
+    }
+  }
+
+  private void readPage(
+      Page page, Span piece, Staging.Slot slot, Caching caching, Visitor visitor) {
+    page.pins++;
+    try {
+      Encoding encoding = page.encoding;
+      MemorySegment stored;
+      if (page.host != null) {
+        pages.host.hits++;
+        stored = page.host.segment();
+        monitor.unlocked(page.written::block);
+      } else {
+        pages.host.misses++;
+        pages.disk.hits++;
+        stored = readSpilled(page, encoding == null ? slot.plain : slot.scratch, caching);
+      }
+      Span span = page.span;
+      monitor.unlocked(
+          () -> {
+            MemorySegment plain = stored;
+            if (encoding != null) {
+              plain = slot.plain.asSlice(0, span.length());
+              encoding.decode(stored, plain);
+            }
+            visitor.visit(piece, plain.asSlice(piece.start() - span.start(), piece.length()));
+          });
+    } finally {
+      pages.unpin(page);
+    }
+  }
+
+  private MemorySegment readSpilled(Page page, MemorySegment buffer, Caching caching) {
+    SpillFile.Spilled spilled = Objects.requireNonNull(page.disk);
+    String name = page.storage.name();
+    Extent kept = takeRoom(spilled.length(), caching);
+    boolean direct = kept != null && SpillFile.isAligned(kept.segment());
+    MemorySegment target = kept != null && direct ? kept.segment() : buffer;
+    MemorySegment stored;
+    try {
+      stored =
+          monitor.unlockedGet(
+              () -> {
+                try {
+                  MemorySegment bytes = pages.spillFile.read(spilled, target);
+                  return kept == null || direct ? bytes : kept.segment().copyFrom(bytes);
+                } catch (IOException e) {
+                  throw unreadable(name, pages.spillFile, e);
+                }
+              });
+    } catch (RuntimeException e) {
+      release(kept);
+      throw e;
+    }
+    if (kept != null && page.host == null && !page.discarded) {
+      pages.change(page, () -> page.host = kept);
+    } else if (kept != null) {
+      stored = buffer.asSlice(0, stored.byteSize()).copyFrom(stored);
+      release(kept);
+    }
+    return stored;
+  }
+
+  // Whole blocks are read, so that a lossy codec rounds the same whichever range was asked for.
+  private void readSource(
+      Storage storage,
+      Source source,
+      Span piece,
+      Staging.Slot slot,
+      Caching caching,
+      Visitor visitor) {
+    pages.host.misses++;
+    pages.disk.misses++;
+    Span blocks =
+        new Span(
+            piece.start() & -Codec.BLOCK_BYTES,
+            Math.min(storage.byteSize, Span.alignUp(piece.end(), Codec.BLOCK_BYTES)));
+    boolean keep = caching.enabled() && storage.canCache(blocks);
+    Encoding encoding =
+        storage.encoding != null && (keep || storage.encoding.isLossy()) ? storage.encoding : null;
+    Fingerprint fingerprint = storage.fingerprint;
+    boolean hash = fingerprint != null && fingerprint.lacks(blocks);
+    String name = storage.name();
+
+    Page page = new Page(storage, blocks);
+    page.matchesSource = true;
+    page.discarded = true;
+    page.pins++;
+    try {
+      page.host = keep && encoding == null ? takeRoom(blocks.length(), caching) : null;
+      MemorySegment plain =
+          page.host != null ? page.host.segment() : slot.plain.asSlice(0, blocks.length());
+      long share =
+          monitor.unlockedGet(
+              () -> {
+                readFully(name, source, blocks.start(), plain);
+                return hash ? Fingerprint.of(blocks.start(), plain) : 0;
+              });
+      if (hash && fingerprint != null) {
+        fingerprint.add(blocks, share);
+      }
+      if (encoding != null) {
+        MemorySegment encoded =
+            monitor.unlockedGet(() -> encoding.encodeAndRound(name, blocks, plain, slot.scratch));
+        MemorySegment stored = encoded != null ? encoded : plain;
+        page.encoding = encoded != null ? encoding : null;
+        Extent kept = keep ? takeRoom(stored.byteSize(), caching) : null;
+        page.host = kept;
+        if (kept != null) {
+          monitor.unlocked(() -> kept.segment().copyFrom(stored));
+        }
+      }
+      if (page.host != null && storage.canCache(blocks)) {
+        page.discarded = false;
+        pages.add(page);
+      }
+      MemorySegment part = plain.asSlice(piece.start() - blocks.start(), piece.length());
+      monitor.unlocked(() -> visitor.visit(piece, part));
+    } finally {
+      pages.unpin(page);
+    }
+  }
+
+  /** Reads from the user's source, naming the tensor if that fails. */
+  static void readFully(String tensor, Source source, long offset, MemorySegment target) {
+    try {
+      source.read(offset, target);
+    } catch (IOException e) {
+      throw unreadable(tensor, source, e);
+    }
+  }
+
+  private static DataException unreadable(String tensor, Object origin, IOException cause) {
+    return new DataException(
+        "Cannot read tensor '%s' from %s: %s"
+            .formatted(tensor, origin, Objects.requireNonNullElse(cause.getMessage(), cause)),
+        cause);
+  }
+
+  private @Nullable Extent takeRoom(long length, Caching caching) {
+    return caching.enabled() ? pages.slabs.takeIdle(length, caching.demand()) : null;
+  }
+
+  private void release(@Nullable Extent extent) {
+    if (extent != null) {
+      pages.slabs.free(extent, Fence.NONE);
+    }
+  }
+}

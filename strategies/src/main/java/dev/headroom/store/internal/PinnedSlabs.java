@@ -1,0 +1,265 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.AllocationRefusedException;
+import dev.headroom.api.Allocator;
+import dev.headroom.api.PinnedMemory;
+import dev.headroom.pool.internal.Fence;
+import dev.headroom.pool.internal.Ledger;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Pinned host memory under the host budget. Pinning is slow, so slabs are kept and cut into
+ * extents. Guarded by the store's lock.
+ */
+final class PinnedSlabs {
+  /** The unit of pinning, and the alignment that direct I/O needs. */
+  static final int OS_PAGE_BYTES = 4096;
+
+  /** Small tensors share an OS page, a cache line apart at least. */
+  private static final int SMALL_ALIGNMENT = 64;
+
+  /** Each slab has offsets of its own, so far apart that free spans never join across slabs. */
+  private static final int SLAB_SHIFT = 44;
+
+  private static final long SMALLEST_SLAB_BYTES = 1 << 20;
+
+  /** How many of the oldest pending frees are searched for a fit. */
+  private static final int PENDING_SEARCH_DEPTH = 64;
+
+  private final Allocator allocator;
+  private final Ledger ledger;
+  private final Map<Long, Slab> slabs = new HashMap<>();
+  private final FreeSpans free = new FreeSpans();
+  private final List<Pending> pending = new ArrayList<>();
+  private long pendingBytes;
+  private long slabCount;
+  private boolean slabsAreAligned;
+  private boolean driverRefused;
+
+  private record Slab(PinnedMemory memory, Span span) {}
+
+  private record Pending(Span span, Fence lastUse) {}
+
+  PinnedSlabs(Allocator allocator, long budgetBytes) {
+    this.allocator = allocator;
+    ledger = new Ledger(budgetBytes);
+  }
+
+  Ledger ledger() {
+    return ledger;
+  }
+
+  /** What could be handed out without taking anything from anyone. */
+  long spareBytes() {
+    return free.totalBytes() + pendingBytes + (driverRefused ? 0 : ledger.room());
+  }
+
+  /** Whether the last slab was within the budget, but the driver would not pin it. */
+  boolean driverRefused() {
+    return driverRefused;
+  }
+
+  /**
+   * Takes an extent that the host can write at once.
+   *
+   * @param demand how much the caller expects to take in all, which sizes a new slab
+   */
+  @Nullable Extent takeIdle(long length, long demand) {
+    retire();
+    Span span = free.take(length, alignmentFor(length));
+    if (span == null && grow(length, demand)) {
+      span = free.take(length, alignmentFor(length));
+    }
+    return span == null ? null : extent(span, Fence.NONE);
+  }
+
+  /** Takes an extent, which may still be in use if the budget leaves no other. */
+  @Nullable Extent take(long length) {
+    Extent extent = takeIdle(length, length);
+    if (extent == null) {
+      extent = takePending(length);
+    }
+    if (extent == null && spareBytes() >= length) {
+      awaitPending();
+      extent = takeIdle(length, length);
+      if (extent == null) {
+        trim();
+        extent = takeIdle(length, length);
+      }
+    }
+    return extent;
+  }
+
+  /**
+   * Like {@link #takeUpTo}, for a download. A stream waits for the memory's last owner at no cost
+   * to the caller, so reuse comes before growth.
+   */
+  @Nullable Extent takeForStream(long length, long demand, boolean mayBlock) {
+    retire();
+    Span span = free.take(length, alignmentFor(length));
+    Extent extent = span != null ? extent(span, Fence.NONE) : takePending(length);
+    return extent != null ? extent : takeUpTo(length, demand, mayBlock);
+  }
+
+  /** Takes up to so many bytes, in whole OS pages if fewer, so that fragments are no loss. */
+  @Nullable Extent takeUpTo(long length, long demand, boolean mayBlock) {
+    Extent extent = takeIdle(length, demand);
+    if (extent == null) {
+      extent = takePending(length);
+    }
+    if (extent == null) {
+      extent = takeFragment(length);
+    }
+    if (extent == null && mayBlock && !pending.isEmpty()) {
+      awaitPending();
+      return takeUpTo(length, demand, false);
+    }
+    return extent;
+  }
+
+  private @Nullable Extent takeFragment(long limit) {
+    Span span = free.takeUpTo(limit, OS_PAGE_BYTES);
+    if (span == null && grow(OS_PAGE_BYTES, limit)) {
+      span = free.takeUpTo(limit, OS_PAGE_BYTES);
+    }
+    return span == null ? null : extent(span, Fence.NONE);
+  }
+
+  private @Nullable Extent takePending(long length) {
+    long alignment = alignmentFor(length);
+    int best = -1;
+    for (int i = 0; i < Math.min(pending.size(), PENDING_SEARCH_DEPTH); i++) {
+      Span span = pending.get(i).span();
+      if (FreeSpans.usableBytes(span, alignment) >= length
+          && (best < 0 || span.length() < pending.get(best).span().length())) {
+        best = i;
+      }
+    }
+    if (best < 0) {
+      return null;
+    }
+    Pending fit = pending.remove(best);
+    long start = Span.alignUp(fit.span().start(), alignment);
+    for (Span rest :
+        List.of(new Span(fit.span().start(), start), new Span(start + length, fit.span().end()))) {
+      if (!rest.isEmpty()) {
+        pending.add(best, new Pending(rest, fit.lastUse()));
+      }
+    }
+    pendingBytes -= length;
+    return extent(new Span(start, start + length), fit.lastUse());
+  }
+
+  void free(Extent extent, Fence lastUse) {
+    if (!extent.span().isEmpty()) {
+      pending.add(new Pending(extent.span(), lastUse.and(extent.earlierUse())));
+      pendingBytes += extent.length();
+    }
+  }
+
+  /** The bytes at some offsets, which lie in one slab. */
+  MemorySegment segment(Span span) {
+    Slab slab = Objects.requireNonNull(slabs.get(span.start() >>> SLAB_SHIFT));
+    return slab.memory().segment().asSlice(span.start() - slab.span().start(), span.length());
+  }
+
+  private void awaitPending() {
+    for (Pending freed : pending) {
+      freed.lastUse().block();
+    }
+    retire();
+  }
+
+  /** Waits for all pending frees, and gives wholly unused slabs back to the driver. */
+  void trim() {
+    awaitPending();
+    for (Iterator<Slab> all = slabs.values().iterator(); all.hasNext(); ) {
+      Slab slab = all.next();
+      if (free.takeWhole(slab.span())) {
+        all.remove();
+        release(slab);
+      }
+    }
+  }
+
+  /** Frees every slab. No transfer may be running. */
+  void close() {
+    slabs.values().forEach(this::release);
+    slabs.clear();
+  }
+
+  private void release(Slab slab) {
+    slab.memory().close();
+    ledger.credit(slab.span().length());
+    driverRefused = false;
+  }
+
+  // Frees mostly finish in the order in which they were made.
+  private void retire() {
+    int passed = 0;
+    while (passed < pending.size() && pending.get(passed).lastUse().isPassed()) {
+      passed++;
+    }
+    List<Pending> finished = pending.subList(0, passed);
+    for (Pending freed : finished) {
+      free.add(freed.span());
+      pendingBytes -= freed.span().length();
+    }
+    finished.clear();
+  }
+
+  private boolean grow(long length, long demand) {
+    long slack = slabsAreAligned ? 0 : OS_PAGE_BYTES;
+    long least = Span.alignUp(length, OS_PAGE_BYTES) + slack;
+    long most = Math.min(ledger.room(), allocator.capabilities().largestBufferBytes());
+    long wanted = slabs.isEmpty() ? demand : Math.max(demand, SMALLEST_SLAB_BYTES);
+    long size = Math.min(Span.alignUp(Math.max(wanted, length), OS_PAGE_BYTES) + slack, most);
+    size &= -OS_PAGE_BYTES;
+    return size >= least && (addSlab(size) || (size > least && addSlab(least)));
+  }
+
+  private boolean addSlab(long size) {
+    if (!ledger.tryCharge(size)) {
+      return false;
+    }
+    PinnedMemory memory;
+    try {
+      memory = allocator.allocatePinned(size);
+    } catch (RuntimeException e) {
+      ledger.credit(size);
+      if (e instanceof AllocationRefusedException) {
+        driverRefused = true;
+        return false;
+      }
+      throw e;
+    }
+    // Offsets agree with addresses in their low bits, so aligning one aligns the other.
+    long misalignment = memory.segment().address() & (OS_PAGE_BYTES - 1);
+    slabsAreAligned = misalignment == 0 && (slabsAreAligned || slabCount == 0);
+    driverRefused = false;
+    while (slabs.containsKey(slabCount & (Long.MAX_VALUE >>> SLAB_SHIFT))) {
+      slabCount++;
+    }
+    long index = slabCount++ & (Long.MAX_VALUE >>> SLAB_SHIFT);
+    long start = (index << SLAB_SHIFT) + misalignment;
+    Slab slab = new Slab(memory, new Span(start, start + size));
+    slabs.put(index, slab);
+    free.add(slab.span());
+    return true;
+  }
+
+  private Extent extent(Span span, Fence earlierUse) {
+    return new Extent(span, segment(span), earlierUse);
+  }
+
+  private static long alignmentFor(long length) {
+    return length < OS_PAGE_BYTES ? SMALL_ALIGNMENT : OS_PAGE_BYTES;
+  }
+}

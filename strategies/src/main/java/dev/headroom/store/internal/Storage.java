@@ -1,0 +1,112 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.pool.internal.Fence;
+import dev.headroom.pool.internal.Timeline;
+import dev.headroom.store.Source;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Objects;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one state of a tensor's bytes, shared by its aliases and its duplicates.
+ *
+ * <p>The current value of each byte is in the first of these places that has it:
+ *
+ * <ol>
+ *   <li>the one {@link Window} in which it is <i>dirty</i>;
+ *   <li>nowhere, if it is <i>lost</i>, as only a discardable tensor's bytes can be;
+ *   <li>the {@link Page} that covers it, on the host or on disk;
+ *   <li>the backing: the tensor's source, or zeros.
+ * </ol>
+ *
+ * <p>Every window that covers the byte also has the current value, unless it is <i>missing</i>
+ * there. So granting a write makes the range dirty in the writer's window, missing in all others,
+ * and discards its pages. Writing back fills that hole with new pages. Evicting drops a window that
+ * has nothing dirty. A copy is thus dropped only when another is whole, or on its way in stream
+ * order: each copy carries the {@link Fence}s of the work that writes and reads it, and its memory
+ * is freed with them.
+ *
+ * <p>One lock, the {@link Monitor}, guards all of this. It is taken before the pool's locks, and
+ * those before a {@link Timeline}'s. Enqueueing happens under it; I/O, codecs and the user's
+ * sources and sinks never do. Workers pin the page or window that they use, and let go of the lock.
+ */
+final class Storage {
+  final long byteSize;
+  final @Nullable Encoding encoding;
+
+  /** The tensors that have these bytes: more than one only if they were found to be equal. */
+  final List<Entry> entries = new ArrayList<>(1);
+
+  final NavigableMap<Long, Page> pages = new TreeMap<>();
+  final Windows windows = new Windows();
+  final SpanSet lost = new SpanSet();
+  Marks marks = Marks.NONE;
+
+  /** Whether its backing is a source, which any of its entries can supply, and not zeros. */
+  boolean sourced;
+
+  /** The hash of its contents, until they change. */
+  @Nullable Fingerprint fingerprint;
+
+  /** The workers that are using it, and keep it from being freed. */
+  int workers;
+
+  /** Its entries that are not stand-ins. */
+  int sharers;
+
+  int hostPages;
+  int diskPages;
+
+  Storage(long byteSize, @Nullable Encoding encoding) {
+    this.byteSize = byteSize;
+    this.encoding = encoding;
+  }
+
+  Span whole() {
+    return new Span(0, byteSize);
+  }
+
+  /** A tensor to name in messages. */
+  String name() {
+    return entries.isEmpty() ? "(closed)" : entries.getFirst().name;
+  }
+
+  @Nullable Source source() {
+    return sourced ? entries.getFirst().source : null;
+  }
+
+  @Nullable Page pageAt(long position) {
+    Map.Entry<Long, Page> floor = pages.floorEntry(position);
+    return floor != null && position < floor.getValue().span.end() ? floor.getValue() : null;
+  }
+
+  /** Where the page or the gap that holds a position ends. */
+  long pieceEnd(long position) {
+    Page page = pageAt(position);
+    return page != null
+        ? page.span.end()
+        : Objects.requireNonNullElse(pages.higherKey(position), byteSize);
+  }
+
+  /** A copy of the list of pages that overlap a span. */
+  List<Page> pagesIn(Span span) {
+    if (pages.isEmpty() || span.isEmpty()) {
+      return List.of();
+    }
+    Page first = pageAt(span.start());
+    long from = first == null ? span.start() : first.span.start();
+    return List.copyOf(pages.subMap(from, span.end()).values());
+  }
+
+  /** Whether what was just read from the source is still current, and in no page yet. */
+  boolean canCache(Span span) {
+    return pagesIn(span).isEmpty()
+        && !lost.overlaps(span)
+        && windows.overlapping(span).stream().noneMatch(window -> window.dirty.overlaps(span))
+        && entries.stream().noneMatch(entry -> entry.isClaimedExclusively(span));
+  }
+}

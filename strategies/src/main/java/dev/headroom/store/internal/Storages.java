@@ -1,0 +1,157 @@
+package dev.headroom.store.internal;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The lives of entries and storages. Each is freed once it is closed and the last lease, copy or
+ * worker that uses it has ended. Under the lock.
+ */
+final class Storages {
+  long tensorBytes;
+  long usedBytes;
+  long peakUsedBytes;
+  long duplicatesFound;
+  long duplicateBytesSaved;
+
+  /** Storages whose contents are known and unchanged, by what equal ones have in common. */
+  final Map<Digest, List<Storage>> byDigest = new HashMap<>();
+
+  private final Monitor monitor;
+  private final DeviceTier device;
+  private final Pages pages;
+
+  record Digest(long byteSize, long hash, @Nullable Encoding encoding) {
+    static Digest of(Storage storage, Fingerprint fingerprint) {
+      return new Digest(storage.byteSize, fingerprint.value(), storage.encoding);
+    }
+  }
+
+  Storages(Monitor monitor, DeviceTier device, Pages pages) {
+    this.monitor = monitor;
+    this.device = device;
+    this.pages = pages;
+  }
+
+  void opened(Entry entry) {
+    tensorBytes += entry.storage.byteSize;
+    entry.scope.unsettledEntries++;
+    join(entry, entry.storage);
+  }
+
+  void leasedOnDevice(Entry entry) {
+    if (!entry.leasedOnDevice) {
+      entry.leasedOnDevice = true;
+      usedBytes += entry.storage.byteSize;
+      peakUsedBytes = Math.max(peakUsedBytes, usedBytes);
+    }
+  }
+
+  /** Notes that an entry's last name was closed. */
+  void closed(Entry entry) {
+    tensorBytes -= entry.storage.byteSize;
+    usedBytes -= entry.leasedOnDevice ? entry.storage.byteSize : 0;
+    settle(entry);
+  }
+
+  void release(Claim claim) {
+    Entry entry = claim.entry();
+    entry.claims.remove(claim);
+    if (!entry.standIns.isEmpty()) {
+      for (Entry standIn : entry.standIns) {
+        standIn.claims.remove(claim);
+        settle(standIn);
+      }
+      entry.standIns = entry.standIns.stream().filter(other -> !other.claims.isEmpty()).toList();
+    }
+    settle(entry);
+  }
+
+  void workerDone(Storage storage) {
+    if (--storage.workers == 0) {
+      List.copyOf(storage.entries).forEach(this::settle);
+    }
+  }
+
+  /** Does what was waiting for an entry to be idle: sharing its twin's bytes, or freeing it. */
+  void settle(Entry entry) {
+    if (!entry.claims.isEmpty() || entry.settled) {
+      return;
+    }
+    Storage storage = entry.storage;
+    Storage twin = entry.twin;
+    entry.twin = null;
+    if (entry.openNames == 0 && storage.workers == 0) {
+      entry.settled = true;
+      entry.scope.unsettledEntries--;
+      leave(entry);
+      if (storage.entries.isEmpty()) {
+        free(storage);
+      }
+      monitor.signal();
+    } else if (entry.openNames > 0 && twin != null && canShare(storage, twin)) {
+      duplicatesFound++;
+      move(entry, twin);
+    }
+  }
+
+  private static boolean canShare(Storage own, Storage twin) {
+    return own != twin
+        && own.fingerprint != null
+        && twin.fingerprint != null
+        && own.marks.equals(twin.marks);
+  }
+
+  /** Gives an entry other bytes. Its open read leases, and workers, keep the old ones meanwhile. */
+  void move(Entry entry, Storage to) {
+    Entry standIn = new Entry(entry.scope, entry.name, true, entry.storage, entry.source);
+    standIn.isStandIn = true;
+    entry.scope.unsettledEntries++;
+    join(standIn, entry.storage);
+    entry.claims.stream().filter(claim -> !claim.isExclusive()).forEach(standIn.claims::add);
+    if (!standIn.claims.isEmpty()) {
+      entry.standIns = Stream.concat(entry.standIns.stream(), Stream.of(standIn)).toList();
+    }
+    leave(entry);
+    entry.twin = null;
+    join(entry, to);
+    settle(standIn);
+  }
+
+  /** Stops a storage from being offered as a duplicate, because its contents will change. */
+  void forgetContents(Storage storage) {
+    Fingerprint fingerprint = storage.fingerprint;
+    storage.fingerprint = null;
+    if (fingerprint != null && fingerprint.searched) {
+      byDigest.computeIfPresent(
+          Digest.of(storage, fingerprint),
+          (_, equal) -> equal.remove(storage) && equal.isEmpty() ? null : equal);
+    }
+  }
+
+  /** Frees a storage that has no entries. */
+  void free(Storage storage) {
+    forgetContents(storage);
+    storage.windows.all().forEach(device::drop);
+    pages.discard(storage, storage.whole());
+  }
+
+  private void join(Entry entry, Storage storage) {
+    entry.storage = storage;
+    storage.entries.add(entry);
+    if (!entry.isStandIn && storage.sharers++ > 0) {
+      duplicateBytesSaved += storage.byteSize;
+    }
+  }
+
+  private void leave(Entry entry) {
+    Storage storage = entry.storage;
+    storage.entries.remove(entry);
+    if (!entry.isStandIn && --storage.sharers > 0) {
+      duplicateBytesSaved -= storage.byteSize;
+    }
+  }
+}

@@ -1,0 +1,70 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.ByteSize;
+import dev.headroom.store.StoreStatistics;
+import dev.headroom.store.TierStatistics;
+import java.util.Locale;
+
+record StoreSnapshot(
+    TierStatistics device,
+    TierStatistics host,
+    TierStatistics disk,
+    long tensorBytes,
+    long peakUsedTensorBytes,
+    long bytesToDevice,
+    long bytesFromDevice,
+    long prefetchesUsed,
+    long prefetchesWasted,
+    long duplicatesFound,
+    long duplicateBytesSaved)
+    implements StoreStatistics {
+
+  @Override
+  public String toString() {
+    return row(
+            "tier",
+            "budget",
+            "reserved",
+            "stored",
+            "used",
+            "ratio",
+            "tensors",
+            "hits",
+            "misses",
+            "evicted",
+            "stalled")
+        + row("device", device)
+        + row("host", host)
+        + row("disk", disk)
+        + String.format(
+            Locale.ROOT,
+            "tensors %s; moved %s to the device and %s from it%n"
+                + "prefetches %d used, %d wasted; duplicates %d, saving %s",
+            new ByteSize(tensorBytes),
+            new ByteSize(bytesToDevice),
+            new ByteSize(bytesFromDevice),
+            prefetchesUsed,
+            prefetchesWasted,
+            duplicatesFound,
+            new ByteSize(duplicateBytesSaved));
+  }
+
+  private static String row(String name, TierStatistics tier) {
+    return row(
+        name,
+        new ByteSize(tier.budgetBytes()),
+        new ByteSize(tier.reservedBytes()),
+        new ByteSize(tier.storedBytes()),
+        Math.round(100 * tier.utilisation()) + "%",
+        String.format(Locale.ROOT, "%.2f", tier.compressionRatio()),
+        tier.count(),
+        tier.hits(),
+        tier.misses(),
+        tier.evictions(),
+        tier.stallTime().toMillis() + " ms");
+  }
+
+  private static String row(Object... cells) {
+    return String.format(Locale.ROOT, "%-6s %11s %11s %11s %5s %5s %8s %8s %8s %8s %9s%n", cells);
+  }
+}

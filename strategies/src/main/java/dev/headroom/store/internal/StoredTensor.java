@@ -1,0 +1,143 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.EvictionPolicy;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** A name for an {@link Entry}, or a view of a range of one. */
+final class StoredTensor implements Tensor {
+  final Entry entry;
+  final Span span;
+
+  /** What the eviction policy knows it as. */
+  final Object item;
+
+  private final EvictionPolicy.Use reading;
+  private final EvictionPolicy.Use overwriting;
+  private final String name;
+  private final ElementType type;
+  private final Shape shape;
+
+  /** The tensor that this is a view of, or itself. */
+  private final StoredTensor named;
+
+  private volatile boolean closed;
+
+  /** Equal for the same range of tensors that take turns in having a name. */
+  record Item(Name name, Span span) {}
+
+  record Name(String scope, String tensor) {}
+
+  StoredTensor(Entry entry, String name, ElementType type, Shape shape) {
+    this(entry, name, type, shape, 0, null);
+  }
+
+  private StoredTensor(
+      Entry entry,
+      String name,
+      ElementType type,
+      Shape shape,
+      long start,
+      @Nullable StoredTensor named) {
+    this.entry = entry;
+    this.name = name;
+    this.type = type;
+    this.shape = shape;
+    this.named = named == null ? this : named;
+    span = new Span(start, start + type.byteSize(shape));
+    item = new Item(new Name(entry.scope.name(), entry.name), span);
+    reading = new EvictionPolicy.Use(item, span.length(), true);
+    overwriting = new EvictionPolicy.Use(item, span.length(), false);
+  }
+
+  @Override
+  public String name() {
+    return name;
+  }
+
+  @Override
+  public ElementType elementType() {
+    return type;
+  }
+
+  @Override
+  public Shape shape() {
+    return shape;
+  }
+
+  @Override
+  public long byteSize() {
+    return span.length();
+  }
+
+  @Override
+  public Tensor range(long firstElement, long elementCount) {
+    Objects.checkFromIndexSize(firstElement, elementCount, shape.elementCount());
+    return view(firstElement, Shape.of(elementCount));
+  }
+
+  @Override
+  public Tensor rows(long firstRow, long rowCount) {
+    if (shape.rank() == 0) {
+      throw new IllegalArgumentException(this + " is a scalar, and has no rows");
+    }
+    long[] dimensions = shape.toArray();
+    Objects.checkFromIndexSize(firstRow, rowCount, dimensions[0]);
+    long rowElements = dimensions[0] == 0 ? 0 : shape.elementCount() / dimensions[0];
+    dimensions[0] = rowCount;
+    return view(firstRow * rowElements, Shape.of(dimensions));
+  }
+
+  private StoredTensor view(long firstElement, Shape viewShape) {
+    long start = span.start() + type.byteSize(Shape.of(firstElement));
+    return new StoredTensor(entry, name, type, viewShape, start, named);
+  }
+
+  /** A view of any bytes of the whole tensor. */
+  StoredTensor bytes(Span part) {
+    return part.equals(span)
+        ? this
+        : new StoredTensor(
+            entry, name, ElementType.UINT8, Shape.of(part.length()), part.start(), named);
+  }
+
+  @Override
+  public boolean sharesStorageWith(Tensor other) {
+    return other instanceof StoredTensor stored
+        && entry == stored.entry
+        && span.equals(stored.span);
+  }
+
+  @Override
+  public void close() {
+    if (named == this) {
+      entry.scope.remove(this);
+    }
+  }
+
+  EvictionPolicy.Use use(Access access) {
+    return access == Access.WRITE ? overwriting : reading;
+  }
+
+  boolean isClosed() {
+    return named.closed;
+  }
+
+  void markClosed() {
+    closed = true;
+  }
+
+  void requireOpen() {
+    if (isClosed()) {
+      throw new IllegalStateException("The " + this + " is closed");
+    }
+  }
+
+  @Override
+  public String toString() {
+    return "tensor '%s' of scope '%s'".formatted(name, entry.scope.name());
+  }
+}

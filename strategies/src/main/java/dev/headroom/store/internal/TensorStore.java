@@ -1,0 +1,361 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.Lease;
+import dev.headroom.api.Tensor;
+import dev.headroom.codec.Codec;
+import dev.headroom.pool.PoolStatistics;
+import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.Ledger;
+import dev.headroom.pool.internal.Timelines;
+import dev.headroom.store.EvictionPolicy;
+import dev.headroom.store.HostLease;
+import dev.headroom.store.LeaseRequest;
+import dev.headroom.store.Sink;
+import dev.headroom.store.Source;
+import dev.headroom.store.Store;
+import dev.headroom.store.StoreStatistics;
+import dev.headroom.store.TensorOptions;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** The store's front: it checks arguments, takes the lock, and hands over. See {@link Storage}. */
+public final class TensorStore implements Store {
+  final Mechanisms with;
+  private final Tiers tiers;
+  private final Monitor monitor;
+  private final Timelines timelines;
+  private final StoreSettings settings;
+  private final Copies copies;
+  private final Set<TensorScope> scopes = new LinkedHashSet<>();
+  private volatile boolean closed;
+
+  public TensorStore(Device device, DevicePool pool, Timelines timelines, StoreSettings settings) {
+    this(device, pool, timelines, settings, SpillChannels::open);
+  }
+
+  TensorStore(
+      Device device,
+      DevicePool pool,
+      Timelines timelines,
+      StoreSettings settings,
+      SpillFile.Opener opener) {
+    this.timelines = timelines;
+    this.settings = settings;
+    tiers = new Tiers(device, pool, timelines, settings, opener);
+    monitor = tiers.monitor;
+    with = new Mechanisms(tiers, settings);
+    copies = new Copies(with);
+    pool.setReclaimer(new StoreReclaimer(with));
+  }
+
+  /** Creates the tensor side of a scope, whose limit it shares with the scope's buffers. */
+  public TensorScope newScope(String name, @Nullable Ledger limit) {
+    try (var _ = enter()) {
+      TensorScope scope = new TensorScope(this, with, name, limit);
+      scopes.add(scope);
+      return scope;
+    }
+  }
+
+  /** The codec for tensors with these options, or null for none. Refuses options that clash. */
+  public @Nullable Codec codecFor(TensorOptions options) {
+    boolean mayRound = options.isReadOnly() || options.allowsLossyWrites();
+    Codec codec =
+        options.codec().isPresent()
+            ? settings.codecs().apply(options.codec().get())
+            : settings.defaultCodec();
+    if (codec == null || codec.isLossless() || mayRound) {
+      return codec;
+    }
+    if (options.codec().isPresent()) {
+      throw new IllegalArgumentException(
+          "The %s codec is lossy, so it is for read-only tensors; add readOnly(), or insist with lossyWrites()"
+              .formatted(codec.name()));
+    }
+    return null;
+  }
+
+  @Override
+  public LeaseRequest<Lease> lease(DeviceStream stream) {
+    requireOpen();
+    return new Request<>(this) {
+      @Override
+      @Nullable Lease acquire(long timeoutNanos) {
+        return admit(new DeviceGrant(with, timelines.of(stream), wishes()), timeoutNanos);
+      }
+
+      @Override
+      public long sufficientBudgetBytes() {
+        return tiers.device.pool.sufficientBudget(byteSizes());
+      }
+    };
+  }
+
+  @Override
+  public LeaseRequest<HostLease> leaseOnHost() {
+    requireOpen();
+    return new Request<>(this) {
+      @Override
+      @Nullable HostLease acquire(long timeoutNanos) {
+        return admit(new HostGrant(with, wishes()), timeoutNanos);
+      }
+
+      @Override
+      public long sufficientBudgetBytes() {
+        return HostGrant.sufficientBudget(byteSizes());
+      }
+    };
+  }
+
+  private <G extends Grant> @Nullable G admit(G grant, long timeoutNanos) {
+    try (var _ = enter()) {
+      return with.admission.admit(grant, timeoutNanos) ? grant : null;
+    }
+  }
+
+  @Override
+  public void declareOrder(DeviceStream stream, List<? extends LeaseRequest<Lease>> leases) {
+    List<List<EvictionPolicy.Use>> order = new ArrayList<>();
+    for (LeaseRequest<Lease> lease : leases) {
+      if (!(lease instanceof Request<Lease> request) || request.store() != this) {
+        throw new IllegalArgumentException("A declared lease belongs to another runtime");
+      }
+      order.add(request.wishes().stream().map(wish -> wish.tensor().use(wish.access())).toList());
+    }
+    try (var _ = enter()) {
+      with.outlook.declared(timelines.of(stream), order);
+    }
+  }
+
+  @Override
+  public void prefetch(Collection<? extends Tensor> tensors) {
+    try (var _ = enter()) {
+      for (StoredTensor tensor : own(tensors)) {
+        if (!with.prefetcher.request(tensor)) {
+          return;
+        }
+      }
+    }
+  }
+
+  @Override
+  public void writeBack(Collection<? extends Tensor> tensors) {
+    try (var _ = enter()) {
+      for (StoredTensor tensor : own(tensors)) {
+        if (!tensor.entry.isClaimedExclusively(tensor.span)) {
+          windowsOf(tensor).forEach(window -> with.evictor.cleanEarly(window, tensor.span));
+        }
+      }
+    }
+  }
+
+  @Override
+  public boolean evict(Tensor tensor) {
+    try (var _ = enter()) {
+      boolean all = true;
+      for (Window window : windowsOf(own(tensor))) {
+        all &= with.evictor.evictNow(window);
+      }
+      return all;
+    }
+  }
+
+  @Override
+  public long evictAll() {
+    try (var _ = enter()) {
+      long freed = 0;
+      for (Window window : tiers.device.windows()) {
+        if (!window.storage.marks.keepResident() && with.evictor.evictNow(window)) {
+          freed += window.span.length();
+        }
+      }
+      return freed;
+    }
+  }
+
+  @Override
+  public void setKeepResident(Tensor tensor, boolean keep) {
+    mark(tensor, marks -> new Marks(keep, marks.priority(), marks.discardable()));
+  }
+
+  @Override
+  public void setPriority(Tensor tensor, int priority) {
+    mark(tensor, marks -> new Marks(marks.keepResident(), priority, marks.discardable()));
+  }
+
+  @Override
+  public void setDiscardable(Tensor tensor, boolean discardable) {
+    mark(tensor, marks -> new Marks(marks.keepResident(), marks.priority(), discardable));
+  }
+
+  private void mark(Tensor tensor, UnaryOperator<Marks> change) {
+    try (var _ = enter()) {
+      StoredTensor stored = own(tensor);
+      Entry entry = stored.entry;
+      if (change.apply(entry.storage.marks).equals(entry.storage.marks)) {
+        return;
+      }
+      // A claim on no bytes conflicts with nothing, but keeps the entry alive while it is copied.
+      Claim hold = new Claim(stored.bytes(new Span(0, 0)), Access.READ, null);
+      with.admission.admit(hold);
+      try {
+        if (entry.storage.entries.size() > 1) {
+          with.writePreparation.unshare(entry, with.slowForCaller);
+        }
+        tiers.device.setMarks(entry.storage, change.apply(entry.storage.marks));
+      } finally {
+        tiers.storages.release(hold);
+      }
+    }
+  }
+
+  @Override
+  public boolean isDiscarded(Tensor tensor) {
+    try (var _ = enter()) {
+      StoredTensor stored = own(tensor);
+      return stored.entry.storage.lost.overlaps(stored.span);
+    }
+  }
+
+  @Override
+  public boolean isResident(Tensor tensor) {
+    try (var _ = enter()) {
+      StoredTensor stored = own(tensor);
+      return windowsOf(stored).stream().anyMatch(window -> window.span.contains(stored.span));
+    }
+  }
+
+  @Override
+  public void group(Collection<? extends Tensor> tensors) {
+    try (var _ = enter()) {
+      List<StoredTensor> members = own(tensors);
+      members.forEach(member -> member.entry.leaveGroup());
+      List<StoredTensor> group = new ArrayList<>(members);
+      members.forEach(member -> member.entry.group = group);
+    }
+  }
+
+  @Override
+  public List<Tensor> tensors() {
+    try (var _ = enter()) {
+      return scopes.stream().flatMap(scope -> scope.tensors().stream()).toList();
+    }
+  }
+
+  @Override
+  public boolean contains(Tensor tensor) {
+    return tensor instanceof StoredTensor stored
+        && stored.entry.scope.store == this
+        && !stored.isClosed();
+  }
+
+  @Override
+  public void clear() {
+    try (var _ = enter()) {
+      with.admission.requireNoLease(_ -> true, "clear the store");
+      closeTensors();
+      tiers.awaitSpills();
+      tiers.pages.slabs.trim();
+    }
+  }
+
+  @Override
+  public CompletableFuture<Void> copyIn(Source source, Tensor target, long targetOffset) {
+    return copies.in(source, own(target), targetOffset);
+  }
+
+  @Override
+  public CompletableFuture<Void> copyOut(Tensor source, long sourceOffset, Sink target) {
+    return copies.out(own(source), sourceOffset, target);
+  }
+
+  @Override
+  public StoreStatistics statistics() {
+    try (var _ = monitor.enter()) {
+      PoolStatistics pool = tiers.device.pool.statistics();
+      Ledger host = tiers.pages.slabs.ledger();
+      Ledger disk = tiers.pages.spillFile.ledger();
+      return new StoreSnapshot(
+          tiers.device.counters.snapshot(
+              pool.budgetBytes(), pool.reservedBytes(), pool.peakReservedBytes()),
+          tiers.pages.host.snapshot(host.limit(), host.held(), host.peak()),
+          tiers.pages.disk.snapshot(disk.limit(), disk.held(), disk.peak()),
+          tiers.storages.tensorBytes,
+          tiers.storages.peakUsedBytes,
+          tiers.link.bytesToDevice,
+          tiers.link.bytesFromDevice,
+          tiers.device.prefetchesUsed,
+          tiers.device.prefetchesWasted,
+          tiers.storages.duplicatesFound,
+          tiers.storages.duplicateBytesSaved);
+    }
+  }
+
+  /** Closes every tensor and refuses new work, unless a lease is open. */
+  public void stop() {
+    try (var _ = monitor.enter()) {
+      with.admission.requireNoLease(_ -> true, "close the runtime");
+      closed = true;
+      scopes.forEach(TensorScope::markClosed);
+      closeTensors();
+    }
+  }
+
+  /** Frees the host and disk tiers, after {@link #stop()}. */
+  public void close() {
+    tiers.close();
+  }
+
+  private void closeTensors() {
+    List<TensorScope> all = List.copyOf(scopes);
+    all.forEach(TensorScope::removeAll);
+    all.forEach(TensorScope::awaitSettled);
+  }
+
+  void forget(TensorScope scope) {
+    scopes.remove(scope);
+  }
+
+  StoredTensor own(Tensor tensor) {
+    if (!(tensor instanceof StoredTensor stored) || stored.entry.scope.store != this) {
+      throw new IllegalArgumentException(
+          "Tensor '%s' belongs to another runtime".formatted(tensor.name()));
+    }
+    stored.requireOpen();
+    return stored;
+  }
+
+  private List<StoredTensor> own(Collection<? extends Tensor> tensors) {
+    return tensors.stream().map(this::own).toList();
+  }
+
+  private List<Window> windowsOf(StoredTensor tensor) {
+    Windows windows = tensor.entry.storage.windows;
+    return tensor.byteSize() == tensor.entry.byteSize
+        ? windows.all()
+        : windows.overlapping(tensor.span);
+  }
+
+  private Monitor enter() {
+    Monitor entered = monitor.enter();
+    if (closed) {
+      entered.close();
+      requireOpen();
+    }
+    return entered;
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new IllegalStateException("The runtime is closed");
+    }
+  }
+}

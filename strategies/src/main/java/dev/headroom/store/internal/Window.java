@@ -1,0 +1,89 @@
+package dev.headroom.store.internal;
+
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.pool.internal.Block;
+import dev.headroom.pool.internal.Fence;
+import dev.headroom.pool.internal.Occupant;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** A range of a storage that has device memory: most often, all of it. */
+final class Window implements Occupant {
+  final Storage storage;
+  final Span span;
+
+  /** Whose device limit it counts against. */
+  final TensorScope scope;
+
+  /** Bytes that do not hold the current contents. */
+  final SpanSet missing = new SpanSet();
+
+  /** Missing bytes that a worker is fetching. */
+  final SpanSet loading = new SpanSet();
+
+  /** Bytes of which this is the only current copy. */
+  final SpanSet dirty = new SpanSet();
+
+  Fence written = Fence.NONE;
+  Fence read = Fence.NONE;
+
+  /** The leases and loads that hold its address. */
+  int pins;
+
+  /** Why its last load failed. */
+  @Nullable RuntimeException failure;
+
+  /** What the eviction policy knows it as. */
+  Object item;
+
+  /** The number of leases that had been granted when it was last leased or prefetched. */
+  long usedAt;
+
+  /** The same, for the last lease or write-back: the lower, the likelier that it has finished. */
+  long busyAt;
+
+  /** Until so many leases have been granted, no prefetch may displace it. */
+  long awaitedUntil;
+
+  boolean prefetchedUnused;
+  boolean dropped;
+  @Nullable Residency residency;
+  private @Nullable Block block;
+
+  Window(StoredTensor tensor) {
+    storage = tensor.entry.storage;
+    span = tensor.span;
+    scope = tensor.entry.scope;
+    item = tensor.item;
+    missing.add(span);
+  }
+
+  Residency residency() {
+    return Objects.requireNonNull(residency);
+  }
+
+  Block block() {
+    return Objects.requireNonNull(block);
+  }
+
+  DeviceMemory memory() {
+    return block().memory();
+  }
+
+  @Override
+  public boolean isMovable() {
+    return pins == 0 && !storage.marks.keepResident();
+  }
+
+  @Override
+  public Fence lastUse() {
+    return written.and(read);
+  }
+
+  @Override
+  public void movedTo(Block to, Fence copied) {
+    block = to;
+    written = copied.and(to.earlierUse());
+    read = Fence.NONE;
+  }
+}

@@ -1,0 +1,56 @@
+package dev.headroom.store.internal;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/** The store's threads, which exist only while they have work. */
+final class Workers {
+  private static final long IDLE_SECONDS = 5;
+
+  /** Apart, so that a load never queues behind a copy that is waiting for kernels. */
+  final ExecutorService loads = newPool("load", Staging.SLOT_COUNT);
+
+  final ExecutorService copies = newPool("copy", Staging.SLOT_COUNT);
+  final ExecutorService spills = newPool("spill", 1);
+  private final Monitor monitor;
+
+  Workers(Monitor monitor) {
+    this.monitor = monitor;
+  }
+
+  /** Has a worker do I/O for a caller, whose interrupt must not reach it, and gives up the lock. */
+  void runForCaller(Runnable job, TierCounters stalled) {
+    long start = System.nanoTime();
+    try {
+      monitor.unlocked(() -> CompletableFuture.runAsync(job, copies).join());
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException cause ? cause : e;
+    } finally {
+      stalled.stallNanos += System.nanoTime() - start;
+    }
+  }
+
+  /** Lets the threads end. The caller has waited for their work, and may be one of them. */
+  void shutDown() {
+    loads.shutdown();
+    copies.shutdown();
+    spills.shutdown();
+  }
+
+  private static ExecutorService newPool(String job, int threads) {
+    ThreadPoolExecutor pool =
+        new ThreadPoolExecutor(
+            threads,
+            threads,
+            IDLE_SECONDS,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(),
+            Thread.ofPlatform().daemon().name("headroom-" + job + "-", 0).factory());
+    pool.allowCoreThreadTimeOut(true);
+    return pool;
+  }
+}
