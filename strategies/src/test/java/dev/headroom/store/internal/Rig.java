@@ -32,6 +32,7 @@ import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 
@@ -172,7 +173,7 @@ final class Rig implements AutoCloseable {
         CompletableFuture.supplyAsync(
             work, job -> thread.set(Thread.ofPlatform().daemon().start(job)));
     while (!result.isDone() && thread.get().getState() != Thread.State.TIMED_WAITING) {
-      Thread.yield();
+      LockSupport.parkNanos(100_000);
     }
     return result;
   }

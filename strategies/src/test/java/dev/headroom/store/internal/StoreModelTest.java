@@ -27,6 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Seeded random programs, compared with plain arrays, under budgets that keep every tier full. */
+@SuppressWarnings("ArrayRecordComponent") // The arrays are the model, and are meant to change.
 class StoreModelTest {
   private static final int SEEDS = Integer.getInteger("headroom.seeds", 24);
   private static final int STEPS = 400;

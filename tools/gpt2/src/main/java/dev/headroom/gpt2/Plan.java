@@ -127,7 +127,7 @@ final class Plan implements AutoCloseable {
 
   /** One lease, and the kernels that use it. */
   final class Task {
-    private final LeaseRequest request = headroom.store().lease(kernels.stream());
+    private final LeaseRequest<Lease> request = headroom.store().lease(kernels.stream());
     private final Set<Tensor> tensors = new LinkedHashSet<>();
     private BiConsumer<Kernels, Lease> work = (_, _) -> {};
 
