@@ -1,5 +1,7 @@
 package dev.headroom.gpt2;
 
+import static java.util.function.Predicate.not;
+
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
 import dev.headroom.api.ByteSize;
@@ -31,7 +33,7 @@ final class Plan implements AutoCloseable {
   private final Headroom headroom;
   private final Kernels kernels;
   private final Scope temporaries;
-  private final List<List<Task>> stages = new ArrayList<>();
+  private final List<Task> tasks = new ArrayList<>();
   private String stageName = "";
 
   /** For each temporary, the last task that uses it. */
@@ -46,10 +48,9 @@ final class Plan implements AutoCloseable {
     temporaries = headroom.newScope("gpt2 pass");
   }
 
-  /** Starts the next group of tasks, whose tensors are prefetched together. */
+  /** Says whose temporaries follow, which their names then show. */
   void beginStage(String name) {
     stageName = name;
-    stages.add(new ArrayList<>());
   }
 
   /**
@@ -77,18 +78,14 @@ final class Plan implements AutoCloseable {
     lastUses.remove(temporary);
   }
 
-  /** Starts describing the current stage's next lease. */
+  /** Starts describing the next lease. */
   Task task() {
     return new Task();
   }
 
   /** A device budget within which every lease of the plan fits. */
   long sufficientBudgetBytes() {
-    return stages.stream()
-        .flatMap(List::stream)
-        .mapToLong(task -> task.request.sufficientBudgetBytes())
-        .max()
-        .orElse(0);
+    return tasks.stream().mapToLong(task -> task.request.sufficientBudgetBytes()).max().orElse(0);
   }
 
   /** Fails now, with a figure that suits the whole job, rather than at some lease half-way. */
@@ -105,19 +102,29 @@ final class Plan implements AutoCloseable {
 
   /** Enqueues the whole plan. It waits for the device only where the budget forces it to. */
   void run() {
-    for (int i = 0; i < stages.size(); i++) {
-      if (i + 1 < stages.size()) {
-        prefetch(stages.get(i + 1));
+    for (int i = 0; i < tasks.size(); i++) {
+      Task task = tasks.get(i);
+      try (Lease lease = task.request.acquire()) {
+        if (i + 1 < tasks.size()) {
+          prefetch(tasks.get(i + 1));
+        }
+        task.work.accept(kernels, lease);
       }
-      stages.get(i).forEach(Task::run);
+      for (Tensor tensor : task.tensors) {
+        blank.remove(tensor);
+        if (lastUses.remove(tensor, task)) {
+          tensor.close(); // The kernels have not run yet, but its memory is reused only after them.
+        }
+      }
     }
   }
 
-  private void prefetch(List<Task> stage) {
-    Set<Tensor> wanted = new LinkedHashSet<>();
-    stage.forEach(task -> wanted.addAll(task.tensors));
-    wanted.removeIf(blank::contains);
-    headroom.store().prefetch(wanted);
+  /**
+   * One lease ahead is enough, as this thread itself runs ahead of the device. Two whole stages can
+   * fill a tight budget, and then push each other out before they are used.
+   */
+  private void prefetch(Task next) {
+    headroom.store().prefetch(next.tensors.stream().filter(not(blank::contains)).toList());
   }
 
   @Override
@@ -150,24 +157,12 @@ final class Plan implements AutoCloseable {
     void launch(BiConsumer<Kernels, Lease> work) {
       this.work = work;
       tensors.stream().filter(blank::contains).forEach(tensor -> lastUses.put(tensor, this));
-      stages.getLast().add(this);
+      tasks.add(this);
     }
 
     private Task with(Tensor... more) {
       tensors.addAll(List.of(more));
       return this;
-    }
-
-    private void run() {
-      try (Lease lease = request.acquire()) {
-        work.accept(kernels, lease);
-      }
-      for (Tensor tensor : tensors) {
-        blank.remove(tensor);
-        if (lastUses.remove(tensor, this)) {
-          tensor.close(); // The kernels have not run yet, but its memory is reused only after them.
-        }
-      }
     }
   }
 }
