@@ -267,6 +267,8 @@
         <version>3.3.0</version>
         <executions>
           <execution>
+            <!-- The plugin takes no message, but Maven prints this name when it finds no JDK. -->
+            <id>Headroom needs JDK 25. If there is none, install one, such as Temurin from https://adoptium.net</id>
             <goals>
               <goal>select-jdk-toolchain</goal>
             </goals>
@@ -296,6 +298,28 @@
         <build.folder>target/launcher</build.folder>
         <maven.test.skip>true</maven.test.skip>
       </properties>
+      <build>
+        <pluginManagement>
+          <plugins>
+            <plugin>
+              <artifactId>maven-dependency-plugin</artifactId>
+              <executions>
+                <execution>
+                  <id>launcher-jars</id>
+                  <phase>package</phase>
+                  <goals>
+                    <goal>copy-dependencies</goal>
+                  </goals>
+                  <configuration>
+                    <includeScope>runtime</includeScope>
+                    <outputDirectory>${project.build.directory}/lib</outputDirectory>
+                  </configuration>
+                </execution>
+              </executions>
+            </plugin>
+          </plugins>
+        </pluginManagement>
+      </build>
     </profile>
     <profile>
       <id>lint</id>

@@ -13,6 +13,10 @@
   <artifactId>headroom-cli</artifactId>
   <description>The headroom command</description>
 
+  <properties>
+    <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.headroom</groupId>
@@ -27,4 +31,13 @@
       <artifactId>picocli</artifactId>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <!-- Gathers the jars for the launcher. -->
+        <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
+    </plugins>
+  </build>
 </project>

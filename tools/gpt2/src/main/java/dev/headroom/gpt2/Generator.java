@@ -7,6 +7,7 @@ import dev.headroom.api.Tensor;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.NoSuchElementException;
@@ -21,9 +22,10 @@ public final class Generator implements AutoCloseable {
    *
    * @param token the likeliest, or the lowest of several equally likely
    * @param seconds from the call until the token was known
+   * @param stallSeconds the part of that in which the compute stream ran no kernel
    * @param bytesToDevice uploaded by the runtime meanwhile, the input tokens included
    */
-  public record Step(int token, double seconds, long bytesToDevice) {}
+  public record Step(int token, double seconds, double stallSeconds, long bytesToDevice) {}
 
   private final Model model;
   private final Store store;
@@ -80,6 +82,7 @@ public final class Generator implements AutoCloseable {
       throw new NoSuchElementException("All the tokens that were asked for have been generated");
     }
     long uploaded = store.statistics().bytesToDevice();
+    Duration busyBefore = model.kernels().busyTime();
     long start = System.nanoTime();
 
     Copies.await(store.copyIn(Source.of(pending), inputs, 0));
@@ -92,8 +95,13 @@ public final class Generator implements AutoCloseable {
     int token = indexOfLargest(logits);
     cached += pending.length;
     pending = new int[] {token};
+    long busyNanos = model.kernels().busyTime().minus(busyBefore).toNanos();
+    long nanos = System.nanoTime() - start;
     return new Step(
-        token, (System.nanoTime() - start) / 1e9, store.statistics().bytesToDevice() - uploaded);
+        token,
+        nanos / 1e9,
+        Math.max(0, nanos - busyNanos) / 1e9,
+        store.statistics().bytesToDevice() - uploaded);
   }
 
   /** Frees the cache of keys and values. */

@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Finds a JDK and builds jars. Sourced by the launcher and the scripts, which set $root.
+
+fail() {
+  printf 'headroom: %s\n' "$1" >&2
+  exit 1
+}
+
+# Prints the home of a JDK of version 25 or later.
+find_jdk() {
+  local on_path home version
+  on_path=$(readlink -f "$(command -v javac)" 2>/dev/null) || true
+  for home in "${JAVA_HOME:-}" "${on_path%/bin/javac}" /usr/lib/jvm/* /usr/lib64/jvm/* /usr/java/* \
+    /opt/* /opt/java/* "${HOME:-}"/.sdkman/candidates/java/* "${HOME:-}"/.jdks/* \
+    {,"${HOME:-}"}/Library/Java/JavaVirtualMachines/*/Contents/Home; do
+    [[ -x $home/bin/javac && -r $home/release ]] || continue
+    version=$(sed -n 's/^JAVA_VERSION="\([0-9]*\).*/\1/p' "$home/release")
+    if ((${version:-0} >= 25)); then
+      printf '%s\n' "$home"
+      return
+    fi
+  done
+  fail "No JDK 25 was found. Install one, such as Temurin from https://adoptium.net or your system's
+openjdk-25-jdk package; if it is in an unusual place, set JAVA_HOME."
+}
+
+# Where a module's jar and all that it needs are put.
+jars_of() {
+  printf '%s\n' "${root:?}/$1/target/launcher/lib"
+}
+
+# A folder counts too, since its time shows that a file was removed.
+is_current() {
+  local stamp
+  stamp=$(jars_of "$1").stamp
+  [[ -e $stamp && -z $(cd "$root" && find pom.xml api backend-* strategies extensions tools \
+    \( -name target -o -path '*/src/test' \) -prune -o \
+    \( -path '*/src/main/*' -o -name pom.xml -o -name bnd.bnd \) -newer "$stamp" -print) ]]
+}
+
+# build JDK MODULE: builds a module without tests, unless nothing has changed.
+build() (
+  local jdk=$1 module=$2 jars
+  is_current "$module" && return
+  command -v mvn >/dev/null || fail "Maven 3.8 or later is needed to build; install the maven package."
+  jars=$(jars_of "$module")
+  mkdir -p "$root/target" "${jars%/*}"
+
+  # Several launchers may start at the same moment; one builds, and the others wait.
+  if command -v flock >/dev/null; then
+    exec 9>"$root/target/launcher.lock"
+    flock 9
+    is_current "$module" && return
+  fi
+
+  printf 'Building Headroom...\n' >&2
+  local log=$root/target/launcher.log
+  rm -rf "$jars" "$jars.stamp"
+  touch "$jars.started"
+  cd "$root" || exit
+  if ! JAVA_HOME=$jdk MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" \
+    mvn -B -Dlauncher -pl "$module" -am package >"$log" 2>&1 </dev/null; then
+    grep -m 5 '^\[ERROR\] .' "$log" >&2 || true
+    fail "The build failed; its log is $log"
+  fi
+  cp "${jars%/*}"/headroom-*.jar "$jars"
+  mv "$jars.started" "$jars.stamp"
+)

@@ -1,0 +1,50 @@
+package dev.headroom.cli;
+
+import com.google.errorprone.annotations.FormatMethod;
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
+import com.google.gson.JsonObject;
+import java.io.PrintWriter;
+import java.util.Locale;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** Where a command writes: text for people, or one JSON object with the text on standard error. */
+public final class Output {
+  private static final Gson GSON =
+      new GsonBuilder().serializeNulls().disableHtmlEscaping().setPrettyPrinting().create();
+
+  @Option(names = "--json", description = "Print one JSON object; progress goes to standard error.")
+  private boolean json;
+
+  @Spec(Spec.Target.MIXEE)
+  private @Nullable CommandSpec command;
+
+  public boolean isJson() {
+    return json;
+  }
+
+  /** Prints a line for people. */
+  @FormatMethod
+  public void line(String format, @Nullable Object... arguments) {
+    text(String.format(Locale.ROOT, format, arguments) + System.lineSeparator());
+  }
+
+  /** Prints text for people, as it is. */
+  public void text(String text) {
+    var commandLine = Objects.requireNonNull(command).commandLine();
+    PrintWriter writer = json ? commandLine.getErr() : commandLine.getOut();
+    writer.print(text);
+    writer.flush();
+  }
+
+  /** Prints the result for programs, if it was asked for. */
+  public void result(JsonObject result) {
+    if (json) {
+      Objects.requireNonNull(command).commandLine().getOut().println(GSON.toJson(result));
+    }
+  }
+}

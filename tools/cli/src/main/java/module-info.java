@@ -1,0 +1,17 @@
+import org.jspecify.annotations.NullMarked;
+
+/** The {@code headroom} command. It exports nothing. */
+@NullMarked
+module dev.headroom.cli {
+  requires com.google.gson;
+  requires dev.headroom.backend.cuda;
+  requires dev.headroom.backend.opencl;
+  requires dev.headroom.conformance;
+  requires dev.headroom.gpt2;
+  requires info.picocli;
+  requires static com.google.errorprone.annotations;
+  requires static org.jspecify;
+
+  opens dev.headroom.cli to
+      info.picocli;
+}
