@@ -43,4 +43,14 @@ public interface Allocator {
   default Optional<VirtualMemory> virtualMemory() {
     return Optional.empty();
   }
+
+  /**
+   * This allocator, with its host and pinned memory bound to a NUMA node: the device's if that is
+   * known, and otherwise that of the thread that allocates.
+   *
+   * @throws UnsupportedOperationException if memory cannot be bound here; the message says why
+   */
+  default Allocator boundToNumaNode() {
+    throw new UnsupportedOperationException("this backend cannot bind memory to a NUMA node");
+  }
 }

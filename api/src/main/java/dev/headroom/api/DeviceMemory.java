@@ -1,5 +1,7 @@
 package dev.headroom.api;
 
+import java.util.OptionalLong;
+
 /**
  * A run of device bytes: an allocation, or a slice of one. A backend's interop class unwraps it.
  * Whoever allocated or sliced it closes it.
@@ -10,6 +12,11 @@ public interface DeviceMemory extends AutoCloseable {
 
   /** Its size as requested. */
   long byteSize();
+
+  /** The address of its first byte as kernels see it, where the backend shows addresses. */
+  default OptionalLong deviceAddress() {
+    return OptionalLong.empty();
+  }
 
   /**
    * Returns a view of part of it, which stays usable until it or the allocation is closed. Slices

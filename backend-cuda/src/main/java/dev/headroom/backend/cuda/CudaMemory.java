@@ -1,5 +1,6 @@
 package dev.headroom.backend.cuda;
 
+import java.util.OptionalLong;
 import dev.headroom.api.DeviceMemory;
 import java.util.Objects;
 
@@ -44,6 +45,11 @@ abstract sealed class CudaMemory implements DeviceMemory
           "A slice starts at a multiple of %d, not at %d".formatted(ALIGNMENT, offset));
     }
     return new Slice(root(), start, size);
+  }
+
+  @Override
+  public final OptionalLong deviceAddress() {
+    return OptionalLong.of(address());
   }
 
   final long address() {

@@ -23,14 +23,20 @@ final class HostAllocator implements Allocator {
 
   private final HostDevice device;
   private final Card card;
+  private final Pages pages;
   private final long pageBytes;
   private final @Nullable GranuleFile granules;
 
   HostAllocator(HostDevice device) {
+    this(device, device.card().pages(), Reservation.isSupported() ? new GranuleFile(device) : null);
+  }
+
+  private HostAllocator(HostDevice device, Pages pages, @Nullable GranuleFile granules) {
     this.device = device;
+    this.pages = pages;
+    this.granules = granules;
     card = device.card();
-    pageBytes = card.pages().pageBytes();
-    granules = Reservation.isSupported() ? new GranuleFile(device) : null;
+    pageBytes = pages.pageBytes();
   }
 
   static void checkSize(long byteSize) {
@@ -80,6 +86,13 @@ final class HostAllocator implements Allocator {
     return Optional.ofNullable(granules);
   }
 
+  /** The result has no virtual memory, since a granule keeps its pages wherever it is mapped. */
+  @Override
+  public Allocator boundToNumaNode() {
+    device.checkOpen();
+    return new HostAllocator(device, NodeBoundPages.over(card.pages()), null);
+  }
+
   void close() {
     if (granules != null) {
       granules.close();
@@ -95,11 +108,16 @@ final class HostAllocator implements Allocator {
               .formatted(new ByteSize(byteSize), new ByteSize(card.machineBytes())));
     }
     Arena arena = Arena.ofShared();
-    MemorySegment segment =
-        byteSize == 0
-            ? MemorySegment.NULL.reinterpret(arena, null)
-            : card.pages().allocate(roundedSize(byteSize), arena).asSlice(0, byteSize);
-    return new Allocation(device, arena, segment, countedBytes);
+    try {
+      MemorySegment segment =
+          byteSize == 0
+              ? MemorySegment.NULL.reinterpret(arena, null)
+              : pages.allocate(roundedSize(byteSize), arena).asSlice(0, byteSize);
+      return new Allocation(device, arena, segment, countedBytes);
+    } catch (RuntimeException e) {
+      arena.close();
+      throw e;
+    }
   }
 
   private record Pinned(Allocation allocation) implements PinnedMemory {

@@ -3,6 +3,7 @@ package dev.headroom.backend.host;
 import dev.headroom.api.DeviceMemory;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
+import java.util.OptionalLong;
 
 /** An allocation or a slice, as users hold it. */
 class HostMemory implements DeviceMemory {
@@ -40,6 +41,11 @@ class HostMemory implements DeviceMemory {
   @Override
   public final long byteSize() {
     return segment.byteSize();
+  }
+
+  @Override
+  public final OptionalLong deviceAddress() {
+    return OptionalLong.of(segment().address());
   }
 
   final Allocation allocation() {

@@ -34,6 +34,7 @@ final class Linux {
   private static final int MAP_POPULATE = 0x8000;
   private static final int MFD_CLOEXEC = 1;
   private static final int FALLOC_PUNCH_HOLE_KEEP_SIZE = 0x02 | 0x01;
+  private static final int MPOL_BIND = 2;
   private static final int ENOMEM = 12;
 
   private Linux() {}
@@ -70,6 +71,28 @@ final class Linux {
       return (int) Calls.MADVISE.invokeExact(address, byteSize, advice) == 0;
     } catch (Throwable e) {
       throw Libc.unchecked(e);
+    }
+  }
+
+  /** Makes untouched pages come from the NUMA node that the calling thread runs on now. */
+  static void bindToCurrentNode(long address, long byteSize) {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment current = arena.allocate(JAVA_INT);
+      call(NodeCalls.GETCPU, NodeCalls.SYS_GETCPU, 0L, current.address(), 0L, 0L, 0L, 0L);
+      int node = current.get(JAVA_INT, 0);
+      MemorySegment mask = arena.allocate(JAVA_LONG, node / Long.SIZE + 1);
+      mask.setAtIndex(JAVA_LONG, node / Long.SIZE, 1L << node);
+      // The kernel reads one bit fewer than it is told.
+      long bits = mask.byteSize() * Byte.SIZE + 1;
+      call(
+          NodeCalls.MBIND,
+          NodeCalls.SYS_MBIND,
+          address,
+          byteSize,
+          (long) MPOL_BIND,
+          mask.address(),
+          bits,
+          0L);
     }
   }
 
@@ -152,6 +175,24 @@ final class Linux {
     static final MethodHandle MADVISE =
         Libc.bind("madvise", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
     static final long PAGE_BYTES = call(GETPAGESIZE);
+  }
+
+  /** By number, since the C library has no {@code mbind}. */
+  private static final class NodeCalls {
+    static final boolean X86 = "amd64".equals(System.getProperty("os.arch"));
+    static final long SYS_GETCPU = X86 ? 309 : 168;
+    static final long SYS_MBIND = X86 ? 237 : 235;
+    static final MethodHandle SYSCALL =
+        Libc.bind(
+                "syscall",
+                FunctionDescriptor.of(
+                    JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG,
+                    JAVA_LONG),
+                Linker.Option.firstVariadicArg(1),
+                Linker.Option.captureCallState("errno"))
+            .asSpreader(Object[].class, 7);
+    static final Call GETCPU = new Call("getcpu", SYSCALL);
+    static final Call MBIND = new Call("mbind", SYSCALL);
   }
 
   /** Bound apart, since old C libraries lack the first. */
