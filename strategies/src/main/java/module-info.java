@@ -15,6 +15,7 @@ module dev.headroom {
   exports dev.headroom.store;
 
   uses dev.headroom.api.Backend;
+  uses dev.headroom.pool.Placement;
   uses dev.headroom.codec.Codec;
   uses dev.headroom.store.EvictionPolicy;
 

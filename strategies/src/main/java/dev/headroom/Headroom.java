@@ -5,11 +5,13 @@ import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.codec.Codec;
+import dev.headroom.pool.Placement;
 import dev.headroom.pool.Pool;
 import dev.headroom.store.Deduplication;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.Store;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 
 /**
@@ -79,6 +81,24 @@ public interface Headroom extends AutoCloseable {
 
     /** Leaves part of the device budget to others, such as cuBLAS. The default is none. */
     Builder setAside(ByteSize size);
+
+    /** Chooses a {@link Placement} by name. The default is {@code default}. */
+    Builder placement(String name);
+
+    /** Uses this placement, and looks for no other. */
+    Builder placement(Placement placement);
+
+    /** Whether the pool may use the backend's virtual memory. By default it may. */
+    Builder virtualMemory(boolean allowed);
+
+    /** How often pressure is checked while the pool is in use. The default is 100 ms. */
+    Builder pressureInterval(Duration interval);
+
+    /** The pressure, from 0 to 1, above which listeners are called. The default is 0.8. */
+    Builder pressureThreshold(double level);
+
+    /** How long memory may lie idle before the pool gives it back. The default is five minutes. */
+    Builder idleAge(Duration age);
 
     /**
      * Limits pinned host memory. The default is half of what the machine or container has to spare.

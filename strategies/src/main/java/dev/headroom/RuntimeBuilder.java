@@ -8,12 +8,15 @@ import dev.headroom.api.DataException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.codec.Codec;
+import dev.headroom.pool.Placement;
 import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.PoolSettings;
 import dev.headroom.pool.internal.Timelines;
 import dev.headroom.store.Deduplication;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.internal.StoreSettings;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -33,6 +36,7 @@ final class RuntimeBuilder implements Headroom.Builder {
   private @Nullable Device adopted;
   private @Nullable Budget deviceBudget;
   private ByteSize setAside = new ByteSize(0);
+  private final PoolSettings poolSettings = new PoolSettings();
   private @Nullable Budget hostBudget;
   private Budget diskBudget = Budget.ofPercent(50);
   private @Nullable Path spillFolder;
@@ -77,6 +81,42 @@ final class RuntimeBuilder implements Headroom.Builder {
   @Override
   public Headroom.Builder setAside(ByteSize size) {
     setAside = size;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder placement(String name) {
+    poolSettings.setPlacement(Placement.named(name));
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder placement(Placement placement) {
+    poolSettings.setPlacement(placement);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder virtualMemory(boolean allowed) {
+    poolSettings.setVirtualMemory(allowed);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder pressureInterval(Duration interval) {
+    poolSettings.setPressureInterval(interval);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder pressureThreshold(double level) {
+    poolSettings.setPressureThreshold(level);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder idleAge(Duration age) {
+    poolSettings.setIdleAge(age);
     return this;
   }
 
@@ -138,7 +178,8 @@ final class RuntimeBuilder implements Headroom.Builder {
               : DefaultBudgets.device(device);
       StoreSettings settings = storeSettings(device.info(), budgetBytes);
       Timelines timelines = new Timelines(device);
-      DevicePool pool = new DevicePool(device, timelines, budgetBytes, setAside.bytes());
+      DevicePool pool =
+          new DevicePool(device, timelines, budgetBytes, setAside.bytes(), poolSettings);
       return new OpenRuntime(device, adopted == null, timelines, pool, settings);
     } catch (RuntimeException e) {
       if (adopted == null) {

@@ -6,6 +6,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
@@ -33,8 +34,28 @@ public interface Scope extends AutoCloseable {
    */
   Buffer buffer(long byteSize, DeviceStream stream);
 
+  /**
+   * Allocates a buffer whose address is a multiple of a power of two. Where the backend hides
+   * addresses, as OpenCL does, its offset within the backend's allocation is.
+   *
+   * @throws UnsupportedOperationException if the backend neither aligns so far nor sub-allocates
+   */
+  Buffer buffer(long byteSize, long alignment, DeviceStream stream);
+
   /** Allocates a buffer, and enqueues filling it with zeros. */
   Buffer zeroedBuffer(long byteSize, DeviceStream stream);
+
+  /** Allocates an aligned buffer, and enqueues filling it with zeros. */
+  Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream);
+
+  /**
+   * Returns another handle on a buffer of this runtime, which this scope owns. The memory is freed
+   * when the last handle closes, and until then counts against the scope that allocated it.
+   */
+  Buffer share(Buffer buffer);
+
+  /** A snapshot of the counters of its buffers. */
+  AllocationStatistics statistics();
 
   /** Creates a tensor of zeros, which takes no memory until it is used. */
   Tensor tensor(String name, ElementType type, Shape shape);

@@ -6,6 +6,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
@@ -42,8 +43,28 @@ final class ScopeView implements Scope {
   }
 
   @Override
+  public Buffer buffer(long byteSize, long alignment, DeviceStream stream) {
+    return owned.buffers.allocate(byteSize, alignment, stream, false);
+  }
+
+  @Override
   public Buffer zeroedBuffer(long byteSize, DeviceStream stream) {
     return owned.buffers.allocate(byteSize, stream, true);
+  }
+
+  @Override
+  public Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream) {
+    return owned.buffers.allocate(byteSize, alignment, stream, true);
+  }
+
+  @Override
+  public Buffer share(Buffer buffer) {
+    return owned.buffers.share(buffer);
+  }
+
+  @Override
+  public AllocationStatistics statistics() {
+    return owned.buffers.statistics();
   }
 
   @Override

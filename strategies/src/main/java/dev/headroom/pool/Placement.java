@@ -1,5 +1,9 @@
 package dev.headroom.pool;
 
+import dev.headroom.pool.internal.placement.Placements;
+import dev.headroom.pool.internal.placement.SizeClasses;
+import java.util.List;
+
 /**
  * Decides where in the pool's free memory a block goes. It sees offsets and sizes alone: the pool
  * splits, merges, orders streams and keeps the budget.
@@ -28,5 +32,29 @@ public interface Placement {
    */
   default int cachedBlocks(long blockBytes) {
     return 0;
+  }
+
+  /** Whether host and pinned memory should be bound to the NUMA node of the device or thread. */
+  default boolean bindsToNumaNode() {
+    return false;
+  }
+
+  /** The built-in placements, the default first, and then those that providers offer. */
+  static List<Placement> all() {
+    return Placements.all();
+  }
+
+  /**
+   * Finds a placement by name, in any letter case and with any separator between its words.
+   *
+   * @throws IllegalArgumentException if there is none; the message lists the names
+   */
+  static Placement named(String name) {
+    return Placements.named(name);
+  }
+
+  /** The placement {@code size-classes}, with another cap on the cached blocks of each class. */
+  static Placement sizeClasses(int cachedBlocksPerClass) {
+    return new SizeClasses(cachedBlocksPerClass);
   }
 }

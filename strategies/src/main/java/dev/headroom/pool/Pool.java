@@ -1,8 +1,17 @@
 package dev.headroom.pool;
 
 import dev.headroom.api.Budget;
+import dev.headroom.api.ByteSize;
+import java.time.Duration;
+import java.util.Optional;
 
-/** Holds a device's memory for buffers and tensors alike. Any thread may use it. */
+/**
+ * Holds a device's memory for buffers and tensors alike. Any thread may use it, and the runtime
+ * closes it.
+ *
+ * <p>Memory is <em>idle</em> when a whole allocation or granule holds no live block. Only idle
+ * memory can go back to the backend.
+ */
 public interface Pool {
   /**
    * Changes the device budget. Lowering it evicts tensors, and returns once no more is held.
@@ -14,4 +23,35 @@ public interface Pool {
 
   /** A snapshot of its counters. */
   PoolStatistics statistics();
+
+  /** The live bytes as a share, from 0 to 1, of the budget that is not set aside. */
+  double pressure();
+
+  /** Adds a listener, which hears of high pressure while the pool is in use. */
+  void addPressureListener(PressureListener listener);
+
+  /** Removes a listener, if it is there. A call that is under way still finishes. */
+  void removePressureListener(PressureListener listener);
+
+  /**
+   * Gives idle memory back until no more than a size is reserved, or none is idle. It waits for the
+   * work that last used that memory, and evicts nothing.
+   *
+   * @return the bytes that went back to the backend
+   */
+  long trim(ByteSize reserved);
+
+  /** Gives all idle memory back, as {@link #trim} does, and returns how many bytes that was. */
+  default long clear() {
+    return trim(new ByteSize(0));
+  }
+
+  /**
+   * Gives back the memory that has been idle for an age, as the pool does by itself from time to
+   * time, and returns how many bytes that was. Ages are exact to within the pressure interval.
+   */
+  long collectIdle(Duration age);
+
+  /** Why memory is not bound to a NUMA node, or empty if it is. */
+  Optional<String> whyNotNumaBound();
 }

@@ -17,6 +17,7 @@ final class Account {
   final Tally tally = new Tally();
 
   private final DevicePool pool;
+  private final Activity activity;
   private final SpanSet open;
   private boolean closed;
 
@@ -26,6 +27,7 @@ final class Account {
     this.lane = lane;
     this.timeline = timeline;
     stream = timeline.stream();
+    activity = pool.lanes.activity;
     open = new SpanSet(lane);
   }
 
@@ -38,7 +40,7 @@ final class Account {
       }
       Span span = lane.takeCached(size);
       if (span == null) {
-        Zone zone = Zone.of(size);
+        Zone zone = Zone.of(size, pool.virtual);
         Span free = zone == Zone.LARGE ? null : lane.find(size, zone);
         if (free == null || (free.size != size && !pool.sizes.canSplit)) {
           return null;
@@ -53,6 +55,7 @@ final class Account {
 
   /** Makes a buffer of a taken span. Needs the lane's lock. */
   PooledBuffer issue(Span span, long byteSize) {
+    activity.note();
     open.add(span);
     tally.allocated(span.size);
     lane.tally.allocated(span.size);
@@ -104,7 +107,7 @@ final class Account {
     lane.tally.freed(span.size);
     owner.credit(span.size);
     span.point = timeline.nextPoint();
-    span.freedAt = pool.lanes.clock;
+    span.freedAt = activity.note();
     if (use == null) {
       lane.cacheOrRelease(span);
     } else {

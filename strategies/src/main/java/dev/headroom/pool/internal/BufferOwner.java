@@ -4,6 +4,7 @@ import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.pool.AllocationStatistics;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -33,6 +34,15 @@ public final class BufferOwner implements AutoCloseable {
 
   /** Allocates a buffer, evicting tensors if need be. The caller holds no lock of the store's. */
   public Buffer allocate(long byteSize, DeviceStream stream, boolean zeroed) {
+    return allocatePadded(byteSize, 0, stream, zeroed);
+  }
+
+  /** The same, at an address that is a multiple of a power of two. */
+  public Buffer allocate(long byteSize, long alignment, DeviceStream stream, boolean zeroed) {
+    return allocatePadded(byteSize, pool.sizes.paddingFor(alignment), stream, zeroed);
+  }
+
+  private Buffer allocatePadded(long byteSize, long padding, DeviceStream stream, boolean zeroed) {
     long size = pool.bufferSize(byteSize);
     if (size == 0) {
       pool.timelineOf(stream);
@@ -42,11 +52,11 @@ public final class BufferOwner implements AutoCloseable {
     PooledBuffer buffer = null;
     try {
       Account account = knownAccount(stream);
-      if (account != null) {
+      if (account != null && padding == 0) {
         buffer = account.tryAllocate(byteSize, size);
       }
       if (buffer == null) {
-        buffer = allocateSlowly(byteSize, size, stream);
+        buffer = allocateSlowly(byteSize, size, padding, stream);
       }
     } finally {
       if (buffer == null) {
@@ -68,28 +78,35 @@ public final class BufferOwner implements AutoCloseable {
     return null;
   }
 
-  private PooledBuffer allocateSlowly(long byteSize, long size, DeviceStream stream) {
+  private PooledBuffer allocateSlowly(long byteSize, long size, long padding, DeviceStream stream) {
     Timeline user = pool.timelineOf(stream);
     PooledBuffer buffer = null;
-    if (pool.couldEverHold(size)) {
-      buffer = attempt(byteSize, size, user);
+    if (pool.couldEverHold(size + padding)) {
+      buffer = attempt(byteSize, size, padding, user, false);
       if (buffer == null) {
-        buffer = pool.reclaimer().retry(byteSize, () -> attempt(byteSize, size, user));
+        buffer =
+            pool.reclaimer().retry(byteSize, () -> attempt(byteSize, size, padding, user, true));
       }
     }
     if (buffer == null) {
-      throw pool.shortage("a buffer in scope '%s'".formatted(name), new long[] {byteSize});
+      long needed = Math.min(size + padding, Sizes.LARGEST_REQUEST);
+      throw pool.shortage("a buffer in scope '%s'".formatted(name), new long[] {needed});
     }
     return buffer;
   }
 
-  private @Nullable PooledBuffer attempt(long byteSize, long size, Timeline user) {
+  private @Nullable PooledBuffer attempt(
+      long byteSize, long size, long padding, Timeline user, boolean hasStoreLock) {
     return pool.attempt(
-        () -> new Request(accountOf(user).lane, user, size),
+        () -> pool.request(accountOf(user).lane, user, size + padding, hasStoreLock),
         true,
-        (span, request) -> {
+        (padded, request) -> {
           Account account = accountOf(user);
-          PooledBuffer buffer = account.issue(span, byteSize);
+          long offset =
+              padding == 0
+                  ? padded.offset
+                  : padded.segment.align(padded.offset, padding + pool.sizes.unit);
+          PooledBuffer buffer = account.issue(account.lane.narrow(padded, offset, size), byteSize);
           account.tally.misses += request.missed ? 1 : 0;
           peakLiveBytes =
               Tally.settle(Arrays.stream(accounts).map(a -> a.tally).toList(), peakLiveBytes);
@@ -147,6 +164,38 @@ public final class BufferOwner implements AutoCloseable {
     if (limit != null) {
       limit.credit(size);
     }
+  }
+
+  /** Returns another handle on a buffer, whose memory stays until every handle is closed. */
+  public Buffer share(Buffer buffer) {
+    return pool.lanes.withAll(
+        () -> {
+          PooledBuffer original;
+          if (buffer instanceof PooledBuffer first && first.account.owner.pool == pool) {
+            first.requireOpen();
+            original = first;
+          } else if (buffer instanceof ExtraHandle extra && extra.owner.pool == pool) {
+            extra.requireOpen();
+            original = extra.original;
+          } else {
+            throw new IllegalArgumentException(
+                "The buffer did not come straight from this runtime's pool, so it cannot be shared");
+          }
+          Buffer handle = newHandle(original);
+          if (original != null) {
+            BufferUse.of(original.span).references++;
+          }
+          return handle;
+        });
+  }
+
+  /** A snapshot of the counters of the buffers that it allocated. */
+  public AllocationStatistics statistics() {
+    return pool.lanes.withAll(
+        () -> {
+          long room = limit == null ? Long.MAX_VALUE : limit.room();
+          return new Figures(total(), peakLiveBytes, Math.min(room, pool.availableBytes()));
+        });
   }
 
   private ExtraHandle newHandle(@Nullable PooledBuffer original) {

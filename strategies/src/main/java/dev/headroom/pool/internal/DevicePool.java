@@ -1,5 +1,6 @@
 package dev.headroom.pool.internal;
 
+import dev.headroom.api.Allocator;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
@@ -9,12 +10,16 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.Pool;
 import dev.headroom.pool.PoolStatistics;
-import dev.headroom.pool.internal.placement.DefaultPlacement;
+import dev.headroom.pool.PressureListener;
+import dev.headroom.pool.internal.placement.BestFit;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiFunction;
@@ -35,6 +40,11 @@ public final class DevicePool implements Pool {
   /** How often a request waits with the locks released, before it stops others from overtaking. */
   private static final int POLITE_WAITS = 4;
 
+  /** Compaction may copy this many times a request. Beyond that, eviction is likely cheaper. */
+  private static final int MOVE_FACTOR = 4;
+
+  private static final System.Logger LOG = System.getLogger(DevicePool.class.getName());
+
   private static final Reclaimer NO_STORE =
       new Reclaimer() {
         @Override
@@ -52,31 +62,75 @@ public final class DevicePool implements Pool {
   final Sizes sizes;
   final Lanes lanes;
 
+  /** Whether new memory is virtual. It follows the budget, under every lock. */
+  boolean virtual;
+
+  final Watcher watcher;
+
+  private final Allocator allocator;
+  private final @Nullable String numaProblem;
   private final Timelines timelines;
-  private final Placement placement = new DefaultPlacement();
+  private final Placement placement;
   private final long setAsideBytes;
   private final Supply supply;
   private final Segments segments;
+  private final Granules granules;
+  private final IdleMemory idle;
   private final Placer placer;
   private final Set<BufferOwner> owners = new LinkedHashSet<>();
   private final Object emptyLock = new Object();
   private @Nullable DeviceMemory empty;
   private volatile Reclaimer reclaimer = NO_STORE;
-  private boolean closed;
 
   public DevicePool(Device device, Timelines timelines, long budgetBytes, long setAsideBytes) {
+    this(device, timelines, budgetBytes, setAsideBytes, new PoolSettings());
+  }
+
+  public DevicePool(
+      Device device,
+      Timelines timelines,
+      long budgetBytes,
+      long setAsideBytes,
+      PoolSettings settings) {
     this.device = device;
     this.timelines = timelines;
     this.setAsideBytes = setAsideBytes;
-    sizes = new Sizes(device.allocator());
+    Allocator chosen = device.allocator();
+    String problem = "the placement '%s' does not ask for it".formatted(settings.placement.name());
+    if (settings.placement.bindsToNumaNode()) {
+      try {
+        chosen = chosen.boundToNumaNode();
+        problem = null;
+      } catch (UnsupportedOperationException e) {
+        problem = String.valueOf(e.getMessage());
+        LOG.log(System.Logger.Level.WARNING, "Memory is not bound to a NUMA node: " + problem);
+      }
+    }
+    allocator = chosen;
+    numaProblem = problem;
+    sizes = new Sizes(allocator);
+    // Whole allocations serve only their own size, so there is nothing to choose.
+    placement = sizes.canSplit ? settings.placement : new BestFit();
     lanes = new Lanes(placement);
     supply = new Supply(budgetBytes - setAsideBytes);
-    segments = new Segments(device.allocator(), sizes, supply, lanes);
-    placer = new Placer(lanes, sizes, supply, segments);
+    segments = new Segments(allocator, sizes, supply, lanes);
+    boolean mayMap = settings.virtualMemory && sizes.canSplit;
+    granules = new Granules(mayMap ? allocator.virtualMemory().orElse(null) : null, supply, lanes);
+    virtual = granules.isInUse();
+    idle = new IdleMemory(lanes, sizes, supply, segments, granules);
+    Compactor compactor = new Compactor(this, lanes, supply);
+    placer = new Placer(lanes, sizes, supply, segments, granules, idle, compactor);
     // All empty blocks share one allocation, which a backend may round up.
     if (!supply.ledger.tryCharge(sizes.charge(0))) {
       throw budgetTooSmall(budgetBytes, setAsideBytes + sizes.charge(0), "is set aside");
     }
+    watcher = new Watcher(this, lanes, idle, settings);
+    lanes.activity.setWatcher(watcher.thread);
+  }
+
+  /** The device's allocator, bound to a NUMA node if the placement asks. For pinned memory too. */
+  public Allocator allocator() {
+    return allocator;
   }
 
   public void setReclaimer(Reclaimer reclaimer) {
@@ -111,6 +165,12 @@ public final class DevicePool implements Pool {
     return size <= sizes.largest && sizes.charge(size) <= supply.ledger.limit();
   }
 
+  Request request(Lane lane, Timeline user, long size, boolean mayCompact) {
+    Request request = new Request(lane, user, size, virtual);
+    request.mostBytesMoved = mayCompact ? MOVE_FACTOR * Math.min(size, Sizes.LARGEST_REQUEST) : 0;
+    return request;
+  }
+
   /**
    * Runs the slow path, and finishes with the span under the same locks. If the device must be
    * waited for, it releases them meanwhile, so that other threads can still free and allocate.
@@ -124,6 +184,7 @@ public final class DevicePool implements Pool {
         requireOpen();
         request = newRequest.get();
         request.mayBlock = waits == POLITE_WAITS;
+        request.mayRemap = mayBlock;
         Span span = placer.place(request);
         if (span != null) {
           T result = finish.apply(span, request);
@@ -154,12 +215,13 @@ public final class DevicePool implements Pool {
       return new PooledBlock(this, null, 0, occupant, Fence.NONE);
     }
     return attempt(
-        () -> new Request(lanes.commons, firstUser, size),
+        () -> request(lanes.commons, firstUser, size, mayBlock),
         mayBlock,
         (span, request) -> issue(span, byteSize, occupant, request.earlierUse));
   }
 
   private Block issue(Span span, long byteSize, Occupant occupant, Fence earlierUse) {
+    lanes.activity.note();
     lanes.commons.tally.allocated(span.size);
     return new PooledBlock(this, span, byteSize, occupant, earlierUse);
   }
@@ -174,8 +236,8 @@ public final class DevicePool implements Pool {
     return lanes.<@Nullable List<Block>>withAll(
         () -> {
           requireOpen();
-          Together together = new Together(lanes, sizes, placer, byteSizes, firstUser);
-          if (!together.placeOneByOne() && !together.placeAfresh(groups, supply, segments)) {
+          Together together = new Together(lanes, sizes, placer, byteSizes, firstUser, virtual);
+          if (!together.placeOneByOne() && !together.placeAfresh(groups, supply, segments, idle)) {
             return null;
           }
           List<Block> blocks = new ArrayList<>();
@@ -203,9 +265,9 @@ public final class DevicePool implements Pool {
         () -> {
           pooled.retire();
           Span span = pooled.span;
-          if (span != null && !closed) {
+          if (span != null && !supply.closed) {
             lanes.commons.tally.freed(span.size);
-            span.freedAt = lanes.clock;
+            span.freedAt = lanes.activity.note();
             lanes.releaseToCommons(span, lastUse.and(block.earlierUse()));
           }
         });
@@ -230,7 +292,7 @@ public final class DevicePool implements Pool {
           owners.forEach(
               owner -> bytesByOwner.merge(owner.name, owner.total().liveBytes, Long::sum));
           lanes.gatherAll();
-          long immovable = supply.ledger.held() - placer.idleBytes() - sizes.charge(0);
+          long immovable = supply.ledger.held() - idle.bytes() - sizes.charge(0);
           long sufficient = Sizes.saturatedSum(alone, immovable);
           String obstacle = null;
           if (Arrays.stream(byteSizes).anyMatch(size -> sizes.block(size) > sizes.largest)) {
@@ -246,7 +308,7 @@ public final class DevicePool implements Pool {
                   what,
                   requested,
                   budgetBytes(),
-                  lanes.commons.largestFreeBytes(),
+                  lanes.freeSpace().longestRun(),
                   bytesByOwner,
                   sufficient,
                   obstacle)
@@ -294,7 +356,7 @@ public final class DevicePool implements Pool {
     Supplier<@Nullable Boolean> attempt = () -> lanes.withAll(() -> shrinkTo(limit)) ? true : null;
     if (attempt.get() == null
         && reclaimer.retry(Math.max(0, supply.ledger.held() - limit), attempt) == null) {
-      long held = lanes.withAll(() -> supply.ledger.held() - placer.idleBytes());
+      long held = lanes.withAll(() -> supply.ledger.held() - idle.bytes());
       throw budgetTooSmall(bytes, held + setAsideBytes, "is held for buffers and leases");
     }
   }
@@ -304,11 +366,13 @@ public final class DevicePool implements Pool {
     long excess = supply.ledger.held() - limit;
     if (excess > 0) {
       lanes.gatherAll();
-      if (placer.idleBytes() >= excess) {
-        placer.releaseIdle(excess, DevicePool::waitFor);
+      if (idle.bytes() >= excess) {
+        idle.release(excess, _ -> true, DevicePool::waitFor);
       }
     }
-    return supply.ledger.trySetLimit(limit);
+    boolean done = supply.ledger.trySetLimit(limit);
+    virtual = granules.isInUse();
+    return done;
   }
 
   static boolean waitFor(Fence fence) {
@@ -324,20 +388,48 @@ public final class DevicePool implements Pool {
                 .formatted(new ByteSize(budget), new ByteSize(needed).roundedUp(), why));
   }
 
-  private record Snapshot(
-      long budgetBytes, long liveBytes, long reservedBytes, long peakReservedBytes)
-      implements PoolStatistics {}
-
   @Override
   public PoolStatistics statistics() {
-    return lanes.withAll(
-        () ->
-            new Snapshot(
-                budgetBytes(), lanes.liveBytes(), supply.ledger.held(), supply.peakReservedBytes));
+    return lanes.withAll(() -> new PoolFigures(lanes, supply, budgetBytes()));
+  }
+
+  /** Needs every lock. */
+  long availableBytes() {
+    return supply.ledger.limit() - lanes.liveBytes();
+  }
+
+  @Override
+  public double pressure() {
+    return lanes.withAll(() -> (double) lanes.liveBytes() / Math.max(1, supply.ledger.limit()));
+  }
+
+  @Override
+  public void addPressureListener(PressureListener listener) {
+    watcher.listeners.add(Objects.requireNonNull(listener));
+  }
+
+  @Override
+  public void removePressureListener(PressureListener listener) {
+    watcher.listeners.remove(listener);
+  }
+
+  @Override
+  public long trim(ByteSize reserved) {
+    return idle.trim(reserved.bytes());
+  }
+
+  @Override
+  public long collectIdle(Duration age) {
+    return idle.collect(PoolSettings.nanos(age));
+  }
+
+  @Override
+  public Optional<String> whyNotNumaBound() {
+    return Optional.ofNullable(numaProblem);
   }
 
   private void requireOpen() {
-    if (closed) {
+    if (supply.closed) {
       throw new IllegalStateException("The runtime is closed");
     }
   }
@@ -346,12 +438,14 @@ public final class DevicePool implements Pool {
   public void close() {
     lanes.runWithAll(
         () -> {
-          if (closed) {
+          if (supply.closed) {
             return;
           }
           List.copyOf(owners).forEach(BufferOwner::close);
-          closed = true;
+          supply.closed = true;
+          watcher.stop();
           segments.close();
+          granules.close();
           synchronized (emptyLock) {
             if (empty != null) {
               empty.close();

@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.pool.FreeRanges;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.internal.placement.Bins;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
@@ -125,10 +126,27 @@ final class Lane extends LaneLock {
     }
   }
 
-  /** The largest run that flushing the caches would leave, or that there is already. */
-  long largestFreeBytes() {
-    flushCaches();
-    return freeSpans().stream().mapToLong(span -> span.size).max().orElse(0);
+  /** Its free and cached spans. */
+  List<Span> unusedSpans() {
+    List<Span> unused = new ArrayList<>(freeSpans());
+    for (int at = 0; at < caches.length && cachedSpans > 0; at += 2) {
+      for (int i = 0, id = caches[at]; i < caches[at + 1]; i++, id = spans[id].slot) {
+        unused.add(spans[id]);
+      }
+    }
+    return unused;
+  }
+
+  Span freeSpanAt(long offset) {
+    return freeSpans().stream()
+        .filter(span -> span.offset <= offset && offset < span.end())
+        .findAny()
+        .orElseThrow();
+  }
+
+  void forgetRobbery() {
+    wasRobbed = false;
+    needsItsMemory = false;
   }
 
   /** Takes part of a free span. The rest stays free. */

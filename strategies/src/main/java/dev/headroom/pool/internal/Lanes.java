@@ -3,8 +3,10 @@ package dev.headroom.pool.internal;
 import dev.headroom.pool.Placement;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -19,8 +21,7 @@ final class Lanes {
   final Lane commons;
   final PendingUses pending = new PendingUses();
 
-  /** A coarse time in nanoseconds, since reading the real one costs as much as an allocation. */
-  volatile long clock;
+  final Activity activity = new Activity();
 
   private final ReentrantLock poolLock = new ReentrantLock();
   private final Placement placement;
@@ -66,6 +67,12 @@ final class Lanes {
     } finally {
       unlockAll();
     }
+  }
+
+  List<Lane> all() {
+    List<Lane> all = new ArrayList<>(streams);
+    all.add(commons);
+    return all;
   }
 
   List<Lane> streams() {
@@ -122,6 +129,26 @@ final class Lanes {
     return total;
   }
 
+  /** The free bytes of all lanes, and the longest run of them. */
+  record FreeSpace(long bytes, long longestRun) {}
+
+  FreeSpace freeSpace() {
+    List<Span> unused = commons.unusedSpans();
+    streams.forEach(lane -> unused.addAll(lane.unusedSpans()));
+    unused.sort(Comparator.comparingLong(span -> span.offset));
+    long bytes = 0;
+    long longest = 0;
+    long runStart = 0;
+    long runEnd = 0;
+    for (Span span : unused) {
+      runStart = span.offset == runEnd ? runStart : span.offset;
+      runEnd = span.end();
+      bytes += span.size;
+      longest = Math.max(longest, runEnd - runStart);
+    }
+    return new FreeSpace(bytes, longest);
+  }
+
   /** Whether no other lane holds anything, so that a stream may as well have all free memory. */
   boolean isAlone(Lane lane) {
     return lane != commons && liveBytes() == lane.tally.liveBytes;
@@ -133,9 +160,15 @@ final class Lanes {
 
   /** Moves a stream's free memory to the commons. */
   void gather(Lane lane) {
+    gather(lane, _ -> true);
+  }
+
+  void gather(Lane lane, Predicate<Span> wanted) {
     lane.flushCaches();
     for (Span span : lane.freeSpans()) {
-      toCommons(lane, lane.take(span, span.offset, span.size), Fence.NONE);
+      if (wanted.test(span)) {
+        toCommons(lane, lane.take(span, span.offset, span.size), Fence.NONE);
+      }
     }
   }
 
@@ -163,10 +196,10 @@ final class Lanes {
     return span;
   }
 
-  /** Gives a stream all of the commons' free spans that it need not wait for. */
+  /** Gives a stream the commons' free spans that need no wait, to merge with its own. */
   void adopt(Lane lane, Timeline user) {
     for (Span free : commons.freeSpans()) {
-      if (pending.over(free.offset, free.size).isFreeFor(user)) {
+      if (!free.isWholeSegment() && pending.over(free.offset, free.size).isFreeFor(user)) {
         lane.release(fromCommons(free, free.offset, free.size, lane, user));
       }
     }
@@ -184,7 +217,7 @@ final class Lanes {
   /** Gives a lane part of a gap that now has memory behind it, and returns the free span. */
   Span addFresh(Lane lane, Span gap, long offset, long size) {
     Span span = lane.claim(gap, offset, size);
-    span.freedAt = clock;
+    span.freedAt = activity.note();
     return lane.release(span);
   }
 

@@ -1,9 +1,7 @@
 package dev.headroom.pool.internal;
 
-import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -14,33 +12,68 @@ final class Placer {
   private final Sizes sizes;
   private final Supply supply;
   private final Segments segments;
+  private final Granules granules;
+  private final IdleMemory idle;
+  private final Compactor compactor;
 
-  Placer(Lanes lanes, Sizes sizes, Supply supply, Segments segments) {
+  Placer(
+      Lanes lanes,
+      Sizes sizes,
+      Supply supply,
+      Segments segments,
+      Granules granules,
+      IdleMemory idle,
+      Compactor compactor) {
     this.lanes = lanes;
     this.sizes = sizes;
     this.supply = supply;
     this.segments = segments;
+    this.granules = granules;
+    this.idle = idle;
+    this.compactor = compactor;
   }
 
   /** Takes a span in the request's lane, or returns null if free memory alone cannot do. */
   @Nullable Span place(Request request) {
-    request.obstacle = Fence.NONE;
+    request.tolerableWaste = Waste.tolerableFor(request, lanes, supply, sizes);
     Span span = fromFinishedFrees(request);
     if (span == null) {
       span = fromGrowth(request);
     }
-    if (span == null) {
+    if (span == null && !granules.isInUse() && lanes.isAlone(request.lane)) {
+      // The usual case under a tight budget, which need not disturb partly used segments.
+      lanes.gather(request.lane, Span::isWholeSegment);
+      span = fromCommons(request, free -> suits(free, request), true);
+      span = span != null ? span : fromIdleMemory(request);
+    }
+    if (span == null && request.obstacle == Fence.NONE) {
       lanes.gatherAll();
       span = fromCommons(request, free -> suits(free, request), true);
     }
-    if (span == null) {
-      span = fromIdleMemory(request);
+    if (span == null && request.obstacle == Fence.NONE) {
+      span = fromAnythingFree(request);
     }
-    if (span == null) {
-      span = fromCommons(request, free -> fits(free, request), true);
+    if (span == null && mayCompact(request) && compactor.compactFor(request)) {
+      span = fromAnythingFree(request);
     }
     if (span != null && lanes.isAlone(request.lane)) {
       lanes.adopt(request.lane, request.user);
+    }
+    return span;
+  }
+
+  private static boolean mayCompact(Request request) {
+    return request.mostBytesMoved > 0 && request.obstacle == Fence.NONE;
+  }
+
+  private @Nullable Span fromAnythingFree(Request request) {
+    Span span =
+        request.isForTensor() ? fromCommons(request, free -> fits(free, request), true) : null;
+    if (span == null) {
+      span = fromIdleMemory(request);
+    }
+    if (span == null && request.obstacle == Fence.NONE) {
+      span = fromCommons(request, free -> fits(free, request), true);
     }
     return span;
   }
@@ -49,9 +82,18 @@ final class Placer {
     return sizes.canSplit ? free.size >= request.size : free.size == request.size;
   }
 
+  /** Whether taking from a free span keeps the zones apart, and pins no large allocation. */
   private boolean suits(Span free, Request request) {
-    return fits(free, request)
-        && (request.isForTensor() || !sizes.canSplit || free.segment.zone == request.zone);
+    if (!fits(free, request)) {
+      return false;
+    }
+    if (request.isForTensor() || !sizes.canSplit) {
+      return true;
+    }
+    if (free.segment.zone != request.zone) {
+      return false;
+    }
+    return free.segment.size - request.size <= request.tolerableWaste;
   }
 
   private @Nullable Span fromFinishedFrees(Request request) {
@@ -89,6 +131,13 @@ final class Placer {
 
   private @Nullable Span fromOwnLane(Request request) {
     Span free = request.lane.find(request.size, request.zone);
+    if (free != null && request.zone == Zone.LARGE && !suits(free, request)) {
+      free =
+          request.lane.freeSpans().stream()
+              .filter(span -> suits(span, request))
+              .min(Comparator.comparingLong(span -> span.size))
+              .orElse(null);
+    }
     return free != null && suits(free, request) ? take(free, free.offset, request) : null;
   }
 
@@ -131,61 +180,51 @@ final class Placer {
   }
 
   private @Nullable Span fromGrowth(Request request) {
+    if (request.size > sizes.largest) {
+      return null;
+    }
+    return granules.isInUse() ? fetched(granules.grow(request), request) : fromNewSegment(request);
+  }
+
+  private @Nullable Span fromNewSegment(Request request) {
     Span fresh = segments.grow(request);
-    if (fresh == null) {
+    return fresh == null ? null : fetched(new Spot(fresh, fresh.offset), request);
+  }
+
+  private @Nullable Span fetched(@Nullable Spot spot, Request request) {
+    if (spot == null) {
       return null;
     }
     request.missed = true;
-    return take(fresh, fresh.offset, request);
+    return take(spot.free(), spot.offset(), request);
   }
 
   private @Nullable Span fromIdleMemory(Request request) {
-    long needed = sizes.charge(request.size);
-    // After a refusal by the driver, the budget's room says nothing.
-    long shortfall = needed > supply.ledger.room() ? needed - supply.ledger.room() : Long.MAX_VALUE;
-    if (request.size > sizes.largest || (shortfall < Long.MAX_VALUE && idleBytes() < shortfall)) {
+    if (request.size > sizes.largest) {
       return null;
     }
-    if (releaseIdle(shortfall, request::outlast) == 0) {
-      return null;
-    }
-    Span span = fromGrowth(request);
-    return span != null || supply.refusal == null ? span : fromIdleMemory(request);
-  }
-
-  private List<Span> idleSegments() {
-    List<Span> idle = new ArrayList<>(lanes.commons.freeSpans());
-    idle.removeIf(span -> !span.isWholeSegment());
-    return idle;
-  }
-
-  /** What the commons could give back to the backend. */
-  long idleBytes() {
-    return idleSegments().stream().mapToLong(span -> sizes.charge(span.size)).sum();
-  }
-
-  /**
-   * Gives the commons' idle memory back to the backend, until enough has gone or none is left.
-   *
-   * @param isOver tells whether some work has finished, perhaps by waiting for it
-   * @return the bytes given back
-   */
-  long releaseIdle(long enough, Predicate<Fence> isOver) {
-    List<Span> idle = idleSegments();
-    idle.sort(Comparator.comparingLong(span -> span.size));
-    long released = 0;
-    while (released < enough && !idle.isEmpty()) {
-      // The smallest that is enough, or else the largest.
-      int at = 0;
-      while (at < idle.size() - 1 && idle.get(at).size < enough - released) {
-        at++;
-      }
-      Span span = idle.remove(at);
-      if (isOver.test(lanes.pending.over(span.offset, span.size))) {
-        released += sizes.charge(span.size);
-        segments.release(span);
+    if (granules.isInUse()) {
+      Span span = request.mayRemap ? fetched(granules.remap(request), request) : null;
+      if (span != null || !request.mayRemap || request.obstacle != Fence.NONE) {
+        return span;
       }
     }
-    return released;
+    // Even with virtual memory, since a plain allocation can use less than a granule.
+    while (true) {
+      long shortfall = sizes.charge(request.size) - supply.ledger.room();
+      if (shortfall <= 0) {
+        Span span = fromNewSegment(request);
+        if (span != null) {
+          return span;
+        }
+        // The driver refused, so the budget's room says nothing about how much must go.
+        shortfall = Long.MAX_VALUE;
+      } else if (idle.bytes() < shortfall) {
+        return null;
+      }
+      if (idle.release(shortfall, _ -> true, request::outlast) == 0) {
+        return null;
+      }
+    }
   }
 }

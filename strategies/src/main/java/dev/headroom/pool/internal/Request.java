@@ -10,6 +10,15 @@ final class Request {
   /** Whether it may block on the device while it holds the pool's locks. */
   boolean mayBlock;
 
+  /** How many bytes of tensors may be moved to make room. Above 0 only under the store's lock. */
+  long mostBytesMoved;
+
+  /** How much larger than the request the segment that holds it may be. */
+  long tolerableWaste = Long.MAX_VALUE;
+
+  /** Whether granules may move, which some drivers do only once the whole device is idle. */
+  boolean mayRemap = true;
+
   /** After a failed attempt, the work whose end would let another succeed. */
   Fence obstacle = Fence.NONE;
 
@@ -19,11 +28,11 @@ final class Request {
   /** Whether memory was fetched from the backend for it. */
   boolean missed;
 
-  Request(Lane lane, Timeline user, long size) {
+  Request(Lane lane, Timeline user, long size, boolean virtual) {
     this.lane = lane;
     this.user = user;
     this.size = size;
-    Zone bySize = Zone.of(size);
+    Zone bySize = Zone.of(size, virtual);
     // Small tensors fill the gaps between larger ones, and can be moved out of the way.
     zone = isForTensor() && bySize == Zone.SMALL ? Zone.MEDIUM : bySize;
   }

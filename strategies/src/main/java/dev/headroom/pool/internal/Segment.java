@@ -30,4 +30,15 @@ final class Segment {
     head = Span.gap(this, base, size);
     holes.add(head);
   }
+
+  /** A view of the bytes at one of the pool's offsets. The caller closes it. */
+  DeviceMemory slice(long offset, long byteSize) {
+    return memory.slice(offset - base, byteSize);
+  }
+
+  /** The first offset, at or after another, whose address is a multiple of an alignment. */
+  long align(long offset, long alignment) {
+    long address = memory.deviceAddress().orElse(0) + offset - base;
+    return offset + (-address & (alignment - 1));
+  }
 }

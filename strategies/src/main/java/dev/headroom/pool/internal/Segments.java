@@ -11,10 +11,14 @@ import org.jspecify.annotations.Nullable;
  */
 final class Segments {
   private static final long SMALL_STEP = 2 << 20;
-  private static final long MEDIUM_STEP = 8 << 20;
+  private static final long TENSOR_STEP = 8 << 20;
+  private static final long BUFFER_STEP = 20 << 20;
 
   /** The pool grows by this part of itself, which bounds both the calls and the unused tail. */
-  private static final int GROWTH_DIVISOR = 48;
+  private static final int TENSOR_GROWTH_DIVISOR = 48;
+
+  /** Buffers cannot move, so one that lives long pins its segment; theirs stay smaller. */
+  private static final int BUFFER_GROWTH_DIVISOR = 250;
 
   private final Allocator allocator;
   private final Sizes sizes;
@@ -43,10 +47,7 @@ final class Segments {
     long step =
         switch (request.zone) {
           case SMALL -> Math.min(SMALL_STEP, supply.ledger.limit() / 8);
-          case MEDIUM ->
-              Math.max(
-                  Math.min(MEDIUM_STEP, supply.ledger.limit() / 4),
-                  supply.ledger.held() / GROWTH_DIVISOR);
+          case MEDIUM -> mediumStep(request.isForTensor());
           case LARGE -> 0;
         };
     // Programs repeat their sizes, so a multiple of this one is likely to be used up.
@@ -64,6 +65,12 @@ final class Segments {
         : Math.min(sizes.charge(size), sizes.largest) & -sizes.unit;
   }
 
+  private long mediumStep(boolean forTensor) {
+    long least = Math.min(forTensor ? TENSOR_STEP : BUFFER_STEP, supply.ledger.limit() / 4);
+    int divisor = forTensor ? TENSOR_GROWTH_DIVISOR : BUFFER_GROWTH_DIVISOR;
+    return Math.max(least, supply.ledger.held() / divisor);
+  }
+
   @Nullable Span add(Lane lane, long size, Zone zone) {
     if (size > sizes.largest) {
       return null;
@@ -79,15 +86,12 @@ final class Segments {
   }
 
   /** Frees the segment that a free span of the commons covers. Its work must have finished. */
-  void release(Span whole) {
+  long release(Span whole) {
     Segment segment = whole.segment;
     lanes.removeIdle(whole, whole.offset, whole.size);
     all.remove(segment);
     supply.giveBack(sizes.charge(segment.size), segment.memory::close);
-  }
-
-  Set<Segment> all() {
-    return all;
+    return sizes.charge(segment.size);
   }
 
   void close() {

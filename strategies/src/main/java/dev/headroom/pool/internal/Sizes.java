@@ -20,7 +20,11 @@ final class Sizes {
   }
 
   final boolean canSplit;
+  final long alignment;
+
+  /** What block sizes are multiples of. */
   final long unit;
+
   final long largest;
   private final Allocator allocator;
 
@@ -28,7 +32,8 @@ final class Sizes {
     this.allocator = allocator;
     Capabilities capabilities = allocator.capabilities();
     canSplit = capabilities.subAllocation();
-    unit = canSplit ? capabilities.alignment() : 1;
+    alignment = capabilities.alignment();
+    unit = canSplit ? alignment : 1;
     largest = Math.min(capabilities.largestBufferBytes(), LARGEST_REQUEST) & -unit;
   }
 
@@ -46,6 +51,18 @@ final class Sizes {
 
   static long saturatedSum(long a, long b) {
     return a + b < 0 ? Long.MAX_VALUE : a + b;
+  }
+
+  /** The extra bytes within which a block is sure to find an alignment. */
+  long paddingFor(long wanted) {
+    if (Long.bitCount(wanted) != 1 || wanted < 0 || wanted > LARGEST_REQUEST) {
+      throw new IllegalArgumentException("An alignment is a power of two, not " + wanted);
+    }
+    if (wanted > alignment && !canSplit) {
+      throw new UnsupportedOperationException(
+          "This device cannot sub-allocate, so it aligns to at most %d bytes".formatted(alignment));
+    }
+    return Math.max(0, wanted - alignment);
   }
 
   long block(long byteSize) {
@@ -93,7 +110,7 @@ final class Sizes {
   /** A view of a span's first bytes, for {@link #closeView}. */
   DeviceMemory view(Span span, long byteSize) {
     Segment segment = span.segment;
-    return canSplit ? segment.memory.slice(span.offset - segment.base, byteSize) : segment.memory;
+    return canSplit ? segment.slice(span.offset, byteSize) : segment.memory;
   }
 
   void closeView(DeviceMemory view) {

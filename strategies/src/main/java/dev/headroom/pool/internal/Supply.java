@@ -2,18 +2,25 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.DeviceMemory;
+import java.time.Instant;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The budget and the counters that all calls for backend memory go through. Needs every lock. */
 final class Supply {
-  /** Segments start at multiples of this, so that an aligned offset is aligned in its segment. */
+  /** Segments start at multiples of this, so that offsets keep any granule's alignment. */
   private static final long SEGMENT_SPACING = 1L << 30;
 
   final Ledger ledger;
   long backendCalls;
   long fetchedBytes;
   long peakReservedBytes;
+  long compactedBytes;
+  long reclaimRuns;
+  long reclaimedBytes;
+  long reclaimNanos;
+  @Nullable Instant lastReclaim;
+  boolean closed;
 
   /** Why the driver refused the latest call, if it did. */
   @Nullable String refusal;
@@ -54,9 +61,19 @@ final class Supply {
     }
   }
 
+  /** Counts a reclaim run that began at a {@link System#nanoTime()}, unless it got nothing. */
+  void reclaimed(long bytes, long start) {
+    if (bytes > 0) {
+      reclaimRuns++;
+      reclaimedBytes += bytes;
+      reclaimNanos += System.nanoTime() - start;
+      lastReclaim = Instant.now();
+    }
+  }
+
   Segment newSegment(DeviceMemory memory, Zone zone, boolean isVirtual) {
     Segment segment = new Segment(memory, nextBase, zone, isVirtual);
-    nextBase += Math.ceilDiv(segment.size, SEGMENT_SPACING) * SEGMENT_SPACING;
+    nextBase += Sizes.roundUp(segment.size + 1, SEGMENT_SPACING);
     return segment;
   }
 }

@@ -15,14 +15,17 @@ final class Together {
   private final Placer placer;
   private final long[] byteSizes;
   private final Timeline user;
+  private final boolean virtual;
   private final Map<Integer, Placed> placed = new HashMap<>();
 
-  Together(Lanes lanes, Sizes sizes, Placer placer, long[] byteSizes, Timeline user) {
+  Together(
+      Lanes lanes, Sizes sizes, Placer placer, long[] byteSizes, Timeline user, boolean virtual) {
     this.lanes = lanes;
     this.sizes = sizes;
     this.placer = placer;
     this.byteSizes = byteSizes;
     this.user = user;
+    this.virtual = virtual;
   }
 
   /** Null for a request of no bytes. */
@@ -47,12 +50,12 @@ final class Together {
   }
 
   /** Gives back all idle memory, and allocates exactly what they need. */
-  boolean placeAfresh(List<Sizes.Group> groups, Supply supply, Segments segments) {
+  boolean placeAfresh(List<Sizes.Group> groups, Supply supply, Segments segments, IdleMemory idle) {
     lanes.gatherAll();
-    if (sizes.charge(groups) - placer.idleBytes() > supply.ledger.room()) {
+    if (sizes.charge(groups) - idle.bytes() > supply.ledger.room()) {
       return false;
     }
-    placer.releaseIdle(Long.MAX_VALUE, DevicePool::waitFor);
+    idle.release(Long.MAX_VALUE, _ -> true, DevicePool::waitFor);
     return allOrNone(
         () -> {
           for (Sizes.Group group : groups) {
@@ -73,7 +76,8 @@ final class Together {
   }
 
   private Request request(int index) {
-    Request request = new Request(lanes.commons, user, sizes.block(byteSizes[index]));
+    Request request = new Request(lanes.commons, user, sizes.block(byteSizes[index]), virtual);
+    request.mostBytesMoved = Long.MAX_VALUE;
     request.mayBlock = true;
     return request;
   }

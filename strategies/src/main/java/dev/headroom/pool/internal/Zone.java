@@ -10,12 +10,13 @@ enum Zone {
   LARGE;
 
   private static final long LARGEST_SMALL_BYTES = 1 << 20;
-  private static final long LARGEST_MEDIUM_BYTES = 20 << 20;
+  private static final long LARGEST_MEDIUM_BYTES = 12 << 20;
 
-  static Zone of(long byteSize) {
+  /** With virtual memory, idle granules can move, so large buffers need no zone of their own. */
+  static Zone of(long byteSize, boolean virtual) {
     if (byteSize <= LARGEST_SMALL_BYTES) {
       return SMALL;
     }
-    return byteSize <= LARGEST_MEDIUM_BYTES ? MEDIUM : LARGE;
+    return virtual || byteSize <= LARGEST_MEDIUM_BYTES ? MEDIUM : LARGE;
   }
 }

@@ -51,7 +51,7 @@ final class Tiers {
     long share = Math.min(hostBudget, capabilities.largestBufferBytes()) / PAGES_PER_HOST_BUDGET;
     long pageBytes =
         Math.clamp(Long.highestOneBit(share), Codec.BLOCK_BYTES, Codec.LARGEST_PIECE_BYTES);
-    PinnedSlabs slabs = new PinnedSlabs(backend.allocator(), hostBudget);
+    PinnedSlabs slabs = new PinnedSlabs(pool.allocator(), hostBudget);
     Extent stagingMemory = slabs.take(Staging.BUFFER_COUNT * pageBytes);
     if (stagingMemory == null) {
       throw new AllocationRefusedException(

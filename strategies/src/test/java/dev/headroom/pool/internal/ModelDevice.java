@@ -19,6 +19,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 
 /**
  * A device with addresses but no bytes, for one thread. Work finishes only when a test says so, and
@@ -173,6 +174,11 @@ final class ModelDevice implements Device, Allocator, Transfer, VirtualMemory {
     @Override
     public long byteSize() {
       return size;
+    }
+
+    @Override
+    public OptionalLong deviceAddress() {
+      return OptionalLong.of(address);
     }
 
     @Override

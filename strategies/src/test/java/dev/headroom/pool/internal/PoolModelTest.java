@@ -6,7 +6,10 @@ import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.pool.Placement;
+import dev.headroom.pool.PoolStatistics;
 import dev.headroom.pool.internal.ModelDevice.Traits;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -17,7 +20,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Random programs, against a model: no overlap, no race, within budget, everything returns. */
 class PoolModelTest {
-  private static final int SEEDS = 12;
+  private static final int SEEDS = 15;
   private static final int STEPS = 500;
 
   static Stream<Traits> backends() {
@@ -54,6 +57,7 @@ class PoolModelTest {
     final List<Resident> tensors = new ArrayList<>();
     final BufferOwner owner;
     long budget;
+    long peakLiveBytes;
 
     Program(Traits traits, int seed) {
       random = new Random(seed);
@@ -61,7 +65,10 @@ class PoolModelTest {
       timelines = new Timelines(device);
       budget = (1L + random.nextInt(8)) << 20;
       device.capacity = seed % 4 == 3 ? budget / 2 : Long.MAX_VALUE;
-      pool = new DevicePool(device, timelines, budget, 0);
+      PoolSettings settings = new PoolSettings();
+      // First fit, best fit or the default, none of which rounds.
+      settings.setPlacement(Placement.all().get(seed / 3 % 3));
+      pool = new DevicePool(device, timelines, budget, 0, settings);
       owner = pool.newOwner("test", null);
       for (int i = 0; i <= seed % 3; i++) {
         streams.add(device.newStream());
@@ -81,7 +88,14 @@ class PoolModelTest {
       tensors.forEach(tensor -> pool.free(tensor.block, tensor.lastUse));
       tensors.clear();
       check();
+      pool.clear();
+      assertThat(device.held).isZero();
       device.capacity = Long.MAX_VALUE;
+      // Leaves idle memory of the wrong shape behind.
+      together(new long[] {size(), size(), size()}, pick(streams));
+      check();
+      tensors.forEach(tensor -> pool.free(tensor.block, tensor.lastUse));
+      tensors.clear();
       long[] sizes = random.longs(9, 0, 400_000).toArray();
       budget = pool.sufficientBudget(sizes);
       pool.setBudget(new ByteSize(budget));
@@ -105,6 +119,9 @@ class PoolModelTest {
       } else if (dice < 80 && !tensors.isEmpty()) {
         Resident tensor = tensors.remove(random.nextInt(tensors.size()));
         pool.free(tensor.block, tensor.lastUse);
+      } else if (dice < 82 && !buffers.isEmpty()) {
+        Held held = pick(buffers);
+        buffers.add(new Held(owner.share(held.buffer), held.stream, held.memory));
       } else if (dice < 86 && !buffers.isEmpty()) {
         useOnAnotherStream(pick(buffers), stream);
       } else if (dice < 91 && !tensors.isEmpty()) {
@@ -116,6 +133,13 @@ class PoolModelTest {
       } else if (dice < 98) {
         stream.close();
         streams.set(streams.indexOf(stream), device.newStream());
+      } else if (dice < 99) {
+        long held = device.held;
+        long freed =
+            random.nextBoolean()
+                ? pool.trim(new ByteSize(held / 2))
+                : pool.collectIdle(Duration.ZERO);
+        assertThat(freed).isEqualTo(held - device.held);
       } else {
         changeBudget();
       }
@@ -132,9 +156,12 @@ class PoolModelTest {
     void allocateBuffer(ModelDevice.Stream stream) {
       long size = size();
       try {
-        Buffer buffer = owner.allocate(size, stream, random.nextBoolean());
+        long alignment =
+            device.traits.canSplit() && random.nextInt(4) == 0 ? 1L << random.nextInt(17) : 1;
+        Buffer buffer = owner.allocate(size, alignment, stream, random.nextBoolean());
         DeviceMemory memory = buffer.memory(stream);
         assertThat(memory.byteSize()).isEqualTo(size);
+        assertThat(size == 0 || ModelDevice.addressOf(memory) % alignment == 0).isTrue();
         stream.touch(memory);
         buffers.add(new Held(buffer, stream, memory));
       } catch (OutOfBudgetException e) {
@@ -185,7 +212,7 @@ class PoolModelTest {
 
     void check() {
       List<DeviceMemory> live = new ArrayList<>();
-      buffers.forEach(held -> live.add(held.memory));
+      buffers.stream().map(Held::memory).distinct().forEach(live::add);
       tensors.forEach(tensor -> live.add(tensor.block.memory()));
       live.removeIf(memory -> memory.byteSize() == 0);
       live.sort(Comparator.comparingLong(ModelDevice::addressOf));
@@ -198,10 +225,12 @@ class PoolModelTest {
         end = ModelDevice.addressOf(memory) + memory.byteSize();
         liveBytes += pool.sizes.block(memory.byteSize());
       }
-      assertThat(pool.statistics().liveBytes()).isEqualTo(liveBytes);
-      assertThat(pool.statistics().reservedBytes())
-          .isEqualTo(device.held)
-          .isLessThanOrEqualTo(budget);
+      peakLiveBytes = Math.max(peakLiveBytes, liveBytes);
+      PoolStatistics statistics = pool.statistics();
+      assertThat(statistics.liveBytes()).isEqualTo(liveBytes);
+      assertThat(statistics.peakLiveBytes()).isEqualTo(peakLiveBytes);
+      assertThat(statistics.activeBlocks()).isEqualTo(live.size());
+      assertThat(statistics.reservedBytes()).isEqualTo(device.held).isLessThanOrEqualTo(budget);
     }
 
     <T> T pick(List<T> list) {

@@ -4,16 +4,11 @@ import dev.headroom.pool.FreeRanges;
 import dev.headroom.pool.Placement;
 
 /** Best fit in constant time, with a few small blocks of each size kept whole. */
-public final class DefaultPlacement implements Placement {
+record DefaultPlacement(String name, boolean bindsToNumaNode) implements Placement {
   /** Above this, keeping a block whole costs more in memory than it saves in time. */
   private static final long LARGEST_CACHED_BYTES = 32 << 10;
 
   private static final int CACHED_BLOCKS = 8;
-
-  @Override
-  public String name() {
-    return "default";
-  }
 
   @Override
   public FreeRanges newFreeRanges() {

@@ -1,0 +1,76 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.ByteSize;
+import dev.headroom.pool.AllocationStatistics;
+import java.util.Arrays;
+import java.util.Locale;
+
+/** A snapshot of the counters that pools and scopes have in common. */
+class Figures implements AllocationStatistics {
+  private final Tally tally;
+  private final long peakLiveBytes;
+  private final long availableBytes;
+
+  /** Keeps the tally, which must be a copy. */
+  Figures(Tally tally, long peakLiveBytes, long availableBytes) {
+    this.tally = tally;
+    this.peakLiveBytes = peakLiveBytes;
+    this.availableBytes = availableBytes;
+  }
+
+  @Override
+  public long liveBytes() {
+    return tally.liveBytes;
+  }
+
+  @Override
+  public long peakLiveBytes() {
+    return peakLiveBytes;
+  }
+
+  @Override
+  public long availableBytes() {
+    return availableBytes;
+  }
+
+  @Override
+  public long allocations() {
+    return tally.allocations;
+  }
+
+  @Override
+  public long frees() {
+    return tally.frees;
+  }
+
+  @Override
+  public long misses() {
+    return tally.misses;
+  }
+
+  @Override
+  public int sizeClassesInUse() {
+    return (int) Arrays.stream(tally.blocksByClass).filter(blocks -> blocks > 0).count();
+  }
+
+  @Override
+  public String toString() {
+    return String.format(
+        Locale.ROOT,
+        """
+        live      %s (peak %s), %s available
+        blocks    %d active in %d size classes; %d allocations, %d frees
+        reuse     %d hits, %d misses (%.1f%% hits)\
+        """,
+        new ByteSize(liveBytes()),
+        new ByteSize(peakLiveBytes),
+        new ByteSize(availableBytes),
+        activeBlocks(),
+        sizeClassesInUse(),
+        allocations(),
+        frees(),
+        hits(),
+        misses(),
+        100 * hitRatio());
+  }
+}
