@@ -1,6 +1,7 @@
 package dev.headroom;
 
 import dev.headroom.api.HeadroomException;
+import dev.headroom.pool.internal.BufferGroups;
 import dev.headroom.pool.internal.BufferOwner;
 import dev.headroom.store.internal.TensorScope;
 import java.util.ArrayList;
@@ -11,6 +12,7 @@ import java.util.function.Consumer;
 final class OwnedMemory implements AutoCloseable {
   final TensorScope tensors;
   final BufferOwner buffers;
+  final BufferGroups groups;
   private final Consumer<OwnedMemory> onClose;
   private final List<AutoCloseable> attached = new ArrayList<>();
   private boolean closed;
@@ -18,6 +20,7 @@ final class OwnedMemory implements AutoCloseable {
   OwnedMemory(TensorScope tensors, BufferOwner buffers, Consumer<OwnedMemory> onClose) {
     this.tensors = tensors;
     this.buffers = buffers;
+    groups = new BufferGroups(buffers);
     this.onClose = onClose;
   }
 
@@ -37,6 +40,7 @@ final class OwnedMemory implements AutoCloseable {
     closed = true;
     onClose.accept(this);
     attached.add(buffers);
+    attached.add(groups);
     closeAll(attached.reversed());
     attached.clear();
   }

@@ -6,11 +6,17 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.pool.AllocationMode;
 import dev.headroom.pool.AllocationStatistics;
+import dev.headroom.pool.DeclaredBuffers;
+import dev.headroom.pool.Layout;
+import dev.headroom.pool.StaticPlan;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
+import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /**
@@ -56,6 +62,31 @@ public interface Scope extends AutoCloseable {
 
   /** A snapshot of the counters of its buffers. */
   AllocationStatistics statistics();
+
+  /**
+   * Takes the memory of a layout from the pool, all or none, and hands out buffers from it.
+   *
+   * @param stream the one that will use the plan most
+   * @throws dev.headroom.api.OutOfBudgetException if the device budget cannot hold it
+   * @throws IllegalArgumentException if the layout was solved for another kind of device
+   */
+  StaticPlan plan(Layout layout, DeviceStream stream);
+
+  /**
+   * Creates a plan that serves its first step from the pool and records it. The first {@link
+   * StaticPlan#nextStep()} solves the layout, within the time limit, and takes its memory.
+   *
+   * @param stream the one that will use the plan most
+   */
+  StaticPlan recordPlan(Duration timeLimit, DeviceStream stream);
+
+  /**
+   * Declares zeroed buffers of a stream, such as gradients, by their ids and sizes.
+   *
+   * @throws dev.headroom.api.OutOfBudgetException if the mode is eager and they do not all fit;
+   *     none is then held
+   */
+  <K> DeclaredBuffers<K> declare(Map<K, Long> byteSizes, AllocationMode mode, DeviceStream stream);
 
   /** Creates a tensor of zeros, which takes no memory until it is used. */
   Tensor tensor(String name, ElementType type, Shape shape);

@@ -6,12 +6,18 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.pool.AllocationMode;
 import dev.headroom.pool.AllocationStatistics;
+import dev.headroom.pool.DeclaredBuffers;
+import dev.headroom.pool.Layout;
+import dev.headroom.pool.StaticPlan;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
 import dev.headroom.store.internal.TensorStore;
+import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 
@@ -65,6 +71,22 @@ final class ScopeView implements Scope {
   @Override
   public AllocationStatistics statistics() {
     return owned.buffers.statistics();
+  }
+
+  @Override
+  public StaticPlan plan(Layout layout, DeviceStream stream) {
+    return owned.groups.plan(layout, stream);
+  }
+
+  @Override
+  public StaticPlan recordPlan(Duration timeLimit, DeviceStream stream) {
+    return owned.groups.recordPlan(timeLimit, stream);
+  }
+
+  @Override
+  public <K> DeclaredBuffers<K> declare(
+      Map<K, Long> byteSizes, AllocationMode mode, DeviceStream stream) {
+    return owned.groups.declare(byteSizes, mode, stream);
   }
 
   @Override
