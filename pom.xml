@@ -114,6 +114,11 @@
         <version>4.7.7</version>
       </dependency>
       <dependency>
+        <groupId>de.siegmar</groupId>
+        <artifactId>fastcsv</artifactId>
+        <version>4.1.0</version>
+      </dependency>
+      <dependency>
         <groupId>com.knuddels</groupId>
         <artifactId>jtokkit</artifactId>
         <version>1.1.0</version>
