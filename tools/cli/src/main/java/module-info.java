@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.headroom.cli {
   requires com.google.gson;
+  requires de.siegmar.fastcsv;
   requires dev.headroom.backend.cuda;
   requires dev.headroom.backend.opencl;
   requires dev.headroom.conformance;
@@ -13,5 +14,7 @@ module dev.headroom.cli {
   requires static org.jspecify;
 
   opens dev.headroom.cli to
+      info.picocli;
+  opens dev.headroom.cli.replay to
       info.picocli;
 }

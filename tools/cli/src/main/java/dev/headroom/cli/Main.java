@@ -2,6 +2,7 @@ package dev.headroom.cli;
 
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
+import dev.headroom.cli.replay.ReplayCommand;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
@@ -21,7 +22,8 @@ import picocli.CommandLine.TypeConversionException;
       DevicesCommand.class,
       CheckCommand.class,
       TrainCommand.class,
-      GenerateCommand.class
+      GenerateCommand.class,
+      ReplayCommand.class
     },
     footer = {
       "  benchmark  Measures Headroom beside its peers.",
