@@ -21,7 +21,7 @@ public interface Pool {
    */
   void setBudget(Budget budget);
 
-  /** A snapshot of its counters. */
+  /** A snapshot of its counters, which takes time in proportion to the number of blocks. */
   PoolStatistics statistics();
 
   /** The live bytes as a share, from 0 to 1, of the budget that is not set aside. */

@@ -2,6 +2,8 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -18,7 +20,10 @@ final class Account {
 
   private final DevicePool pool;
   private final Activity activity;
-  private final SpanSet open;
+
+  /** Its open spans, and closed ones that nobody has used since: freeing does not pay to unlist. */
+  private final List<Span> listed = new ArrayList<>();
+
   private boolean closed;
 
   Account(BufferOwner owner, DevicePool pool, Lane lane, Timeline timeline) {
@@ -28,7 +33,6 @@ final class Account {
     this.timeline = timeline;
     stream = timeline.stream();
     activity = pool.lanes.activity;
-    open = new SpanSet(lane);
   }
 
   /** Allocates from the lane's own free memory, or returns null for the slow path to decide. */
@@ -56,10 +60,27 @@ final class Account {
   /** Makes a buffer of a taken span. Needs the lane's lock. */
   PooledBuffer issue(Span span, long byteSize) {
     activity.note();
-    open.add(span);
+    if (span.account != this) {
+      list(span);
+    }
+    span.isOpen = true;
     tally.allocated(span.size);
     lane.tally.allocated(span.size);
     return new PooledBuffer(this, span, span.generation, byteSize);
+  }
+
+  private void list(Span span) {
+    if (span.account != null) {
+      List<Span> former = span.account.listed;
+      Span last = former.removeLast();
+      if (last != span) {
+        last.accountSlot = span.accountSlot;
+        former.set(last.accountSlot, last);
+      }
+    }
+    span.account = this;
+    span.accountSlot = listed.size();
+    listed.add(span);
   }
 
   void free(Span span, long generation) {
@@ -73,6 +94,10 @@ final class Account {
     } finally {
       lane.unlock();
     }
+    freeAfterGuests(span, generation);
+  }
+
+  private void freeAfterGuests(Span span, long generation) {
     pool.lanes.runWithAll(
         () -> {
           requireLive(span, generation);
@@ -93,7 +118,7 @@ final class Account {
 
   private void closeFirstHandle(Span span) {
     span.generation++;
-    open.remove(span);
+    span.isOpen = false;
     dropReference(span);
   }
 
@@ -155,9 +180,20 @@ final class Account {
     return view;
   }
 
+  /** Needs the lane's lock. */
+  Stream<Span> liveSpans() {
+    return listed.stream().filter(Span::isLive);
+  }
+
   /** Closes the buffers that are left. Needs every lock. */
   void close() {
     closed = true;
-    open.toList().forEach(this::closeFirstHandle);
+    for (Span span : listed) {
+      if (span.isOpen) {
+        closeFirstHandle(span);
+      }
+      span.account = null;
+    }
+    listed.clear();
   }
 }

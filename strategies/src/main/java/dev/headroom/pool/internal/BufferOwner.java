@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One scope's buffers. Any thread may use it; the scope or the pool closes it. */
@@ -126,6 +127,7 @@ public final class BufferOwner implements AutoCloseable {
     for (Account account : accounts) {
       if (Lanes.isSpent(account.lane)) {
         retired.add(account.tally);
+        account.close();
       } else {
         kept.add(account);
       }
@@ -194,7 +196,8 @@ public final class BufferOwner implements AutoCloseable {
     return pool.lanes.withAll(
         () -> {
           long room = limit == null ? Long.MAX_VALUE : limit.room();
-          return new Figures(total(), peakLiveBytes, Math.min(room, pool.availableBytes()));
+          Stream<Span> live = Arrays.stream(accounts).flatMap(Account::liveSpans);
+          return new Figures(total(), live, peakLiveBytes, Math.min(room, pool.availableBytes()));
         });
   }
 

@@ -2,20 +2,26 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.pool.AllocationStatistics;
-import java.util.Arrays;
 import java.util.Locale;
+import java.util.stream.Stream;
 
 /** A snapshot of the counters that pools and scopes have in common. */
 class Figures implements AllocationStatistics {
   private final Tally tally;
   private final long peakLiveBytes;
   private final long availableBytes;
+  private final int sizeClasses;
 
   /** Keeps the tally, which must be a copy. */
-  Figures(Tally tally, long peakLiveBytes, long availableBytes) {
+  Figures(Tally tally, Stream<Span> live, long peakLiveBytes, long availableBytes) {
     this.tally = tally;
     this.peakLiveBytes = peakLiveBytes;
     this.availableBytes = availableBytes;
+    // Counted here, since keeping count would make the fast path a sixth slower.
+    sizeClasses =
+        Long.bitCount(
+            live.mapToLong(span -> Long.highestOneBit(2 * span.size - 1))
+                .reduce(0, (a, b) -> a | b));
   }
 
   @Override
@@ -50,7 +56,7 @@ class Figures implements AllocationStatistics {
 
   @Override
   public int sizeClassesInUse() {
-    return (int) Arrays.stream(tally.blocksByClass).filter(blocks -> blocks > 0).count();
+    return sizeClasses;
   }
 
   @Override

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -56,6 +57,10 @@ final class Lane extends LaneLock {
 
   List<Span> freeSpans() {
     return free.toList();
+  }
+
+  Stream<Span> liveSpans() {
+    return Arrays.stream(spans, 0, spanCount).filter(Span::isLive);
   }
 
   boolean hasFreeSpans() {

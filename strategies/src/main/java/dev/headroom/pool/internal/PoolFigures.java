@@ -24,7 +24,11 @@ final class PoolFigures extends Figures implements PoolStatistics {
   private final @Nullable Instant lastReclaim;
 
   PoolFigures(Lanes lanes, Supply supply, long budgetBytes) {
-    super(lanes.total(), lanes.peakLiveBytes(), supply.ledger.limit() - lanes.liveBytes());
+    super(
+        lanes.total(),
+        lanes.all().stream().flatMap(Lane::liveSpans),
+        lanes.peakLiveBytes(),
+        supply.ledger.limit() - lanes.liveBytes());
     this.budgetBytes = budgetBytes;
     reservedBytes = supply.ledger.held();
     peakReservedBytes = supply.peakReservedBytes;

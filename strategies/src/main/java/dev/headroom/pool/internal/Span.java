@@ -26,7 +26,7 @@ final class Span {
   /** Whether it is in its lane's index, and so merged with its free neighbours. */
   boolean isFree;
 
-  /** Its place in the one {@link SpanSet} that holds it, or the next id in its cache. */
+  /** Its place in its lane's {@link SpanSet} if it is free, or else the next id in its stack. */
   int slot;
 
   /** While it is free, the point on its lane's timeline after which nothing uses it. */
@@ -37,6 +37,14 @@ final class Span {
 
   /** Counts its frees, so that a handle can tell that it is stale. */
   long generation;
+
+  /** Whether it is a buffer whose first handle is open. */
+  boolean isOpen;
+
+  /** The account that last made a buffer of it, and its place in that account's list. */
+  @Nullable Account account;
+
+  int accountSlot;
 
   /** While it is taken, what more there is to know: a {@link PooledBlock} or {@link BufferUse}. */
   @Nullable Object holder;
@@ -52,6 +60,11 @@ final class Span {
     gap.offset = offset;
     gap.size = size;
     return gap;
+  }
+
+  /** Whether it is a buffer or a tensor. */
+  boolean isLive() {
+    return isOpen || holder != null;
   }
 
   boolean isGap() {

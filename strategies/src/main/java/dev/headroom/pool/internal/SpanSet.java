@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** Some spans of one lane, in no order. A span is in at most one such set. */
+/** A lane's free spans, in no order. */
 final class SpanSet {
   private final Lane lane;
   private int[] ids = new int[8];

@@ -15,9 +15,6 @@ final class Tally {
   long frees;
   long misses;
 
-  /** Live blocks, by the power of two at or above their size. */
-  final int[] blocksByClass = new int[Long.SIZE + 1];
-
   private long allowance;
   private long allocationsAtSettling;
 
@@ -28,13 +25,11 @@ final class Tally {
   void allocated(long bytes) {
     liveBytes += bytes;
     allocations++;
-    blocksByClass[Long.numberOfLeadingZeros(bytes - 1)]++;
   }
 
   void freed(long bytes) {
     liveBytes -= bytes;
     frees++;
-    blocksByClass[Long.numberOfLeadingZeros(bytes - 1)]--;
   }
 
   long activeBlocks() {
@@ -46,9 +41,6 @@ final class Tally {
     allocations += other.allocations;
     frees += other.frees;
     misses += other.misses;
-    for (int i = 0; i < blocksByClass.length; i++) {
-      blocksByClass[i] += other.blocksByClass[i];
-    }
   }
 
   /** Returns the new peak, and shares the room below it among the parts that are allocating. */

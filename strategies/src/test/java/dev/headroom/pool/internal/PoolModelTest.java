@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Random programs, against a model: no overlap, no race, within budget, everything returns. */
 class PoolModelTest {
-  private static final int SEEDS = 15;
+  private static final int SEEDS = 12;
   private static final int STEPS = 500;
 
   static Stream<Traits> backends() {

@@ -8,7 +8,7 @@ record DefaultPlacement(String name, boolean bindsToNumaNode) implements Placeme
   /** Above this, keeping a block whole costs more in memory than it saves in time. */
   private static final long LARGEST_CACHED_BYTES = 32 << 10;
 
-  private static final int CACHED_BLOCKS = 8;
+  private static final int CACHED_BLOCKS = 64;
 
   @Override
   public FreeRanges newFreeRanges() {
