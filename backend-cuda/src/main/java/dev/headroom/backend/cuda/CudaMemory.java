@@ -1,8 +1,8 @@
 package dev.headroom.backend.cuda;
 
-import java.util.OptionalLong;
 import dev.headroom.api.DeviceMemory;
 import java.util.Objects;
+import java.util.OptionalLong;
 
 /** A run of device addresses: an allocation, a reserved range, or a slice of either. */
 abstract sealed class CudaMemory implements DeviceMemory
