@@ -39,22 +39,33 @@ final class Account {
   @Nullable PooledBuffer tryAllocate(long byteSize, long size) {
     lane.lock();
     try {
-      if (closed || !tally.allows(size) || !lane.tally.allows(size)) {
-        return null;
-      }
-      Span span = lane.takeCached(size);
+      Span span = lane.takeParked(this, size);
       if (span == null) {
-        Zone zone = Zone.of(size, pool.virtual);
-        Span free = zone == Zone.LARGE ? null : lane.find(size, zone);
-        if (free == null || (free.size != size && !pool.sizes.canSplit)) {
-          return null;
-        }
-        span = lane.take(free, free.offset, size);
+        return tryUnparked(byteSize, size);
       }
-      return issue(span, byteSize);
+      tally.recycled();
+      lane.tally.recycled();
+      return open(span, byteSize);
     } finally {
       lane.unlock();
     }
+  }
+
+  private @Nullable PooledBuffer tryUnparked(long byteSize, long size) {
+    lane.unpark();
+    if (closed || !tally.allows(size) || !lane.tally.allows(size)) {
+      return null;
+    }
+    Span span = lane.takeCached(size);
+    if (span == null) {
+      Zone zone = Zone.of(size, pool.virtual);
+      Span free = zone == Zone.LARGE ? null : lane.find(size, zone);
+      if (free == null || (free.size != size && !pool.sizes.canSplit)) {
+        return null;
+      }
+      span = lane.take(free, free.offset, size);
+    }
+    return issue(span, byteSize);
   }
 
   /** Makes a buffer of a taken span. Needs the lane's lock. */
@@ -63,9 +74,14 @@ final class Account {
     if (span.account != this) {
       list(span);
     }
-    span.isOpen = true;
+
     tally.allocated(span.size);
     lane.tally.allocated(span.size);
+    return open(span, byteSize);
+  }
+
+  private PooledBuffer open(Span span, long byteSize) {
+    span.isOpen = true;
     return new PooledBuffer(this, span, span.generation, byteSize);
   }
 
@@ -83,21 +99,27 @@ final class Account {
     listed.add(span);
   }
 
-  void free(Span span, long generation) {
+  void free(Span span, int generation) {
     lane.lock();
     try {
       requireLive(span, generation);
-      if (span.holder == null || BufferUse.of(span).guests.isEmpty()) {
-        closeFirstHandle(span);
+      BufferUse use = (BufferUse) span.holder;
+      if (use == null || (use.references == 1 && use.guests.isEmpty())) {
+        span.generation++;
+        span.isOpen = false;
+        span.holder = null;
+        stamp(span);
+        lane.free(span);
+        closeView(use);
         return;
       }
     } finally {
       lane.unlock();
     }
-    freeAfterGuests(span, generation);
+    freeSharedOrVisited(span, generation);
   }
 
-  private void freeAfterGuests(Span span, long generation) {
+  private void freeSharedOrVisited(Span span, int generation) {
     pool.lanes.runWithAll(
         () -> {
           requireLive(span, generation);
@@ -105,7 +127,7 @@ final class Account {
         });
   }
 
-  static void requireLive(Span span, long generation) {
+  static void requireLive(Span span, int generation) {
     if (span.generation != generation) {
       throw alreadyFreed();
     }
@@ -122,7 +144,7 @@ final class Account {
     dropReference(span);
   }
 
-  /** Needs the lane's lock, and every lock if other streams have used the buffer. */
+  /** Needs every lock. */
   void dropReference(Span span) {
     BufferUse use = (BufferUse) span.holder;
     if (use != null && --use.references > 0) {
@@ -130,14 +152,18 @@ final class Account {
     }
     tally.freed(span.size);
     lane.tally.freed(span.size);
-    owner.credit(span.size);
-    span.point = timeline.nextPoint();
-    span.freedAt = activity.note();
+    stamp(span);
     if (use == null) {
       lane.cacheOrRelease(span);
     } else {
       releaseUsed(span, use);
     }
+  }
+
+  private void stamp(Span span) {
+    owner.credit(span.size);
+    span.point = timeline.nextPoint();
+    span.freedAt = activity.note();
   }
 
   private void releaseUsed(Span span, BufferUse use) {
@@ -151,7 +177,11 @@ final class Account {
       }
       pool.lanes.toCommons(lane, span, others);
     }
-    if (use.view != null) {
+    closeView(use);
+  }
+
+  private void closeView(@Nullable BufferUse use) {
+    if (use != null && use.view != null) {
       pool.sizes.closeView(use.view);
     }
   }

@@ -6,6 +6,7 @@ import dev.headroom.pool.internal.placement.Bins;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -39,7 +40,19 @@ final class Lane extends LaneLock {
   /** For each bin, the id on top of its stack of cached spans, and then the stack's height. */
   private final int[] caches = new int[2 * Bins.COUNT];
 
-  private int cachedSpans;
+  private long cachedSpans;
+
+  /**
+   * The id of the latest small buffer to be freed, whose books are put off since the next request
+   * is often for the same size. Taking every lock, or any other request, does them first.
+   */
+  private long parked = FreeRanges.NONE;
+
+  @SuppressWarnings({
+    "UnusedVariable",
+    "MultiVariableDeclaration"
+  }) // Keeps other threads' data off these cache lines.
+  private long after0, after1, after2, after3, after4, after5, after6, after7;
 
   Lane(@Nullable Timeline timeline, Placement placement, ReentrantLock poolLock) {
     super(poolLock);
@@ -67,7 +80,7 @@ final class Lane extends LaneLock {
     return !free.isEmpty();
   }
 
-  int cachedSpans() {
+  long cachedSpans() {
     return cachedSpans;
   }
 
@@ -90,6 +103,43 @@ final class Lane extends LaneLock {
               .formatted(placement.name(), id, size));
     }
     return spans[id];
+  }
+
+  /** Frees a buffer's span, and counts that for the lane and the span's account. */
+  void free(Span span) {
+    unpark();
+    if (placement.cachedBlocks(span.size) > 0) {
+      parked = span.id;
+    } else {
+      finishFree(span);
+    }
+  }
+
+  /** Takes the parked span, if it is an account's and has a size. It still counts as live. */
+  @Nullable Span takeParked(Account account, long size) {
+    if (parked == FreeRanges.NONE) {
+      return null;
+    }
+    Span span = spans[(int) parked];
+    if (span.size != size || span.account != account) {
+      return null;
+    }
+    parked = FreeRanges.NONE;
+    return span;
+  }
+
+  void unpark() {
+    if (parked != FreeRanges.NONE) {
+      Span span = spans[(int) parked];
+      parked = FreeRanges.NONE;
+      finishFree(span);
+    }
+  }
+
+  private void finishFree(Span span) {
+    Objects.requireNonNull(span.account).tally.freed(span.size);
+    tally.freed(span.size);
+    cacheOrRelease(span);
   }
 
   /** Takes a span of exactly this size from the cache. */

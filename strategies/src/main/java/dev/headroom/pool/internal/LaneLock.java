@@ -14,27 +14,34 @@ class LaneLock {
 
   static {
     try {
-      HELD = MethodHandles.lookup().findVarHandle(LaneLock.class, "held", int.class);
+      HELD = MethodHandles.lookup().findVarHandle(LaneLock.class, "held", long.class);
     } catch (ReflectiveOperationException e) {
       throw new LinkageError("LaneLock has lost its field", e);
     }
   }
 
   private final ReentrantLock poolLock;
-  private volatile int held;
+
+  @SuppressWarnings({
+    "UnusedVariable",
+    "MultiVariableDeclaration"
+  }) // Keeps other threads' data off these cache lines.
+  private long before0, before1, before2, before3, before4, before5, before6, before7;
+
+  private volatile long held;
 
   LaneLock(ReentrantLock poolLock) {
     this.poolLock = poolLock;
   }
 
   final void lock() {
-    if (!HELD.compareAndSet(this, 0, 1)) {
+    if (!HELD.compareAndSet(this, 0L, 1L)) {
       awaitLock();
     }
   }
 
   private void awaitLock() {
-    for (int tries = 0; held != 0 || !HELD.compareAndSet(this, 0, 1); tries++) {
+    for (int tries = 0; held != 0 || !HELD.compareAndSet(this, 0L, 1L); tries++) {
       if (tries < SPINS) {
         Thread.onSpinWait();
       } else if (poolLock.isLocked() && !poolLock.isHeldByCurrentThread()) {
@@ -61,6 +68,6 @@ class LaneLock {
   }
 
   final void unlock() {
-    HELD.setRelease(this, 0);
+    HELD.setRelease(this, 0L);
   }
 }

@@ -41,6 +41,7 @@ final class Lanes {
     poolLock.lock();
     if (poolLock.getHoldCount() == 1) {
       streams.forEach(Lane::lock);
+      streams.forEach(Lane::unpark);
     }
   }
 

@@ -8,10 +8,10 @@ import dev.headroom.api.DeviceStream;
 final class PooledBuffer implements Buffer {
   final Account account;
   final Span span;
-  private final long generation;
+  private final int generation;
   private final long byteSize;
 
-  PooledBuffer(Account account, Span span, long generation, long byteSize) {
+  PooledBuffer(Account account, Span span, int generation, long byteSize) {
     this.account = account;
     this.span = span;
     this.generation = generation;

@@ -36,7 +36,7 @@ final class Span {
   long freedAt;
 
   /** Counts its frees, so that a handle can tell that it is stale. */
-  long generation;
+  int generation;
 
   /** Whether it is a buffer whose first handle is open. */
   boolean isOpen;

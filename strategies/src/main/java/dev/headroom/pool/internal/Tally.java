@@ -10,6 +10,13 @@ import java.util.Collection;
  * every lock and calls {@link #settle}.
  */
 final class Tally {
+
+  @SuppressWarnings({
+    "UnusedVariable",
+    "MultiVariableDeclaration"
+  }) // Keeps other threads' data off these cache lines.
+  private long before0, before1, before2, before3, before4, before5, before6, before7;
+
   long liveBytes;
   long allocations;
   long frees;
@@ -17,6 +24,12 @@ final class Tally {
 
   private long allowance;
   private long allocationsAtSettling;
+
+  @SuppressWarnings({
+    "UnusedVariable",
+    "MultiVariableDeclaration"
+  }) // Keeps other threads' data off these cache lines.
+  private long after0, after1, after2, after3, after4, after5, after6, after7;
 
   boolean allows(long bytes) {
     return bytes <= allowance - liveBytes;
@@ -30,6 +43,12 @@ final class Tally {
   void freed(long bytes) {
     liveBytes -= bytes;
     frees++;
+  }
+
+  /** Counts a free and an allocation of the same size. */
+  void recycled() {
+    frees++;
+    allocations++;
   }
 
   long activeBlocks() {
