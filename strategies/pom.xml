@@ -13,6 +13,10 @@
   <artifactId>headroom-strategies</artifactId>
   <description>The Headroom entry point, the pool and the store</description>
 
+  <properties>
+    <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.headroom</groupId>

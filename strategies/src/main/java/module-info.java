@@ -7,6 +7,7 @@ module dev.headroom {
   requires com.github.benmanes.caffeine;
   requires jdk.management;
   requires static com.google.errorprone.annotations;
+  requires static jdk.incubator.vector;
   requires static org.jspecify;
 
   exports dev.headroom;
@@ -19,6 +20,10 @@ module dev.headroom {
   uses dev.headroom.codec.Codec;
   uses dev.headroom.store.EvictionPolicy;
 
+  provides dev.headroom.codec.Codec with
+      dev.headroom.codec.internal.Bfloat16Codec,
+      dev.headroom.codec.internal.Float16Codec,
+      dev.headroom.codec.internal.Int8Codec;
   provides dev.headroom.store.EvictionPolicy with
       dev.headroom.store.eviction.LruPolicy,
       dev.headroom.store.eviction.SchedulePolicy;
