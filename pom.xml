@@ -24,6 +24,7 @@
     <module>backend-cuda</module>
     <module>strategies</module>
     <module>extensions/safetensors</module>
+    <module>extensions/zstd</module>
     <module>tools/conformance</module>
     <module>tools/gpt2</module>
     <module>tools/cli</module>
@@ -80,6 +81,11 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
+        <artifactId>headroom-zstd</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
         <artifactId>headroom-conformance</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -102,6 +108,11 @@
         <groupId>com.github.ben-manes.caffeine</groupId>
         <artifactId>caffeine</artifactId>
         <version>3.3.1</version>
+      </dependency>
+      <dependency>
+        <groupId>com.github.luben</groupId>
+        <artifactId>zstd-jni</artifactId>
+        <version>1.5.7-28</version>
       </dependency>
       <dependency>
         <groupId>com.google.code.gson</groupId>

@@ -34,6 +34,11 @@
       <groupId>de.siegmar</groupId>
       <artifactId>fastcsv</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.headroom</groupId>
+      <artifactId>headroom-zstd</artifactId>
+      <scope>runtime</scope>
+    </dependency>
   </dependencies>
 
   <build>
