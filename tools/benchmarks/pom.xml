@@ -32,6 +32,10 @@
       <artifactId>netty-buffer</artifactId>
       <version>4.2.7.Final</version>
     </dependency>
+    <dependency>
+      <groupId>com.github.luben</groupId>
+      <artifactId>zstd-jni</artifactId>
+    </dependency>
   </dependencies>
 
   <build>
