@@ -23,7 +23,7 @@ import java.util.stream.LongStream;
 public final class Solver {
   private static final int MOST_ATTEMPTS = 2000;
 
-  /** Over all attempts, which is about a second's work. */
+  /** Over all attempts, which is a second or two of work. */
   private static final int MOST_PLACEMENTS = 1_000_000;
 
   /** A layout within one part in this many of the live bytes is not worth improving. */
