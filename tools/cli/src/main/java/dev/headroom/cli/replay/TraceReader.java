@@ -28,6 +28,9 @@ final class TraceReader {
   private static final byte[] GZIP_MAGIC = {0x1f, (byte) 0x8b};
   private static final Pattern HEX_PREFIX = Pattern.compile("^(0x)?0*");
 
+  /** A spreadsheet's last row would otherwise pass for one more buffer. */
+  private static final Pattern SUM_LABEL = Pattern.compile("(?i)(grand |sub)?totals?:?");
+
   /** CUDA's handle for the calling thread's default stream, which so names one for each thread. */
   private static final String PER_THREAD_STREAM = "2";
 
@@ -193,7 +196,11 @@ final class TraceReader {
     List<Row> rows = new ArrayList<>();
     Map<String, Long> lineById = new HashMap<>();
     while (table.next()) {
-      Long earlier = lineById.put(table.text("id"), table.line());
+      String id = table.text("id");
+      if (SUM_LABEL.matcher(id).matches()) {
+        throw table.error("this looks like a sum of the other rows; remove it, or change its id");
+      }
+      Long earlier = lineById.put(id, table.line());
       if (earlier != null) {
         throw table.error("line %d has the same id".formatted(earlier));
       }

@@ -131,7 +131,12 @@ class TraceReaderTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"'a,1,2,8,', same id", "'b,2,2,8,', must lie above", "'b,1,2,8,512', alignment"})
+  @CsvSource({
+    "'a,1,2,8,', same id",
+    "'b,2,2,8,', must lie above",
+    "'b,1,2,8,512', alignment",
+    "'Total,0,1,8,', a sum"
+  })
   void aBadLifetimeIsRefused(String row, String problem) {
     assertRefused(("id,lower,upper,size,alignment\na,0,1,8,64\n" + row).getBytes(UTF_8), problem);
   }
