@@ -39,7 +39,19 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/python</directory>
+        <includes>
+          <include>*.py</include>
+        </includes>
+      </resource>
+    </resources>
     <plugins>
+      <plugin>
+        <!-- Gathers the jars for the launcher. -->
+        <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <configuration>
