@@ -26,6 +26,12 @@ public interface StoreStatistics {
   /** The bytes of all downloads enqueued so far. */
   long bytesFromDevice();
 
+  /** The bytes written to the spill file so far. */
+  long bytesToDisk();
+
+  /** The bytes read back from it so far. */
+  long bytesFromDisk();
+
   /** The prefetched tensors that a lease then found on the device. */
   long prefetchesUsed();
 

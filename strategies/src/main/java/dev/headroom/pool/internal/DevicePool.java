@@ -215,7 +215,7 @@ public final class DevicePool implements Pool {
       return new PooledBlock(this, null, 0, occupant, Fence.NONE);
     }
     return attempt(
-        () -> request(lanes.commons, firstUser, size, mayBlock),
+        () -> request(lanes.commons, firstUser, size, true),
         mayBlock,
         (span, request) -> issue(span, byteSize, occupant, request.earlierUse));
   }

@@ -6,6 +6,7 @@ import dev.headroom.api.DeviceStream;
 import java.util.ArrayDeque;
 import java.util.Map;
 import java.util.WeakHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,8 +32,9 @@ public final class Timeline {
   @GuardedBy("this")
   private final Map<Timeline, Long> awaitedBy = new WeakHashMap<>();
 
-  private volatile long next = 1;
-  private volatile long reached;
+  // Written under the monitor, with release stores, which spare each lease two memory barriers.
+  private final AtomicLong next = new AtomicLong(1);
+  private final AtomicLong reached = new AtomicLong();
 
   private static final class Point {
     final long number;
@@ -56,36 +58,41 @@ public final class Timeline {
   }
 
   /** Records an event now, and returns the fence for all work enqueued so far. */
-  public synchronized Fence mark() {
-    return Fence.at(this, recordNext());
+  public Fence mark() {
+    return Fence.at(this, markPoint());
+  }
+
+  /** Records an event now, and returns the number of its point. */
+  public synchronized long markPoint() {
+    return recordNext();
   }
 
   /** The number of a point that lies after all work enqueued so far. */
   public long nextPoint() {
-    return next;
+    return next.get();
   }
 
   /** Whether a point is already known to be reached. Asks the driver nothing. */
   boolean isKnownReached(long number) {
-    return number <= reached;
+    return number <= reached.get();
   }
 
   boolean isReached(long number) {
-    if (number <= reached) {
+    if (number <= reached.get()) {
       return true;
     }
     synchronized (this) {
-      if (number >= next) {
+      if (number >= next.get()) {
         recordNext();
       }
       retireFinished();
-      return number <= reached;
+      return number <= reached.get();
     }
   }
 
   /** Holds another stream's later work until a point is reached. */
   void holdUntil(long number, Timeline waiter) {
-    if (waiter == this || number <= reached) {
+    if (waiter == this || number <= reached.get()) {
       return;
     }
     synchronized (this) {
@@ -114,7 +121,7 @@ public final class Timeline {
     } finally {
       synchronized (this) {
         point.blockedThreads--;
-        if (point.blockedThreads == 0 && point.number <= reached) {
+        if (point.blockedThreads == 0 && point.number <= reached.get()) {
           recycle(point.event);
         }
       }
@@ -134,10 +141,10 @@ public final class Timeline {
   /** The first recorded point at or after a number, or null if that is reached. */
   @GuardedBy("this")
   private @Nullable Point find(long number) {
-    if (number >= next) {
+    if (number >= next.get()) {
       recordNext();
     }
-    if (number <= reached) {
+    if (number <= reached.get()) {
       return null;
     }
     // Waits are mostly for recent points.
@@ -153,7 +160,7 @@ public final class Timeline {
 
   @GuardedBy("this")
   private long recordNext() {
-    long number = next;
+    long number = next.get();
     if (stream.isClosed()) {
       finish();
       return number;
@@ -163,11 +170,11 @@ public final class Timeline {
     }
     DeviceEvent event = spareEvents.isEmpty() ? stream.device().newEvent() : spareEvents.pop();
     // Counted first: whoever still reads this number has enqueued their work before the record.
-    next = number + 1;
+    next.setRelease(number + 1);
     try {
       event.record(stream);
     } catch (RuntimeException e) {
-      next = number;
+      next.setRelease(number);
       spareEvents.push(event);
       if (!stream.isClosed()) {
         throw e;
@@ -188,7 +195,7 @@ public final class Timeline {
 
   @GuardedBy("this")
   private void retireThrough(long number) {
-    reached = Math.max(reached, number);
+    reached.setRelease(Math.max(reached.get(), number));
     while (!inFlight.isEmpty() && inFlight.getFirst().number <= number) {
       Point point = inFlight.removeFirst();
       if (point.blockedThreads == 0) {
@@ -199,7 +206,7 @@ public final class Timeline {
 
   @GuardedBy("this")
   private void recycle(DeviceEvent event) {
-    if (reached == Long.MAX_VALUE) {
+    if (reached.get() == Long.MAX_VALUE) {
       event.close();
     } else {
       spareEvents.push(event);

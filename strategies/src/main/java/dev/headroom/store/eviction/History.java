@@ -45,11 +45,11 @@ final class History {
     } else {
       findPeriod(uses);
     }
-    record(uses);
+    record(uses, period);
   }
 
   void declare(List<List<Use>> leases) {
-    leases.forEach(this::record);
+    leases.forEach(uses -> record(uses, 0));
     period = leases.size() <= CAPACITY ? leases.size() : 0;
     matches = CONVINCING_MATCHES;
   }
@@ -61,9 +61,12 @@ final class History {
   /** The leases of this stream that come before an item's next one. */
   long distance(Object item) {
     Trail trail = isConvinced() ? trails.get(item) : null;
-    return trail == null || trail.last() < time - period
-        ? Forecast.UNKNOWN
-        : trail.firstFrom(time - period) + period - time;
+    if (trail == null || trail.last() < time - period) {
+      return Forecast.UNKNOWN;
+    }
+    // One that took another's place in this pass will probably make way in the next.
+    boolean isPassing = trail.replacedAtPeriod == period && trail.born >= time - period;
+    return isPassing ? Forecast.UNKNOWN : trail.firstFrom(time - period) + period - time;
   }
 
   private boolean isConvinced() {
@@ -99,9 +102,7 @@ final class History {
     }
   }
 
-  /**
-   * Whether a lease repeats an earlier one. An item newer than that one may stand for any other.
-   */
+  /** Whether a lease repeats an earlier one. A new item may stand for one that has retired. */
   private boolean matches(List<Use> uses, long earlier) {
     if (!isKept(earlier) || at(earlier).size() != uses.size()) {
       return false;
@@ -111,8 +112,9 @@ final class History {
       Use before = at(earlier).get(i);
       if (!use.equals(before)) {
         Trail trail = trails.get(use.item());
-        boolean isNewer = trail == null || trail.born > earlier;
-        if (!isNewer || use.needsContents() != before.needsContents()) {
+        long born = trail == null ? time : trail.born;
+        long retired = Objects.requireNonNull(trails.get(before.item())).last();
+        if (born < retired || use.needsContents() != before.needsContents()) {
           return false;
         }
       }
@@ -120,7 +122,7 @@ final class History {
     return true;
   }
 
-  private void record(List<Use> uses) {
+  private void record(List<Use> uses, long matchedPeriod) {
     if (time < CAPACITY) {
       ring.add(uses);
     } else {
@@ -130,7 +132,9 @@ final class History {
       }
     }
     for (Use use : uses) {
-      trails.computeIfAbsent(use.item(), _ -> new Trail(time)).add(time, time - CAPACITY);
+      trails
+          .computeIfAbsent(use.item(), _ -> new Trail(time, matchedPeriod))
+          .add(time, time - CAPACITY);
     }
     time++;
   }

@@ -5,11 +5,16 @@ import java.util.Arrays;
 /** The numbers of the leases in which one item took part, in order. */
 final class Trail {
   final long born;
+
+  /** The period at which its first lease matched an earlier one, or 0 if it matched none. */
+  final long replacedAtPeriod;
+
   private long[] times = new long[2];
   private int size;
 
-  Trail(long born) {
+  Trail(long born, long replacedAtPeriod) {
     this.born = born;
+    this.replacedAtPeriod = replacedAtPeriod;
   }
 
   /** Adds a time, and may forget those before another. */

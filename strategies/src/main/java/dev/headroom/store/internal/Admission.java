@@ -3,6 +3,7 @@ package dev.headroom.store.internal;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -11,6 +12,7 @@ import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Decides when a lease or copy may go ahead. A lease claims all its tensors at once, and if it then
@@ -28,7 +30,9 @@ final class Admission {
   /** Threads that were told to retry, and the requests in whose favour that was. */
   private final Map<Thread, Set<Object>> yielded = new WeakHashMap<>();
 
-  /** A time limit that starts with the first wait, so that the fast path reads no clock. */
+  private boolean hasYielded;
+
+  /** How much longer a request may wait for other leases. */
   private static final class Patience {
     long nanos;
 
@@ -45,8 +49,17 @@ final class Admission {
 
   /** Returns false if other leases were still in the way when the time was up. */
   boolean admit(Grant grant, long timeoutNanos) {
+    if (!hasYielded
+        && grant instanceof DeviceGrant lease
+        && firstBlocked(grant.claims) == null
+        && lease.handOverIfResident()) {
+      register(grant);
+      lease.lookAhead(false);
+      return true;
+    }
     Patience patience = new Patience(timeoutNanos);
-    if (!yielded.isEmpty() && !awaitProgressOfOthers(patience)) {
+    hasYielded = !yielded.isEmpty();
+    if (hasYielded && !awaitProgressOfOthers(patience)) {
       return false;
     }
     try {
@@ -72,7 +85,7 @@ final class Admission {
   /** Claims a range for a copy, once no lease conflicts. */
   void admit(Claim claim) {
     awaitNoConflict(new Claim[] {claim}, new Patience(Long.MAX_VALUE));
-    claim.entry().claims.add(claim);
+    claim.entry().add(claim);
   }
 
   /** Waits for another thread's device lease to close, for a buffer. False if there is none. */
@@ -110,12 +123,16 @@ final class Admission {
     }
   }
 
-  private boolean attempt(Grant grant) {
+  private void register(Grant grant) {
     for (Claim claim : grant.claims) {
-      claim.entry().claims.add(claim);
+      claim.entry().add(claim);
     }
     grant.position = open.size();
     open.add(grant);
+  }
+
+  private boolean attempt(Grant grant) {
+    register(grant);
     long waitsBefore = monitor.waitCount();
     boolean granted = false;
     try {
@@ -146,24 +163,20 @@ final class Admission {
 
   private boolean awaitNoConflict(Claim[] claims, Patience patience) {
     while (true) {
-      Claim blocked = null;
-      Set<Thread> holders = Set.of();
-      for (Claim claim : claims) {
-        claim.tensor.requireOpen();
-        List<Claim> others = claim.entry().claims;
-        for (int i = 0; i < others.size(); i++) {
-          Claim other = others.get(i);
-          if (claim.conflictsWith(other)) {
-            holders = blocked == null ? new HashSet<>() : holders;
-            blocked = blocked == null || other.holder != null ? claim : blocked;
-            if (other.holder != null) {
-              holders.add(other.holder);
-            }
-          }
-        }
-      }
+      Claim blocked = firstBlocked(claims);
       if (blocked == null) {
         return true;
+      }
+      // A conflicting claim that is in no lease is a copy's, which ends without anyone's help.
+      Set<Thread> holders = new HashSet<>();
+      for (Grant other : open) {
+        for (Claim claim : claims) {
+          if (claim.entry().hasConflictWith(claim)
+              && Arrays.stream(other.claims).anyMatch(claim::conflictsWith)) {
+            holders.add(other.holder);
+            blocked = claim;
+          }
+        }
       }
       Monitor.Wait wait = new Monitor.Wait(holders, true);
       if (patience.nanos > 0 && monitor.wouldDeadlock(wait)) {
@@ -180,6 +193,15 @@ final class Admission {
     }
   }
 
+  private static @Nullable Claim firstBlocked(Claim[] claims) {
+    Claim blocked = null;
+    for (Claim claim : claims) {
+      claim.tensor.requireOpen();
+      blocked = blocked == null && claim.entry().hasConflictWith(claim) ? claim : blocked;
+    }
+    return blocked;
+  }
+
   /** False if no other thread holds any. Throws if those that do are waiting for this one. */
   private boolean canWaitForMemory(
       Set<Thread> holders, long byteSize, Supplier<OutOfBudgetException> shortage) {
@@ -189,6 +211,7 @@ final class Admission {
     if (!monitor.wouldDeadlock(new Monitor.Wait(holders, false))) {
       return true;
     }
+    hasYielded = true;
     yielded.put(Thread.currentThread(), new HashSet<>(starved));
     OutOfBudgetException plain = shortage.get();
     throw OutOfBudgetException.builder(plain.limit(), byteSize, plain.budgetBytes())

@@ -8,20 +8,16 @@ final class Claim {
   final StoredTensor tensor;
   final Access access;
 
-  /** The thread that acquired the lease; null for a copy, which ends without anyone's help. */
-  final @Nullable Thread holder;
-
   /** The window that it has pinned. */
   @Nullable Window window;
 
   /** Its view of a window that is larger than the tensor's range. */
   @Nullable DeviceMemory slice;
 
-  Claim(StoredTensor tensor, Access access, @Nullable Thread holder) {
+  Claim(StoredTensor tensor, Access access) {
     this.tensor = tensor;
     // No bytes can change, and such a claim excludes no one.
-    this.access = tensor.span.isEmpty() ? Access.READ : access;
-    this.holder = holder;
+    this.access = tensor.isEmpty ? Access.READ : access;
   }
 
   Entry entry() {
@@ -45,6 +41,8 @@ final class Claim {
   }
 
   boolean conflictsWith(Claim other) {
-    return (isExclusive() || other.isExclusive()) && span().overlaps(other.span());
+    return entry() == other.entry()
+        && (isExclusive() || other.isExclusive())
+        && span().overlaps(other.span());
   }
 }

@@ -33,7 +33,7 @@ final class Copies {
 
   CompletableFuture<Void> in(Source source, StoredTensor target, long offset) {
     StoredTensor part = part(target, offset, source.byteSize());
-    if (target.entry.readOnly && part.byteSize() != target.entry.byteSize) {
+    if (target.entry.readOnly && !part.isWhole) {
       throw new IllegalArgumentException(
           "The %s is read-only, and can only be replaced whole".formatted(target));
     }
@@ -72,7 +72,7 @@ final class Copies {
     if (part.span.isEmpty()) {
       return CompletableFuture.completedFuture(null);
     }
-    Claim claim = new Claim(part, access, null);
+    Claim claim = new Claim(part, access);
     CallerRelay relay = confined ? new CallerRelay() : null;
     Executor user = relay != null ? relay::relay : Runnable::run;
     CompletableFuture<Void> done;
@@ -108,7 +108,7 @@ final class Copies {
     try (var _ = monitor.enter()) {
       storage = claim.storage();
       for (Window window : storage.windows.overlapping(span)) {
-        kernels = window.dirty.overlaps(span) ? kernels.and(window.written) : kernels;
+        kernels = window.dirty.overlaps(span) ? kernels.and(window.writes.fence()) : kernels;
       }
     }
     // Waited for before taking a slot, which loads need meanwhile.

@@ -5,11 +5,8 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
-import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
-import dev.headroom.store.EvictionPolicy;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Objects;
 
 /** A lease on the device: placing, filling and ordering its tensors, and noting their last use. */
@@ -20,8 +17,11 @@ final class DeviceGrant extends Grant implements Lease {
   private final Tiers tiers;
   private final Timeline timeline;
 
-  DeviceGrant(Mechanisms with, Timeline timeline, List<Request.Wish> wishes) {
-    super(wishes);
+  /** How much of it had to be brought to the device, early or late. */
+  private long fetchedBytes;
+
+  DeviceGrant(Mechanisms with, Timeline timeline, Request<?> request) {
+    super(request);
     this.with = with;
     tiers = with.tiers;
     this.timeline = timeline;
@@ -43,15 +43,16 @@ final class DeviceGrant extends Grant implements Lease {
     if (closed) {
       return;
     }
-    Fence lastUse = null;
+    // Stands if recording fails, as it does on a device that has failed.
+    long lastUse = timeline.nextPoint();
     try {
-      lastUse = timeline.mark();
+      lastUse = timeline.markPoint();
     } finally {
-      finish(lastUse != null ? lastUse : Link.soFar(timeline));
+      finish(lastUse);
     }
   }
 
-  private void finish(Fence lastUse) {
+  private void finish(long lastUse) {
     try (var _ = tiers.monitor.enter()) {
       if (closed) {
         return;
@@ -59,40 +60,62 @@ final class DeviceGrant extends Grant implements Lease {
       closed = true;
       for (Claim claim : claims) {
         Window window = window(claim);
-        if (claim.isExclusive()) {
-          window.written = lastUse.and(window.written);
-        } else {
-          window.read = lastUse.and(window.read);
-        }
+        (claim.isExclusive() ? window.writes : window.reads).add(timeline, lastUse);
       }
       with.admission.release(this);
     }
+  }
+
+  /** The fast path: grants the lease if each tensor is just as its last one left it. */
+  boolean handOverIfResident() {
+    for (Claim claim : claims) {
+      Window window = claim.tensor.lastWindow;
+      if (window == null || !window.isReadyFor(claim)) {
+        return false;
+      }
+      order(claim, window);
+    }
+    for (Claim claim : claims) {
+      claim.window = claim.tensor.lastWindow;
+      tiers.device.pin(window(claim));
+    }
+    tiers.device.counters.hits += claims.length;
+    handOver();
+    return true;
   }
 
   @Override
   boolean prepare() {
     requireContents();
     int hits = 0;
+    fetchedBytes = 0;
     for (Claim claim : claims) {
       if (claim.isExclusive()) {
         with.writePreparation.unshare(claim.entry(), with.slowForCaller);
       }
-      hits += tiers.device.serving(claim.tensor) != null ? 1 : 0;
+      Window window = tiers.device.serving(claim.tensor);
+      hits += window != null ? 1 : 0;
+      fetchedBytes += window == null || window.prefetchedUnused ? claim.span().length() : 0;
     }
     if (!with.placer.place(claims, timeline)) {
       return false;
     }
     fill();
-    order();
-    handOver();
-    try {
-      lookAhead(hits < claims.length);
-    } catch (RuntimeException e) {
-      // The lease stands. A fault that matters will meet whoever needs those tensors.
-      LOG.log(System.Logger.Level.WARNING, "Could not move tensors ahead of time", e);
+    for (Claim claim : claims) {
+      order(claim, window(claim));
+      view(claim, window(claim));
+    }
+    for (Claim claim : claims) {
+      if (claim.isExclusive()) {
+        tiers.device.noteWrite(window(claim), claim.span());
+      }
+      tiers.device.noteLease(window(claim), claim.tensor);
+      tiers.storages.leasedOnDevice(claim.entry());
     }
     tiers.device.counters.hits += hits;
     tiers.device.counters.misses += claims.length - hits;
+    handOver();
+    lookAhead(hits < claims.length);
     return true;
   }
 
@@ -131,35 +154,19 @@ final class DeviceGrant extends Grant implements Lease {
     return true;
   }
 
-  private void order() {
-    for (Claim claim : claims) {
-      Window window = window(claim);
-      window.written.hold(timeline);
-      if (claim.isExclusive()) {
-        window.read.hold(timeline);
-      }
-      Span span = claim.span();
-      if (window.span.length() != span.length()) {
-        claim.slice = window.memory().slice(span.start() - window.span.start(), span.length());
-      }
+  private void order(Claim claim, Window window) {
+    window.writes.hold(timeline);
+    if (claim.isExclusive()) {
+      window.reads.hold(timeline);
     }
   }
 
-  // This lease's kernels are not enqueued yet, so transfers started now run beside them.
-  private void lookAhead(boolean missed) {
-    EvictionPolicy.Use[] uses = new EvictionPolicy.Use[claims.length];
-    for (int i = 0; i < uses.length; i++) {
-      uses[i] = claims[i].tensor.use(claims[i].access);
-    }
-    with.outlook.leased(timeline, Arrays.asList(uses));
-    if (missed) {
-      for (Claim claim : claims) {
-        with.prefetcher.fetchGroup(claim.entry());
-      }
-    }
-    if (with.outlook.isAwake()) {
-      with.prefetcher.fetchExpected(timeline);
-      with.evictor.cleanAhead();
+  private static void view(Claim claim, Window window) {
+    Span span = claim.span();
+    if (window.span.length() == span.length()) {
+      claim.tensor.lastWindow = window;
+    } else {
+      claim.slice = window.memory().slice(span.start() - window.span.start(), span.length());
     }
   }
 
@@ -168,15 +175,28 @@ final class DeviceGrant extends Grant implements Lease {
     device.now++;
     for (Claim claim : claims) {
       Window window = window(claim);
-      if (claim.isExclusive()) {
-        device.noteWrite(window, claim.span());
-      }
-      device.prefetchesUsed += window.prefetchedUnused ? 1 : 0;
-      window.prefetchedUnused = false;
       window.awaitedUntil = 0;
       window.busyAt = device.now;
-      device.touch(window, claim.tensor);
-      tiers.storages.leasedOnDevice(claim.entry());
+      device.touch(window);
+    }
+    with.outlook.leased(timeline, claims);
+  }
+
+  /** This lease's kernels are not enqueued yet, so transfers started now run beside them. */
+  void lookAhead(boolean missed) {
+    try {
+      if (missed) {
+        for (Claim claim : claims) {
+          with.prefetcher.fetchGroup(claim.entry());
+        }
+      }
+      if (with.outlook.isAwake()) {
+        with.prefetcher.fetchExpected(timeline, fetchedBytes);
+        with.evictor.cleanAhead();
+      }
+    } catch (RuntimeException e) {
+      // The lease stands. A fault that matters will meet whoever needs those tensors.
+      LOG.log(System.Logger.Level.WARNING, "Could not move tensors ahead of time", e);
     }
   }
 

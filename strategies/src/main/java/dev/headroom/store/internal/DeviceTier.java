@@ -83,33 +83,34 @@ final class DeviceTier {
 
   void pin(Window window) {
     if (window.pins++ == 0) {
-      pinnedBytes += window.span.length();
-      window.scope.pinnedBytes += window.span.length();
+      pinnedBytes += window.byteSize;
+      window.scope.pinnedBytes += window.byteSize;
     }
   }
 
   void unpin(Window window) {
     if (--window.pins == 0) {
-      pinnedBytes -= window.span.length();
-      window.scope.pinnedBytes -= window.span.length();
+      pinnedBytes -= window.byteSize;
+      window.scope.pinnedBytes -= window.byteSize;
     }
   }
 
-  void touch(Window window, StoredTensor as) {
+  void noteLease(Window window, StoredTensor as) {
     window.item = as.item;
+    prefetchesUsed += window.prefetchedUnused ? 1 : 0;
+    window.prefetchedUnused = false;
+  }
+
+  void touch(Window window) {
     window.usedAt = now;
     window.residency().touch(window);
   }
 
   /** Makes a window the only holder of a span, whose ends no page straddles. */
   void noteWrite(Window window, Span span) {
-    Storage storage = window.storage;
-    if (storage.windows.isOnly(window) && window.dirty.covers(span)) {
-      return;
-    }
     window.missing.remove(span);
     window.dirty.add(span);
-    outdate(storage, span, window);
+    outdate(window.storage, span, window);
   }
 
   /** Forgets every copy of a span, whose ends no page straddles, except the one in a window. */
@@ -142,7 +143,7 @@ final class DeviceTier {
   /** A copy of the list of all windows. */
   List<Window> windows() {
     return residencies().stream()
-        .flatMap(residency -> residency.youngest(_ -> true, Long.MAX_VALUE).stream())
+        .flatMap(residency -> residency.all().reversed().stream())
         .toList();
   }
 

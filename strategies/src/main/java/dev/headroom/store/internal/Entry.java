@@ -12,7 +12,6 @@ final class Entry {
   final boolean readOnly;
   final long byteSize;
   final @Nullable Encoding encoding;
-  final List<Claim> claims = new ArrayList<>(2);
   Storage storage;
   @Nullable Source source;
 
@@ -25,9 +24,18 @@ final class Entry {
   /** The equal storage that it will share once nothing uses its own. */
   @Nullable Storage twin;
 
+  // Claims on all of it are only counted, since storing a reference costs a lease more than that.
+  private int claimCount;
+  private int wholeReaders;
+  private boolean hasWholeWriter;
+  private List<Claim> rangeClaims = List.of();
+
   int openNames;
   boolean leasedOnDevice;
   boolean isStandIn;
+
+  /** Whether the entry that it stands in for still has claims. */
+  boolean isNeeded;
 
   /** Whether it is closed, and has left its storage. */
   boolean settled;
@@ -50,7 +58,51 @@ final class Entry {
     }
   }
 
+  boolean isClaimed() {
+    return claimCount > 0 || isNeeded;
+  }
+
+  void add(Claim claim) {
+    count(claim, 1);
+    if (!claim.tensor.isWhole) {
+      rangeClaims = rangeClaims.isEmpty() ? new ArrayList<>() : rangeClaims;
+      rangeClaims.add(claim);
+    }
+  }
+
+  void remove(Claim claim) {
+    count(claim, -1);
+    if (!claim.tensor.isWhole) {
+      rangeClaims.remove(claim);
+    }
+  }
+
+  private void count(Claim claim, int sign) {
+    claimCount += sign;
+    if (claim.tensor.isWhole && claim.isExclusive()) {
+      hasWholeWriter = sign > 0;
+    } else if (claim.tensor.isWhole) {
+      wholeReaders += sign;
+    }
+  }
+
+  boolean hasConflictWith(Claim claim) {
+    return claimCount > 0 && isClaimed(claim.span(), claim.isExclusive());
+  }
+
   boolean isClaimedExclusively(Span span) {
-    return claims.stream().anyMatch(claim -> claim.isExclusive() && claim.span().overlaps(span));
+    return isClaimed(span, false);
+  }
+
+  private boolean isClaimed(Span span, boolean readersCount) {
+    if (hasWholeWriter || (readersCount && wholeReaders > 0)) {
+      return !span.isEmpty();
+    }
+    for (Claim other : rangeClaims) {
+      if ((readersCount || other.isExclusive()) && other.span().overlaps(span)) {
+        return true;
+      }
+    }
+    return false;
   }
 }

@@ -5,11 +5,8 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.Iterator;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 
 /** Chooses which windows leave the device, and takes them off. Under the lock. */
 final class Evictor {
@@ -27,15 +24,21 @@ final class Evictor {
 
   private static final double MOST_SLACK_OF_BUDGET = 0.35;
 
-  /** For how many leases after an eviction the next victims are written back ahead of time. */
-  private static final int PRESSURE_LEASES = 64;
+  /** How often the next victims are looked for, while as much as the slack is evicted. */
+  private static final int CLEANINGS_PER_SLACK = 8;
+
+  private static final Comparator<Window> FURTHEST_FIRST =
+      (one, other) -> Long.compare(other.distance, one.distance);
+  private static final Comparator<Window> FREE_SOONEST_FIRST =
+      (one, other) ->
+          leavesForFree(one) == leavesForFree(other)
+              ? Long.compare(one.busyAt, other.busyAt)
+              : Boolean.compare(leavesForFree(other), leavesForFree(one));
 
   private final Tiers tiers;
   private final DeviceTier device;
   private final Outlook outlook;
-  private long pressureUntil = -1;
-
-  private record Ranked(Window window, long distance) {}
+  private long evictedSinceCleaning;
 
   Evictor(Tiers tiers, Outlook outlook) {
     this.tiers = tiers;
@@ -68,7 +71,6 @@ final class Evictor {
 
     Progress evictNext() {
       outlook.wake();
-      pressureUntil = device.now + PRESSURE_LEASES;
       if (rankedAtWait == tiers.monitor.waitCount()) {
         Progress progress = evictFirstOf(victims);
         if (progress == Progress.MADE || progress == Progress.PENDING) {
@@ -93,6 +95,7 @@ final class Evictor {
           Progress progress = evict(window, needed);
           refusedBytes = window.span.length();
           if (progress == Progress.MADE) {
+            evictedSinceCleaning += window.span.length();
             evictGroup(window.storage, eligible);
           }
           return progress;
@@ -146,9 +149,10 @@ final class Evictor {
 
   /** Under pressure, starts writing back the next victims, so that no one waits for them later. */
   void cleanAhead() {
-    if (device.now > pressureUntil) {
+    if (evictedSinceCleaning < slackBytes() / CLEANINGS_PER_SLACK || evictedSinceCleaning == 0) {
       return;
     }
+    evictedSinceCleaning = 0;
     List<Window> victims = rank(Window::isMovable);
     for (Window window : victims.subList(0, countWithinSlack(victims))) {
       if (!leavesForFree(window) && !cleanEarly(window, window.span)) {
@@ -165,7 +169,15 @@ final class Evictor {
 
   private Progress evict(Window window, boolean needed) {
     if (window.storage.marks.discardable()) {
-      window.dirty.within(window.span).forEach(window.storage.lost::add);
+      for (Span lost : window.dirty.within(window.span)) {
+        window.storage.lost.add(lost);
+        // So that no lease finds in a chance copy what was reported as discarded.
+        window
+            .storage
+            .windows
+            .overlapping(lost)
+            .forEach(other -> other.missing.add(other.span.intersection(lost)));
+      }
     } else if (!window.dirty.isEmpty()) {
       Progress progress = tiers.writeBack.clean(window, window.span, needed);
       if (progress != Progress.MADE) {
@@ -190,28 +202,16 @@ final class Evictor {
   /** The eligible windows of the lowest priority that has any, best victim first. */
   private List<Window> rank(Predicate<Window> eligible) {
     for (Residency residency : device.residencies()) {
-      Set<Window> candidates = new LinkedHashSet<>(residency.oldest(eligible, CANDIDATES_PER_END));
-      if (candidates.size() == CANDIDATES_PER_END) {
-        candidates.addAll(residency.youngest(eligible, CANDIDATES_PER_END).reversed());
+      List<Window> victims = residency.ends(eligible, CANDIDATES_PER_END);
+      if (!victims.isEmpty()) {
+        victims.forEach(window -> window.distance = outlook.distance(window));
+        victims.sort(FURTHEST_FIRST);
+        // Among those about to go anyway, the one whose memory is free soonest goes first.
+        victims.subList(0, countWithinSlack(victims)).sort(FREE_SOONEST_FIRST);
+        return victims;
       }
-      if (candidates.isEmpty()) {
-        continue;
-      }
-      List<Window> victims =
-          candidates.stream()
-              .map(window -> new Ranked(window, outlook.distance(window)))
-              .sorted(Comparator.comparingLong(Ranked::distance).reversed())
-              .map(Ranked::window)
-              .collect(Collectors.toCollection(ArrayList::new));
-      // Among those about to go anyway, the one whose memory is free soonest goes first.
-      victims
-          .subList(0, countWithinSlack(victims))
-          .sort(
-              Comparator.comparing((Window window) -> !leavesForFree(window))
-                  .thenComparingLong(window -> window.busyAt));
-      return List.copyOf(victims);
     }
-    return List.of();
+    return new ArrayList<>();
   }
 
   private int countWithinSlack(List<Window> victims) {

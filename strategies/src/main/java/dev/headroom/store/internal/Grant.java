@@ -4,7 +4,6 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -20,15 +19,19 @@ abstract sealed class Grant permits DeviceGrant, HostGrant {
   /** Its place in the list of open leases. */
   int position = -1;
 
-  volatile boolean closed;
+  /**
+   * Written under the lock. Whoever reads it without is the lease's user, who has seen it close.
+   */
+  boolean closed;
+
   private final @Nullable Map<Request.Part, Integer> indexes;
 
-  Grant(List<Request.Wish> wishes) {
-    claims = new Claim[wishes.size()];
+  Grant(Request<?> request) {
+    claims = new Claim[request.size()];
     Map<Request.Part, Integer> map = claims.length > LARGEST_SEARCHED ? new HashMap<>() : null;
     for (int i = 0; i < claims.length; i++) {
-      Request.Wish wish = wishes.get(i);
-      claims[i] = new Claim(wish.tensor(), wish.access(), holder);
+      Request.Wish wish = request.wish(i);
+      claims[i] = new Claim(wish.tensor(), wish.access());
       if (map != null) {
         map.put(Request.Part.of(wish.tensor()), i);
       }

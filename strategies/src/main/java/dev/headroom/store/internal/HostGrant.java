@@ -30,8 +30,8 @@ final class HostGrant extends Grant implements HostLease {
    */
   private record Place(Extent extent, List<Page> pinned) {}
 
-  HostGrant(Mechanisms with, List<Request.Wish> wishes) {
-    super(wishes);
+  HostGrant(Mechanisms with, Request<?> request) {
+    super(request);
     this.with = with;
     tiers = with.tiers;
     pages = tiers.pages;

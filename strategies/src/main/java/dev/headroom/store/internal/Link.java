@@ -34,7 +34,7 @@ final class Link {
     try {
       checkpointer.restore(uploads.stream(), pieces, target.memory(), offsetOf(span, target));
     } finally {
-      noteWrite(target, uploads);
+      target.writes.addSoFar(uploads);
     }
     bytesToDevice += span.length();
     target.missing.remove(span);
@@ -43,18 +43,18 @@ final class Link {
 
   /** Fills host pieces, once they are free, from a span of a window, and returns its fence. */
   Fence download(Window source, Span span, List<MemorySegment> pieces, Fence free) {
-    free.and(source.written).hold(downloads);
+    free.and(source.writes.fence()).hold(downloads);
     try {
       checkpointer.capture(downloads.stream(), source.memory(), offsetOf(span, source), pieces);
     } finally {
-      source.read = source.read.and(soFar(downloads));
+      source.reads.addSoFar(downloads);
     }
     bytesFromDevice += span.length();
     return downloads.mark();
   }
 
   void copy(Window source, Window target, Span span, Timeline on) {
-    source.written.and(target.lastUse()).hold(on);
+    source.writes.fence().and(target.lastUse()).hold(on);
     transfer.copy(
         on.stream(),
         source.memory(),
@@ -62,15 +62,15 @@ final class Link {
         target.memory(),
         offsetOf(span, target),
         span.length());
-    source.read = source.read.and(soFar(on));
-    noteWrite(target, on);
+    source.reads.addSoFar(on);
+    target.writes.addSoFar(on);
     target.missing.remove(span);
   }
 
   void zero(Window target, Span span, Timeline on) {
     target.lastUse().hold(on);
     transfer.fill(on.stream(), target.memory(), offsetOf(span, target), span.length(), (byte) 0);
-    noteWrite(target, on);
+    target.writes.addSoFar(on);
     target.missing.remove(span);
   }
 
@@ -87,10 +87,6 @@ final class Link {
       runs.add(adjacent ? new Span(runs.removeLast().start(), extent.span().end()) : extent.span());
     }
     return runs.stream().map(slabs::segment).toList();
-  }
-
-  private static void noteWrite(Window window, Timeline on) {
-    window.written = window.written.and(soFar(on));
   }
 
   private static long offsetOf(Span span, Window window) {

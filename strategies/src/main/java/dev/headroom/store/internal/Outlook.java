@@ -2,8 +2,8 @@ package dev.headroom.store.internal;
 
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.store.EvictionPolicy;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,17 +11,22 @@ import org.jspecify.annotations.Nullable;
  * and the policy hears of them when memory first runs short. Under the lock.
  */
 final class Outlook {
-  /** How many leases are kept for the policy, and how long it stays informed after a shortage. */
-  private static final int BACKLOG = 1 << 14;
+  /** How many uses are kept for the policy. */
+  private static final int BACKLOG = 1 << 16;
+
+  /** For how many leases after a shortage the policy is asked ahead. */
+  private static final int AWAKE_LEASES = 1 << 14;
 
   private final EvictionPolicy.Forecast forecast;
   private final DeviceTier device;
-  private final @Nullable Noted[] backlog = new Noted[BACKLOG];
+  private final EvictionPolicy.Use[] uses = new EvictionPolicy.Use[BACKLOG];
+
+  /** Beside each lease's last use, its stream. */
+  private final @Nullable Timeline[] ends = new Timeline[BACKLOG];
+
   private long noted;
   private long told;
   private long awakeUntil = -1;
-
-  private record Noted(Timeline sequence, List<EvictionPolicy.Use> uses) {}
 
   Outlook(EvictionPolicy policy, DeviceTier device) {
     forecast = policy.newForecast();
@@ -34,11 +39,15 @@ final class Outlook {
   }
 
   void wake() {
-    awakeUntil = device.now + BACKLOG;
+    awakeUntil = device.now + AWAKE_LEASES;
   }
 
-  void leased(Timeline sequence, List<EvictionPolicy.Use> uses) {
-    backlog[(int) (noted++ % BACKLOG)] = new Noted(sequence, uses);
+  void leased(Timeline sequence, Claim[] claims) {
+    for (int i = 0; i < claims.length; i++) {
+      int index = (int) noted++ & (BACKLOG - 1);
+      uses[index] = claims[i].tensor.use(claims[i].access);
+      ends[index] = i == claims.length - 1 ? sequence : null;
+    }
   }
 
   void declared(Timeline sequence, List<List<EvictionPolicy.Use>> leases) {
@@ -61,12 +70,17 @@ final class Outlook {
   }
 
   private EvictionPolicy.Forecast informed() {
-    told = Math.max(told, noted - BACKLOG);
-    while (told < noted) {
-      int index = (int) (told++ % BACKLOG);
-      Noted lease = Objects.requireNonNull(backlog[index]);
-      backlog[index] = null;
-      forecast.leased(lease.sequence(), lease.uses());
+    if (told < noted) {
+      List<EvictionPolicy.Use> lease = new ArrayList<>();
+      for (told = Math.max(told, noted - BACKLOG); told < noted; ) {
+        int index = (int) told++ & (BACKLOG - 1);
+        lease.add(uses[index]);
+        Timeline sequence = ends[index];
+        if (sequence != null) {
+          forecast.leased(sequence, List.copyOf(lease));
+          lease.clear();
+        }
+      }
     }
     return forecast;
   }

@@ -6,12 +6,13 @@ import dev.headroom.api.PinnedMemory;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Ledger;
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Iterator;
-import java.util.List;
 import java.util.Map;
+import java.util.NavigableSet;
 import java.util.Objects;
+import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,14 +31,19 @@ final class PinnedSlabs {
 
   private static final long SMALLEST_SLAB_BYTES = 1 << 20;
 
-  /** How many of the oldest pending frees are searched for a fit. */
-  private static final int PENDING_SEARCH_DEPTH = 64;
+  private static final Comparator<Pending> OLDEST_FIRST =
+      Comparator.comparingLong(Pending::number).thenComparingLong(freed -> freed.span().start());
 
   private final Allocator allocator;
   private final Ledger ledger;
   private final Map<Long, Slab> slabs = new HashMap<>();
   private final FreeSpans free = new FreeSpans();
-  private final List<Pending> pending = new ArrayList<>();
+  private final NavigableSet<Pending> pending = new TreeSet<>(OLDEST_FIRST);
+  private final NavigableSet<Pending> pendingByLength =
+      new TreeSet<>(
+          Comparator.comparingLong((Pending freed) -> freed.span().length())
+              .thenComparing(OLDEST_FIRST));
+  private long freeCount;
   private long pendingBytes;
   private long slabCount;
   private boolean slabsAreAligned;
@@ -45,7 +51,12 @@ final class PinnedSlabs {
 
   private record Slab(PinnedMemory memory, Span span) {}
 
-  private record Pending(Span span, Fence lastUse) {}
+  /** A freed span that a transfer may still be using. It is kept apart, with its own fence. */
+  private record Pending(Span span, Fence lastUse, long number) {
+    static Pending shortestOf(long length) {
+      return new Pending(new Span(0, length), Fence.NONE, -1);
+    }
+  }
 
   PinnedSlabs(Allocator allocator, long budgetBytes) {
     this.allocator = allocator;
@@ -134,34 +145,36 @@ final class PinnedSlabs {
 
   private @Nullable Extent takePending(long length) {
     long alignment = alignmentFor(length);
-    int best = -1;
-    for (int i = 0; i < Math.min(pending.size(), PENDING_SEARCH_DEPTH); i++) {
-      Span span = pending.get(i).span();
-      if (FreeSpans.usableBytes(span, alignment) >= length
-          && (best < 0 || span.length() < pending.get(best).span().length())) {
-        best = i;
-      }
+    Pending fit = pendingByLength.ceiling(Pending.shortestOf(length));
+    if (fit != null && FreeSpans.usableBytes(fit.span(), alignment) < length) {
+      fit = pendingByLength.ceiling(Pending.shortestOf(length + alignment - 1));
     }
-    if (best < 0) {
+    if (fit == null) {
       return null;
     }
-    Pending fit = pending.remove(best);
+    remove(fit);
     long start = Span.alignUp(fit.span().start(), alignment);
-    for (Span rest :
-        List.of(new Span(fit.span().start(), start), new Span(start + length, fit.span().end()))) {
-      if (!rest.isEmpty()) {
-        pending.add(best, new Pending(rest, fit.lastUse()));
-      }
-    }
-    pendingBytes -= length;
+    add(new Pending(new Span(fit.span().start(), start), fit.lastUse(), fit.number()));
+    add(new Pending(new Span(start + length, fit.span().end()), fit.lastUse(), fit.number()));
     return extent(new Span(start, start + length), fit.lastUse());
   }
 
   void free(Extent extent, Fence lastUse) {
-    if (!extent.span().isEmpty()) {
-      pending.add(new Pending(extent.span(), lastUse.and(extent.earlierUse())));
-      pendingBytes += extent.length();
+    add(new Pending(extent.span(), lastUse.and(extent.earlierUse()), freeCount++));
+  }
+
+  private void add(Pending freed) {
+    if (!freed.span().isEmpty()) {
+      pending.add(freed);
+      pendingByLength.add(freed);
+      pendingBytes += freed.span().length();
     }
+  }
+
+  private void remove(Pending freed) {
+    pending.remove(freed);
+    pendingByLength.remove(freed);
+    pendingBytes -= freed.span().length();
   }
 
   /** The bytes at some offsets, which lie in one slab. */
@@ -203,16 +216,10 @@ final class PinnedSlabs {
 
   // Frees mostly finish in the order in which they were made.
   private void retire() {
-    int passed = 0;
-    while (passed < pending.size() && pending.get(passed).lastUse().isPassed()) {
-      passed++;
+    while (!pending.isEmpty() && pending.getFirst().lastUse().isPassed()) {
+      free.add(pending.getFirst().span());
+      remove(pending.getFirst());
     }
-    List<Pending> finished = pending.subList(0, passed);
-    for (Pending freed : finished) {
-      free.add(freed.span());
-      pendingBytes -= freed.span().length();
-    }
-    finished.clear();
   }
 
   private boolean grow(long length, long demand) {

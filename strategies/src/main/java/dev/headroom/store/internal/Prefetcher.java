@@ -13,11 +13,17 @@ final class Prefetcher {
   /** How many leases ahead the policy is asked, and how long a prefetch is safe from the next. */
   private static final int HORIZON_LEASES = 64;
 
+  /** How often the outlook is walked, while leases use up what one walk has fetched. */
+  private static final int WALKS_PER_SLACK = 8;
+
   private final DeviceTier device;
   private final Timeline uploads;
   private final Evictor evictor;
   private final Loader loader;
   private final Outlook outlook;
+  private @Nullable Timeline walked;
+  private long walkedAt;
+  private long consumedSinceWalk;
 
   /** The newest open tensor of each name, which is what a predicted use means. */
   final Map<StoredTensor.Name, StoredTensor> byName = new HashMap<>();
@@ -47,9 +53,22 @@ final class Prefetcher {
     }
   }
 
-  /** Prefetches what the policy expects a stream to lease next, as far as the slack goes. */
-  void fetchExpected(Timeline sequence) {
+  /**
+   * Prefetches what the policy expects a stream to lease next, as far as the slack goes.
+   *
+   * @param fetchedBytes how much of the lease just granted had to be fetched, early or late
+   */
+  void fetchExpected(Timeline sequence, long fetchedBytes) {
     long left = evictor.slackBytes();
+    consumedSinceWalk += fetchedBytes;
+    if (sequence == walked
+        && consumedSinceWalk < left / WALKS_PER_SLACK
+        && device.now - walkedAt < HORIZON_LEASES / WALKS_PER_SLACK) {
+      return;
+    }
+    consumedSinceWalk = 0;
+    walked = sequence;
+    walkedAt = device.now;
     for (int skip = 0; skip < HORIZON_LEASES; skip++) {
       List<EvictionPolicy.Use> uses = outlook.upcoming(sequence, skip);
       if (uses.isEmpty()) {
@@ -84,7 +103,7 @@ final class Prefetcher {
     Window window = device.serving(tensor);
     if (window != null) {
       window.awaitedUntil = device.now + HORIZON_LEASES;
-      device.touch(window, tensor);
+      device.touch(window);
     }
     return true;
   }
@@ -135,7 +154,7 @@ final class Prefetcher {
   }
 
   private @Nullable StoredTensor resolve(Object item) {
-    if (!(item instanceof StoredTensor.Item(StoredTensor.Name name, Span span))) {
+    if (!(item instanceof StoredTensor.Item(int _, StoredTensor.Name name, Span span))) {
       return null;
     }
     StoredTensor tensor = byName.get(name);

@@ -4,6 +4,7 @@ import dev.headroom.api.Tensor;
 import dev.headroom.store.LeaseRequest;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -19,7 +20,8 @@ abstract class Request<L> implements LeaseRequest<L> {
   private static final int LARGEST_SEARCHED = 8;
 
   private final TensorStore store;
-  private final List<Wish> wishes = new ArrayList<>(4);
+  private Wish[] wishes = new Wish[2];
+  private int size;
   private @Nullable Map<Entry, List<Integer>> positions;
 
   record Wish(StoredTensor tensor, Access access) {}
@@ -42,12 +44,20 @@ abstract class Request<L> implements LeaseRequest<L> {
     return store;
   }
 
+  int size() {
+    return size;
+  }
+
+  Wish wish(int index) {
+    return wishes[index];
+  }
+
   List<Wish> wishes() {
-    return wishes;
+    return Arrays.asList(wishes).subList(0, size);
   }
 
   long[] byteSizes() {
-    return wishes.stream().mapToLong(wish -> wish.tensor().byteSize()).toArray();
+    return wishes().stream().mapToLong(wish -> wish.tensor().byteSize()).toArray();
   }
 
   @Override
@@ -102,27 +112,30 @@ abstract class Request<L> implements LeaseRequest<L> {
   }
 
   private void add(Wish wish) {
-    if (positions == null && wishes.size() == LARGEST_SEARCHED) {
+    if (positions == null && size == LARGEST_SEARCHED) {
       positions = new HashMap<>();
-      for (int i = 0; i < wishes.size(); i++) {
-        positionsOf(wishes.get(i), positions).add(i);
+      for (int i = 0; i < size; i++) {
+        positionsOf(wishes[i], positions).add(i);
       }
     }
     List<Integer> candidates = positions == null ? null : positionsOf(wish, positions);
-    int count = candidates == null ? wishes.size() : candidates.size();
+    int count = candidates == null ? size : candidates.size();
     int same = -1;
     for (int i = 0; i < count; i++) {
       int index = candidates == null ? i : candidates.get(i);
-      same = isSame(wishes.get(index), wish) ? index : same;
+      same = isSame(wishes[index], wish) ? index : same;
     }
     if (same >= 0) {
-      wishes.set(same, new Wish(wish.tensor(), wish.access().and(wishes.get(same).access())));
+      wishes[same] = new Wish(wish.tensor(), wish.access().and(wishes[same].access()));
       return;
     }
     if (candidates != null) {
-      candidates.add(wishes.size());
+      candidates.add(size);
     }
-    wishes.add(wish);
+    if (size == wishes.length) {
+      wishes = Arrays.copyOf(wishes, 4 * size);
+    }
+    wishes[size++] = wish;
   }
 
   private static List<Integer> positionsOf(Wish wish, Map<Entry, List<Integer>> positions) {

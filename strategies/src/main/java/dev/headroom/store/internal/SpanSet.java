@@ -8,12 +8,11 @@ import org.jspecify.annotations.Nullable;
 final class SpanSet {
   private final List<Span> spans = new ArrayList<>();
 
-  boolean isEmpty() {
-    return spans.isEmpty();
-  }
+  /** Spares a lease the look into the list, which is a cache miss in a large store. */
+  private boolean empty = true;
 
-  Span first() {
-    return spans.getFirst();
+  boolean isEmpty() {
+    return empty;
   }
 
   boolean overlaps(Span span) {
@@ -57,6 +56,7 @@ final class SpanSet {
       end = Math.max(end, touching.end());
     }
     spans.add(index, new Span(start, end));
+    empty = false;
   }
 
   void remove(Span span) {
@@ -70,6 +70,7 @@ final class SpanSet {
         spans.add(index++, new Span(span.end(), cut.end()));
       }
     }
+    empty = spans.isEmpty();
   }
 
   private int firstEndingAfter(long position) {

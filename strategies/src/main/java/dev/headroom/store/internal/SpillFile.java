@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +24,8 @@ import org.jspecify.annotations.Nullable;
 final class SpillFile {
   private static final int UNIT = PinnedSlabs.OS_PAGE_BYTES;
 
+  final AtomicLong bytesWritten = new AtomicLong();
+  final AtomicLong bytesRead = new AtomicLong();
   private final Path folder;
   private final Opener opener;
   private final Ledger ledger;
@@ -45,10 +48,6 @@ final class SpillFile {
 
   Ledger ledger() {
     return ledger;
-  }
-
-  Path folder() {
-    return folder;
   }
 
   static long spaceFor(long length) {
@@ -92,6 +91,7 @@ final class SpillFile {
       free(spilled);
       throw e;
     }
+    bytesWritten.addAndGet(bytes.byteSize());
     return spilled;
   }
 
@@ -117,6 +117,7 @@ final class SpillFile {
     if (checksum(bytes) != spilled.checksum()) {
       throw new IOException("a block is corrupt: its checksum does not match");
     }
+    bytesRead.addAndGet(bytes.byteSize());
     return bytes;
   }
 

@@ -59,15 +59,17 @@ final class Storages {
 
   void release(Claim claim) {
     Entry entry = claim.entry();
-    entry.claims.remove(claim);
-    if (!entry.standIns.isEmpty()) {
+    entry.remove(claim);
+    if (!entry.standIns.isEmpty() && !entry.isClaimed()) {
       for (Entry standIn : entry.standIns) {
-        standIn.claims.remove(claim);
+        standIn.isNeeded = false;
         settle(standIn);
       }
-      entry.standIns = entry.standIns.stream().filter(other -> !other.claims.isEmpty()).toList();
+      entry.standIns = List.of();
     }
-    settle(entry);
+    if (entry.openNames == 0 || entry.twin != null) {
+      settle(entry);
+    }
   }
 
   void workerDone(Storage storage) {
@@ -78,7 +80,7 @@ final class Storages {
 
   /** Does what was waiting for an entry to be idle: sharing its twin's bytes, or freeing it. */
   void settle(Entry entry) {
-    if (!entry.claims.isEmpty() || entry.settled) {
+    if (entry.isClaimed() || entry.settled) {
       return;
     }
     Storage storage = entry.storage;
@@ -105,14 +107,14 @@ final class Storages {
         && own.marks.equals(twin.marks);
   }
 
-  /** Gives an entry other bytes. Its open read leases, and workers, keep the old ones meanwhile. */
+  /** Gives an entry other bytes. Its open leases, and workers, keep the old ones meanwhile. */
   void move(Entry entry, Storage to) {
     Entry standIn = new Entry(entry.scope, entry.name, true, entry.storage, entry.source);
     standIn.isStandIn = true;
     entry.scope.unsettledEntries++;
     join(standIn, entry.storage);
-    entry.claims.stream().filter(claim -> !claim.isExclusive()).forEach(standIn.claims::add);
-    if (!standIn.claims.isEmpty()) {
+    standIn.isNeeded = entry.isClaimed();
+    if (standIn.isNeeded) {
       entry.standIns = Stream.concat(entry.standIns.stream(), Stream.of(standIn)).toList();
     }
     leave(entry);

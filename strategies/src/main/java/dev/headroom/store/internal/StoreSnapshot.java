@@ -13,6 +13,8 @@ record StoreSnapshot(
     long peakUsedTensorBytes,
     long bytesToDevice,
     long bytesFromDevice,
+    long bytesToDisk,
+    long bytesFromDisk,
     long prefetchesUsed,
     long prefetchesWasted,
     long duplicatesFound,
@@ -38,11 +40,13 @@ record StoreSnapshot(
         + row("disk", disk)
         + String.format(
             Locale.ROOT,
-            "tensors %s; moved %s to the device and %s from it%n"
+            "tensors %s; moved %s to the device, %s from it, %s to disk, %s from it%n"
                 + "prefetches %d used, %d wasted; duplicates %d, saving %s",
             new ByteSize(tensorBytes),
             new ByteSize(bytesToDevice),
             new ByteSize(bytesFromDevice),
+            new ByteSize(bytesToDisk),
+            new ByteSize(bytesFromDisk),
             prefetchesUsed,
             prefetchesWasted,
             duplicatesFound,

@@ -11,6 +11,11 @@ import org.jspecify.annotations.Nullable;
 final class StoredTensor implements Tensor {
   final Entry entry;
   final Span span;
+  final boolean isWhole;
+  final boolean isEmpty;
+
+  /** The window of exactly its range that it was last leased in. Guarded by the store's lock. */
+  @Nullable Window lastWindow;
 
   /** What the eviction policy knows it as. */
   final Object item;
@@ -27,7 +32,22 @@ final class StoredTensor implements Tensor {
   private volatile boolean closed;
 
   /** Equal for the same range of tensors that take turns in having a name. */
-  record Item(Name name, Span span) {}
+  record Item(int hash, Name name, Span span) {
+    Item(Name name, Span span) {
+      this(31 * name.hashCode() + span.hashCode(), name, span);
+    }
+
+    // Policies look items up for every choice that they make.
+    @Override
+    public int hashCode() {
+      return hash;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+      return other instanceof Item item && name.equals(item.name) && span.equals(item.span);
+    }
+  }
 
   record Name(String scope, String tensor) {}
 
@@ -48,6 +68,8 @@ final class StoredTensor implements Tensor {
     this.shape = shape;
     this.named = named == null ? this : named;
     span = new Span(start, start + type.byteSize(shape));
+    isWhole = span.length() == entry.byteSize;
+    isEmpty = span.isEmpty();
     item = new Item(new Name(entry.scope.name(), entry.name), span);
     reading = new EvictionPolicy.Use(item, span.length(), true);
     overwriting = new EvictionPolicy.Use(item, span.length(), false);

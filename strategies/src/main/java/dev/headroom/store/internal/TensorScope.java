@@ -85,7 +85,7 @@ public final class TensorScope {
     try (var _ = monitor.enter()) {
       StoredTensor original = store.own(tensor);
       requireFree(aliasName);
-      if (original.entry.scope != this || original.byteSize() != original.entry.byteSize) {
+      if (original.entry.scope != this || !original.isWhole) {
         throw new IllegalArgumentException(
             "Only a whole tensor of scope '%s' can have an alias there, not the %s"
                 .formatted(name, tensor));
@@ -155,7 +155,7 @@ public final class TensorScope {
       if (tensor.isClosed()) {
         return;
       }
-      if (entry.openNames == 1 && !entry.claims.isEmpty()) {
+      if (entry.openNames == 1 && entry.isClaimed()) {
         with.admission.requireNoLease(entry::equals, "close tensor '" + tensor.name() + "'");
       }
       tensor.markClosed();

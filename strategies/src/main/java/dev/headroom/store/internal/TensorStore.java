@@ -89,7 +89,7 @@ public final class TensorStore implements Store {
     return new Request<>(this) {
       @Override
       @Nullable Lease acquire(long timeoutNanos) {
-        return admit(new DeviceGrant(with, timelines.of(stream), wishes()), timeoutNanos);
+        return admit(new DeviceGrant(with, timelines.of(stream), this), timeoutNanos);
       }
 
       @Override
@@ -105,7 +105,7 @@ public final class TensorStore implements Store {
     return new Request<>(this) {
       @Override
       @Nullable HostLease acquire(long timeoutNanos) {
-        return admit(new HostGrant(with, wishes()), timeoutNanos);
+        return admit(new HostGrant(with, this), timeoutNanos);
       }
 
       @Override
@@ -204,7 +204,7 @@ public final class TensorStore implements Store {
         return;
       }
       // A claim on no bytes conflicts with nothing, but keeps the entry alive while it is copied.
-      Claim hold = new Claim(stored.bytes(new Span(0, 0)), Access.READ, null);
+      Claim hold = new Claim(stored.bytes(new Span(0, 0)), Access.READ);
       with.admission.admit(hold);
       try {
         if (entry.storage.entries.size() > 1) {
@@ -292,6 +292,8 @@ public final class TensorStore implements Store {
           tiers.storages.peakUsedBytes,
           tiers.link.bytesToDevice,
           tiers.link.bytesFromDevice,
+          tiers.pages.spillFile.bytesWritten.get(),
+          tiers.pages.spillFile.bytesRead.get(),
           tiers.device.prefetchesUsed,
           tiers.device.prefetchesWasted,
           tiers.storages.duplicatesFound,
@@ -339,9 +341,7 @@ public final class TensorStore implements Store {
 
   private List<Window> windowsOf(StoredTensor tensor) {
     Windows windows = tensor.entry.storage.windows;
-    return tensor.byteSize() == tensor.entry.byteSize
-        ? windows.all()
-        : windows.overlapping(tensor.span);
+    return tensor.isWhole ? windows.all() : windows.overlapping(tensor.span);
   }
 
   private Monitor enter() {

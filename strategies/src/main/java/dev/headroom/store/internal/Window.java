@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 final class Window implements Occupant {
   final Storage storage;
   final Span span;
+  final long byteSize;
 
   /** Whose device limit it counts against. */
   final TensorScope scope;
@@ -24,8 +25,8 @@ final class Window implements Occupant {
   /** Bytes of which this is the only current copy. */
   final SpanSet dirty = new SpanSet();
 
-  Fence written = Fence.NONE;
-  Fence read = Fence.NONE;
+  final Usage writes = new Usage();
+  final Usage reads = new Usage();
 
   /** The leases and loads that hold its address. */
   int pins;
@@ -45,6 +46,12 @@ final class Window implements Occupant {
   /** Until so many leases have been granted, no prefetch may displace it. */
   long awaitedUntil;
 
+  /** How far off its next lease was, when victims were last ranked. */
+  long distance;
+
+  /** Its place in the order of use, if {@link Residency} has yet to pass that on; else 0. */
+  long pendingTouch;
+
   boolean prefetchedUnused;
   boolean dropped;
   @Nullable Residency residency;
@@ -53,9 +60,19 @@ final class Window implements Occupant {
   Window(StoredTensor tensor) {
     storage = tensor.entry.storage;
     span = tensor.span;
+    byteSize = span.length();
     scope = tensor.entry.scope;
     item = tensor.item;
     missing.add(span);
+  }
+
+  /** Whether a claim on exactly its range, as before, would change none of its books. */
+  boolean isReadyFor(Claim claim) {
+    if (dropped || prefetchedUnused || storage != claim.storage() || !missing.isEmpty()) {
+      return false;
+    }
+    return !claim.isExclusive()
+        || (storage.fingerprint == null && storage.windows.isOnly(this) && dirty.covers(span));
   }
 
   Residency residency() {
@@ -77,13 +94,13 @@ final class Window implements Occupant {
 
   @Override
   public Fence lastUse() {
-    return written.and(read);
+    return writes.fence().and(reads.fence());
   }
 
   @Override
   public void movedTo(Block to, Fence copied) {
     block = to;
-    written = copied.and(to.earlierUse());
-    read = Fence.NONE;
+    writes.reset(copied.and(to.earlierUse()));
+    reads.reset(Fence.NONE);
   }
 }

@@ -182,12 +182,10 @@ final class Rig implements AutoCloseable {
   void checkBooks() {
     Tiers tiers = store.with.tiers;
     try (var _ = tiers.monitor.enter()) {
-      Set<Storage> storages = new HashSet<>();
-      store.tensors().forEach(tensor -> storages.add(((StoredTensor) tensor).entry.storage));
-      while (tiers.spiller.isBusy() || storages.stream().anyMatch(storage -> storage.workers > 0)) {
+      while (tiers.spiller.isBusy() || tiers.device.workerPins > 0) {
         tiers.monitor.awaitUninterruptibly();
       }
-      storages.clear();
+      Set<Storage> storages = new HashSet<>();
       store.tensors().forEach(tensor -> storages.add(((StoredTensor) tensor).entry.storage));
       List<Page> pages =
           storages.stream().flatMap(storage -> storage.pages.values().stream()).toList();

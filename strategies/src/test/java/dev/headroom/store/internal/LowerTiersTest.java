@@ -1,0 +1,222 @@
+package dev.headroom.store.internal;
+
+import static dev.headroom.store.internal.Rig.KIB;
+import static dev.headroom.store.internal.Rig.MIB;
+import static dev.headroom.store.internal.Rig.noise;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.headroom.api.DataException;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.Sink;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class LowerTiersTest {
+  private static final int SIZE = 256 * KIB;
+
+  @TempDir Path folder;
+  private final FaultyChannel disk = new FaultyChannel();
+
+  private Rig spilling(long diskBudget) {
+    return new Rig(
+        options -> {
+          options.device = MIB;
+          options.host = MIB;
+          options.disk = diskBudget;
+          options.folder = folder;
+          options.opener = disk::openIn;
+        });
+  }
+
+  private static List<Tensor> compute(Rig rig, int count) {
+    return IntStream.range(0, count).mapToObj(i -> rig.computed("t" + i, noise(i, SIZE))).toList();
+  }
+
+  /** Computes tensors until that fails, and returns the failure. Those before it are whole. */
+  private static Throwable overfill(Rig rig) {
+    Throwable failure = catchThrowable(() -> compute(rig, 100));
+    List<Tensor> tensors = rig.store.tensors();
+    for (int i = 0; i < tensors.size() - 1; i++) {
+      assertThat(rig.copiedOut(tensors.get(i))).isEqualTo(noise(i, SIZE));
+    }
+    return failure;
+  }
+
+  @Test
+  void pinnedMemoryIsRoundedToPagesAndNotToPowersOfTwo() {
+    try (Rig rig =
+        new Rig(
+            options -> {
+              options.device = 256 * MIB;
+              options.host = 512 * MIB;
+            })) {
+      long staging = rig.store.statistics().host().reservedBytes();
+      Tensor tensor = rig.zeros("x", 129_500_000);
+      rig.store.lease(rig.stream).write(tensor).acquire().close();
+      rig.store.evict(tensor);
+      assertThat(rig.store.statistics().host().reservedBytes() - staging)
+          .isBetween(129_500_000L - 4096, 129_500_000L + 4096);
+      rig.store.clear();
+      assertThat(rig.store.statistics().host().reservedBytes()).isEqualTo(staging);
+    }
+  }
+
+  @Test
+  void withoutADiskAFullHostIsNamedAndLosesNothing() {
+    try (Rig rig = spilling(0)) {
+      assertThat(overfill(rig))
+          .isInstanceOf(OutOfBudgetException.class)
+          .hasMessageContainingAll("host budget of 1 MiB", "no disk budget");
+      assertThat(rig.store.tensors()).hasSize(4 + 3 + 1);
+    }
+  }
+
+  @Test
+  void copiesOfResidentTensorsMakeWayWhenTheHostIsFull() {
+    try (Rig rig = spilling(0)) {
+      List<Tensor> tensors = compute(rig, 6);
+      for (int i = 0; i < 30; i++) {
+        assertThat(rig.seenByKernel(tensors.get(i % 6))).isEqualTo(noise(i % 6, SIZE));
+      }
+    }
+  }
+
+  @Test
+  void aCopyGoesStraightToTheDeviceIfOnlyThatHasRoom() {
+    try (Rig rig = new Rig(options -> options.host = 128 * KIB)) {
+      assertThat(rig.seenByKernel(rig.holding("x", noise(1, 3 * MIB))))
+          .isEqualTo(noise(1, 3 * MIB));
+      assertThatThrownBy(() -> rig.holding("y", noise(2, 3 * MIB)))
+          .hasCauseInstanceOf(OutOfBudgetException.class);
+    }
+  }
+
+  @Test
+  void aSpentDiskBudgetIsNamedAndLosesNothing() {
+    try (Rig rig = spilling(2 * MIB)) {
+      assertThat(overfill(rig))
+          .isInstanceOf(OutOfBudgetException.class)
+          .hasMessageContaining("disk budget of 2 MiB");
+    }
+  }
+
+  @Test
+  void aFullDiskIsNamedLosesNothingAndCanRecover() {
+    disk.capacity = MIB + 1000;
+    try (Rig rig = spilling(64 * MIB)) {
+      assertThat(overfill(rig))
+          .isInstanceOf(DataException.class)
+          .hasMessageContainingAll("No space left", folder.toString());
+      rig.checkBooks();
+      disk.capacity = Long.MAX_VALUE;
+      assertThat(rig.seenByKernel(rig.store.tensors().getFirst())).isEqualTo(noise(0, SIZE));
+    }
+  }
+
+  @Test
+  void shortWritesAreCompleted() {
+    disk.longestWrite = 1000;
+    try (Rig rig = spilling(64 * MIB)) {
+      assertThat(rig.seenByKernel(compute(rig, 16).getFirst())).isEqualTo(noise(0, SIZE));
+      assertThat(rig.store.statistics().bytesFromDisk()).isEqualTo(SIZE);
+    }
+  }
+
+  @Test
+  void aCorruptBlockNamesItsTensorAndSparesTheOthers() {
+    try (Rig rig = spilling(64 * MIB)) {
+      List<Tensor> tensors = compute(rig, 16);
+      disk.corruptOffset = 5;
+      assertThatThrownBy(() -> rig.touch(tensors.getFirst()))
+          .isInstanceOf(DataException.class)
+          .hasMessageContainingAll("'t0'", "corrupt");
+      for (int i = 1; i < tensors.size(); i++) {
+        assertThat(rig.seenByKernel(tensors.get(i))).isEqualTo(noise(i, SIZE));
+      }
+    }
+  }
+
+  @Test
+  void aReadErrorIsNamedAndTheNextLeaseTriesAgain() {
+    try (Rig rig = spilling(64 * MIB)) {
+      Tensor first = compute(rig, 16).getFirst();
+      disk.readsFail = true;
+      rig.store.prefetch(List.of(first));
+      assertThatThrownBy(() -> rig.touch(first))
+          .isInstanceOf(DataException.class)
+          .hasMessageContaining("Input/output error");
+      rig.checkBooks();
+      disk.readsFail = false;
+      assertThat(rig.seenByKernel(first)).isEqualTo(noise(0, SIZE));
+    }
+  }
+
+  @Test
+  void aSlowDiskHoldsUpOnlyThoseWhoNeedItAndTheyShareTheRead() {
+    try (Rig rig = spilling(64 * MIB)) {
+      List<Tensor> tensors = compute(rig, 16);
+      rig.store.evict(tensors.get(12));
+      rig.checkBooks();
+      CountDownLatch gate = new CountDownLatch(1);
+      disk.beforeRead = () -> Rig.await(gate);
+      CompletableFuture<byte[]> one = Rig.untilBlocked(() -> rig.seenByKernel(tensors.getFirst()));
+      CompletableFuture<byte[]> other =
+          Rig.untilBlocked(() -> rig.seenByKernel(tensors.getFirst()));
+      assertThat(rig.seenByKernel(tensors.getLast())).isEqualTo(noise(15, SIZE));
+      gate.countDown();
+      assertThat(one.join()).isEqualTo(noise(0, SIZE)).isEqualTo(other.join());
+      assertThat(rig.store.statistics().bytesToDevice()).isEqualTo(SIZE);
+    }
+  }
+
+  @Test
+  void spaceOnDiskIsReused() throws IOException {
+    try (Rig rig = spilling(64 * MIB)) {
+      List<Tensor> tensors = compute(rig, 16);
+      for (int round = 0; round < 10; round++) {
+        tensors.forEach(tensor -> rig.write(tensor, noise(99, SIZE)));
+      }
+      assertThat(rig.store.statistics().bytesToDisk()).isGreaterThan(20 * MIB);
+      assertThat(disk.size()).isLessThanOrEqualTo(16 * SIZE);
+    }
+  }
+
+  @Test
+  void aTensorLargerThanTheHostBudgetPassesThroughToANamelessFile() {
+    try (Rig rig =
+        new Rig(
+            options -> {
+              options.host = 256 * KIB;
+              options.disk = 64 * MIB;
+              options.folder = folder;
+            })) {
+      Tensor tensor = rig.computed("x", noise(1, 3 * MIB + 17));
+      // An interrupt closes a channel that its thread uses, so the caller's must not reach it.
+      rig.store.evict(tensor);
+      Thread.currentThread().interrupt();
+      try (Arena arena = Arena.ofConfined()) {
+        MemorySegment copy = arena.allocate(tensor.byteSize());
+        assertThat(rig.store.copyOut(tensor, Sink.of(copy))).isCompleted();
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(copy.toArray(ValueLayout.JAVA_BYTE)).isEqualTo(noise(1, 3 * MIB + 17));
+      }
+      assertThat(rig.seenByKernel(tensor)).isEqualTo(noise(1, 3 * MIB + 17));
+      if (folder.getFileSystem().supportedFileAttributeViews().contains("posix")) {
+        assertThat(folder).isEmptyDirectory();
+      }
+    }
+    assertThat(folder).isEmptyDirectory();
+  }
+}
