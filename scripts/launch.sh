@@ -26,7 +26,7 @@ launch() {
       -cp "$lib/*:$benchmark_lib/*" dev.headroom.benchmarks.Main)
   else
     local native=dev.headroom.cli,dev.headroom.backend.host,dev.headroom.backend.opencl,jocl
-    native+=,dev.headroom.backend.cuda,jcuda
+    native+=,dev.headroom.backend.cuda,jcuda,com.github.luben.zstd_jni
     options+=("--enable-native-access=$native"
       --module-path "$lib" --module dev.headroom.cli/dev.headroom.cli.Main)
   fi

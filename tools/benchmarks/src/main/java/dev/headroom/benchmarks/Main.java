@@ -1,6 +1,8 @@
 package dev.headroom.benchmarks;
 
 import dev.headroom.api.Backend;
+import dev.headroom.benchmarks.allocation.AllocationBenchmark;
+import dev.headroom.benchmarks.codec.CodecBenchmark;
 import dev.headroom.cli.Backends;
 import dev.headroom.cli.Failures;
 import dev.headroom.cli.StandardError;
@@ -29,7 +31,9 @@ public final class Main implements Callable<Integer> {
     paced,
     sweep,
     disk,
-    lease
+    lease,
+    codec,
+    allocation
   }
 
   @Parameters(paramLabel = "NAME", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
@@ -53,6 +57,12 @@ public final class Main implements Callable<Integer> {
       paramLabel = "DIR",
       description = "The disk to measure. Default: ${DEFAULT-VALUE}.")
   private Path spillFolder = Path.of("/var/tmp");
+
+  @Option(
+      names = "--rounds",
+      paramLabel = "N",
+      description = "For allocation, at about three minutes each. Default: ${DEFAULT-VALUE}.")
+  private int rounds = 3;
 
   @Option(
       names = {"-h", "--help"},
@@ -89,6 +99,14 @@ public final class Main implements Callable<Integer> {
         case sweep -> SweepBenchmark.run(report);
         case disk -> DiskBenchmark.run(report, spillFolder);
         case lease -> LeaseBenchmark.run(report);
+        case codec -> {
+          report.heading("codec");
+          CodecBenchmark.run(report.out(), data.resolve("gpt2-tiny"));
+        }
+        case allocation -> {
+          report.heading("allocation");
+          AllocationBenchmark.run(report.out(), rounds);
+        }
       }
     }
     return 0;
