@@ -12,6 +12,8 @@ import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The providers of one SPI, by name. One that fails to load does not take the others down. */
 final class Providers<T> {
@@ -61,7 +63,7 @@ final class Providers<T> {
   }
 
   /** The one provider with a name, in any letter case. */
-  T named(String name) {
+  T named(String name, String... otherChoices) {
     List<T> found = byName.getOrDefault(key(name), List.of());
     if (found.size() > 1) {
       throw new IllegalArgumentException(
@@ -71,7 +73,7 @@ final class Providers<T> {
     }
     if (found.isEmpty()) {
       throw new IllegalArgumentException(
-          "There is no %s named '%s'; %s".formatted(kind, name, this));
+          "There is no %s named '%s'; %s".formatted(kind, name, describe(otherChoices)));
     }
     return found.getFirst();
   }
@@ -80,11 +82,11 @@ final class Providers<T> {
     return name.strip().toLowerCase(Locale.ROOT);
   }
 
-  @Override
-  public String toString() {
-    return (byName.isEmpty()
-            ? "none was found"
-            : "choose from " + String.join(", ", byName.keySet()))
+  private String describe(String... otherChoices) {
+    String choices =
+        Stream.concat(byName.keySet().stream(), Stream.of(otherChoices))
+            .collect(Collectors.joining(", "));
+    return (choices.isEmpty() ? "none was found" : "choose from " + choices)
         + (failures.isEmpty() ? "" : ". These failed to load: " + String.join("; ", failures));
   }
 }

@@ -199,7 +199,7 @@ final class RuntimeBuilder implements Headroom.Builder {
     Providers<Codec> codecs =
         Providers.load(Codec.class, "codec", Codec::name, List.copyOf(addedCodecs));
     Function<String, @Nullable Codec> codecNamed =
-        name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.named(name);
+        name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.named(name, NO_CODEC);
     return new StoreSettings(
         hostBudget != null
             ? hostBudget.bytesOutOf(DefaultBudgets.totalHostBytes())

@@ -106,7 +106,7 @@ class EncodedTensorTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"float16, 0.5, 12MiB, 0", "bfloat16, 0.5, 2MiB, 14MiB", "int8, 0.266, 2MiB, 14MiB"})
+  @CsvSource({"float16, 0.5, 12MiB, 0", "bfloat16, 0.5, 2MiB, 9MiB", "int8, 0.266, 2MiB, 6MiB"})
   void encodedBytesAreWhatCount(String codec, double ratio, String host, String disk) {
     float[] values = noise(4 << 20);
     try (Headroom headroom = runtime(host, disk).open()) {

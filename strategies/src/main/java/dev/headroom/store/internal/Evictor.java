@@ -49,9 +49,10 @@ final class Evictor {
   /** How many bytes may be on their way in ahead of need, and as many on their way out. */
   long slackBytes() {
     long budget = device.pool.usableBudgetBytes();
-    long overflow = tiers.storages.tensorBytes - budget;
-    return Math.min(
-        Math.max(overflow / OVERFLOW_PER_SLACK_BYTE, 1), (long) (budget * MOST_SLACK_OF_BUDGET));
+    double overflow = Math.max(0, tiers.storages.tensorBytes - budget);
+    // The less of the whole that fits, the less is lost by keeping fewer tensors in place.
+    double slack = overflow / OVERFLOW_PER_SLACK_BYTE * overflow / (overflow + budget + 1);
+    return (long) Math.max(1, Math.min(slack, budget * MOST_SLACK_OF_BUDGET));
   }
 
   /** Evicts windows one at a time, best first. */

@@ -50,14 +50,14 @@ final class FreeSpans {
     return fit == null ? null : carve(fit, length, alignment);
   }
 
-  /** Takes as many whole aligned units of the longest free span as the limit allows, if any. */
-  @Nullable Span takeUpTo(long limit, long unit) {
+  /** Takes as many whole aligned units of the longest free span as the limit allows, if enough. */
+  @Nullable Span takeUpTo(long limit, long least, long unit) {
     if (byLength.isEmpty()) {
       return null;
     }
     Span longest = byLength.last();
     long length = Math.min(limit, usableBytes(longest, unit)) & -unit;
-    return length <= 0 ? null : carve(longest, length, unit);
+    return length < least ? null : carve(longest, length, unit);
   }
 
   /** Takes a span if it is free and touches no other free bytes. */

@@ -58,9 +58,10 @@ final class Ingest {
                   MemorySegment encoded =
                       encoding.encodeAndRound(tensor, page.span, extent.segment(), slot.scratch);
                   if (encoded != null && encoded.byteSize() < extent.length()) {
-                    extent.segment().copyFrom(encoded);
-                    page.host = extent.slice(0, encoded.byteSize());
-                    page.encoding = encoding;
+                    try (var _ = monitor.enter()) {
+                      page.host = pages.shrink(extent, encoded);
+                      page.encoding = encoding;
+                    }
                   }
                 }
               });
@@ -83,10 +84,11 @@ final class Ingest {
       long length = pages.pageEnd(span.start(), span.end()) - span.start();
       Extent extent =
           tiers.hostRoom.await(
-              length, draft, () -> pages.slabs.takeUpTo(length, span.length(), true));
+              length,
+              draft,
+              () -> pages.slabs.takeUpTo(length, pages.leastFragment(length), span.length(), true));
       Page page = new Page(draft, new Span(span.start(), span.start() + extent.length()));
       page.host = extent;
-      long kept = 0;
       pages.busyWorkers++;
       try {
         monitor.unlocked(
@@ -94,10 +96,11 @@ final class Ingest {
               extent.earlierUse().block();
               writer.accept(page, extent);
             });
-        kept = page.host.length();
         pages.add(page);
+      } catch (RuntimeException | Error e) {
+        pages.slabs.free(page.host, Fence.NONE);
+        throw e;
       } finally {
-        pages.slabs.free(extent.slice(kept, extent.length() - kept), Fence.NONE);
         pages.busyWorkers--;
         monitor.signal();
       }

@@ -2,6 +2,7 @@ package dev.headroom.store.internal;
 
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Fence;
+import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -36,6 +37,29 @@ final class Pages {
   /** The end of the longest page that starts at a position, keeping to the codecs' blocks. */
   long pageEnd(long position, long limit) {
     return Math.min(limit, (position & -Codec.BLOCK_BYTES) + pageBytes);
+  }
+
+  /**
+   * The shortest page worth making in place of one of this length. Short ones are slow to move and
+   * padded on disk, so spilling comes first while the disk has room.
+   */
+  long leastFragment(long length) {
+    boolean canSpill = spillFile.spareBytes() >= 2 * pageBytes;
+    return Math.max(PinnedSlabs.OS_PAGE_BYTES, canSpill ? length / 2 + 1 : 0);
+  }
+
+  /**
+   * Replaces the bytes of an extent that nothing reads with fewer. They go where they fit best, or
+   * each page would leave a gap behind it, and stay in place if the host has no other room.
+   */
+  Extent shrink(Extent plain, MemorySegment encoded) {
+    long length = encoded.byteSize();
+    Extent elsewhere = slabs.takeIdle(length, length);
+    long kept = elsewhere == null ? length : 0;
+    Extent target = elsewhere == null ? plain.slice(0, length) : elsewhere;
+    target.segment().copyFrom(encoded);
+    slabs.free(plain.slice(kept, plain.length() - kept), Fence.NONE);
+    return target;
   }
 
   /** Adds a page that is on the host, in a gap. */

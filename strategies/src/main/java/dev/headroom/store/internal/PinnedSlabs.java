@@ -112,33 +112,33 @@ final class PinnedSlabs {
    * Like {@link #takeUpTo}, for a download. A stream waits for the memory's last owner at no cost
    * to the caller, so reuse comes before growth.
    */
-  @Nullable Extent takeForStream(long length, long demand, boolean mayBlock) {
+  @Nullable Extent takeForStream(long length, long least, long demand, boolean mayBlock) {
     retire();
     Span span = free.take(length, alignmentFor(length));
     Extent extent = span != null ? extent(span, Fence.NONE) : takePending(length);
-    return extent != null ? extent : takeUpTo(length, demand, mayBlock);
+    return extent != null ? extent : takeUpTo(length, least, demand, mayBlock);
   }
 
-  /** Takes up to so many bytes, in whole OS pages if fewer, so that fragments are no loss. */
-  @Nullable Extent takeUpTo(long length, long demand, boolean mayBlock) {
+  /** Takes so many bytes, or else a fragment of whole OS pages that has at least {@code least}. */
+  @Nullable Extent takeUpTo(long length, long least, long demand, boolean mayBlock) {
     Extent extent = takeIdle(length, demand);
     if (extent == null) {
       extent = takePending(length);
     }
     if (extent == null) {
-      extent = takeFragment(length);
+      extent = takeFragment(length, least);
     }
     if (extent == null && mayBlock && !pending.isEmpty()) {
       awaitPending();
-      return takeUpTo(length, demand, false);
+      return takeUpTo(length, least, demand, false);
     }
     return extent;
   }
 
-  private @Nullable Extent takeFragment(long limit) {
-    Span span = free.takeUpTo(limit, OS_PAGE_BYTES);
-    if (span == null && grow(OS_PAGE_BYTES, limit)) {
-      span = free.takeUpTo(limit, OS_PAGE_BYTES);
+  private @Nullable Extent takeFragment(long limit, long least) {
+    Span span = free.takeUpTo(limit, least, OS_PAGE_BYTES);
+    if (span == null && least < limit && grow(least, limit)) {
+      span = free.takeUpTo(limit, least, OS_PAGE_BYTES);
     }
     return span == null ? null : extent(span, Fence.NONE);
   }

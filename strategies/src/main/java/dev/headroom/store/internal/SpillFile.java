@@ -154,7 +154,7 @@ final class SpillFile {
     List<Span> places = new ArrayList<>();
     for (long left = space; left > 0; left -= places.getLast().length()) {
       Span whole = free.take(left, UNIT);
-      places.add(whole != null ? whole : Objects.requireNonNull(free.takeUpTo(left, UNIT)));
+      places.add(whole != null ? whole : Objects.requireNonNull(free.takeUpTo(left, UNIT, UNIT)));
     }
     return places;
   }

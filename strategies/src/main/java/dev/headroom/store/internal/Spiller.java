@@ -1,7 +1,6 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.api.DataException;
-import dev.headroom.pool.internal.Fence;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
@@ -136,7 +135,6 @@ final class Spiller {
     }
   }
 
-  // The encoded bytes replace the plain ones in place, so encoding needs no room of its own.
   private void encode(Page page, Extent extent, Encoding encoding) {
     Span span = page.span;
     MemorySegment encoded;
@@ -160,14 +158,11 @@ final class Spiller {
     if (page.discarded || page.pins > 1) {
       return;
     }
-    long length = encoded.byteSize();
-    extent.segment().copyFrom(encoded);
     pages.change(
         page,
         () -> {
-          page.host = extent.slice(0, length);
+          page.host = pages.shrink(extent, encoded);
           page.encoding = encoding;
         });
-    pages.slabs.free(extent.slice(length, extent.length() - length), Fence.NONE);
   }
 }

@@ -44,7 +44,8 @@ final class WriteBack {
     List<Extent> extents = new ArrayList<>();
     for (long at = run.start(); at < run.end(); at += extents.getLast().length()) {
       long length = pages.pageEnd(at, run.end()) - at;
-      Extent extent = pages.slabs.takeForStream(length, run.end() - at, mayBlock);
+      Extent extent =
+          pages.slabs.takeForStream(length, pages.leastFragment(length), run.end() - at, mayBlock);
       if (extent == null) {
         break;
       }
