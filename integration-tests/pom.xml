@@ -13,6 +13,10 @@
   <artifactId>headroom-integration-tests</artifactId>
   <description>The stand-in CUDA driver, and tests of the whole product</description>
 
+  <properties>
+    <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.headroom</groupId>

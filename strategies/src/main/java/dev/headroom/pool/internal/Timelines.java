@@ -28,7 +28,7 @@ public final class Timelines {
   }
 
   private Timeline add(DeviceStream stream) {
-    if (!stream.device().equals(device)) {
+    if (!device.equals(stream.device())) {
       throw new IllegalArgumentException(
           "The stream belongs to another device; make it with headroom.device().newStream()");
     }
