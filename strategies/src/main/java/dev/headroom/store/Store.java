@@ -12,7 +12,8 @@ import java.util.concurrent.CompletableFuture;
  * it.
  *
  * <p>A closed tensor throws {@link IllegalStateException}, and one from another runtime {@link
- * IllegalArgumentException}.
+ * IllegalArgumentException}, as does a view that is given a mark, a priority or a group. Marking a
+ * tensor that shares its bytes with a duplicate gives it its own, which needs room.
  */
 public interface Store {
   /** Starts asking for tensors to be held on the device, for work on a stream. */

@@ -19,6 +19,9 @@ import org.jspecify.annotations.Nullable;
  * finds the memory taken, gives them all up before it waits. Called under the lock.
  */
 final class Admission {
+  /** Freeing a buffer tells no one, to stay fast, so a wait for memory looks again this often. */
+  private static final long MEMORY_POLL_NANOS = 20_000_000;
+
   private final Monitor monitor;
   private final Storages storages;
   private final TierCounters stalls;
@@ -250,7 +253,10 @@ final class Admission {
       return false;
     }
     long start = System.nanoTime();
-    monitor.awaitLeases(wait, patience.nanos, stalls);
+    monitor.awaitLeases(
+        wait,
+        Math.min(patience.nanos, wait.needsAll() ? Long.MAX_VALUE : MEMORY_POLL_NANOS),
+        stalls);
     patience.nanos -= System.nanoTime() - start;
     return true;
   }

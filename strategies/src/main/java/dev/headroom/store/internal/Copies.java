@@ -103,16 +103,20 @@ final class Copies {
 
   private void read(Claim claim, PieceReader.Visitor visitor) {
     Span span = claim.span();
-    Storage storage;
-    Fence kernels = Fence.NONE;
     try (var _ = monitor.enter()) {
-      storage = claim.storage();
-      for (Window window : storage.windows.overlapping(span)) {
-        kernels = window.dirty.overlaps(span) ? kernels.and(window.writes.fence()) : kernels;
-      }
+      Storage storage = claim.storage();
+      Fence kernels =
+          storage.windows.overlapping(span).stream()
+              .filter(window -> window.dirty.overlaps(span))
+              .map(window -> window.writes.fence())
+              .reduce(Fence.NONE, Fence::and);
+      // Waited for before taking a slot, which loads need meanwhile.
+      monitor.unlocked(kernels::block);
+      tiers.storages.using(storage, () -> monitor.unlocked(() -> read(storage, span, visitor)));
     }
-    // Waited for before taking a slot, which loads need meanwhile.
-    kernels.block();
+  }
+
+  private void read(Storage storage, Span span, PieceReader.Visitor visitor) {
     for (long at = span.start(); at < span.end(); ) {
       try (Staging.Slot slot = tiers.staging.take()) {
         at =
@@ -195,6 +199,8 @@ final class Copies {
         return false;
       }
       with.writePreparation.unshare(claim.entry(), monitor::unlocked);
+      Window kept =
+          claim.storage().marks.keepResident() ? tiers.device.serving(claim.tensor) : null;
       Window window =
           with.placer.makeWindow(
               claim.tensor, tiers.link.uploads, with.evictor.round(_ -> true, true), false);
@@ -209,10 +215,18 @@ final class Copies {
           monitor.unlocked(() -> stage(window, piece, filler));
         }
         isolate(claim);
-        tiers.device.noteWrite(window, span);
+        if (kept != null && !kept.dropped) {
+          tiers.link.copy(window, kept, span, tiers.link.uploads);
+          tiers.device.noteWrite(kept, span);
+        } else {
+          tiers.device.noteWrite(window, span);
+        }
       } finally {
         tiers.device.unpin(window);
         tiers.device.workerPins--;
+        if (window.dirty.isEmpty() && window.pins == 0) {
+          tiers.device.drop(window);
+        }
       }
       return true;
     }

@@ -48,7 +48,7 @@ final class Deduplicator {
   }
 
   private boolean isComparable(Storage storage) {
-    if (storage.marks.discardable()) {
+    if (!storage.marks.allowSharing()) {
       return false;
     }
     long onHost = 0;

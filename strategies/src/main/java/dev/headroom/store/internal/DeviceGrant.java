@@ -186,9 +186,7 @@ final class DeviceGrant extends Grant implements Lease {
   void lookAhead(boolean missed) {
     try {
       if (missed) {
-        for (Claim claim : claims) {
-          with.prefetcher.fetchGroup(claim.entry());
-        }
+        with.prefetcher.fetchGroups(Arrays.stream(claims).map(claim -> claim.tensor).toList());
       }
       if (with.outlook.isAwake()) {
         with.prefetcher.fetchExpected(timeline, fetchedBytes);

@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps the books of the device tier as windows come, are used, and go. Under the lock. */
@@ -25,8 +26,11 @@ final class DeviceTier {
   long prefetchesUsed;
   long prefetchesWasted;
 
-  /** The windows that leases or loads hold. */
+  /** The windows that leases or loads hold, other than those that are kept resident. */
   long pinnedBytes;
+
+  private long keptBytes;
+  private final Residency kept = new Residency();
 
   /** The pins that workers hold, and will soon let go. */
   int workerPins;
@@ -46,7 +50,12 @@ final class DeviceTier {
 
   /** What tensors could have if all that is unpinned were evicted, before any rounding. */
   long attainableBytes() {
-    return pool.usableBudgetBytes() - pool.liveBufferBytes() - pinnedBytes;
+    return everAttainableBytes() - pinnedBytes;
+  }
+
+  /** The same, once every lease has closed. */
+  long everAttainableBytes() {
+    return pool.usableBudgetBytes() - pool.liveBufferBytes() - keptBytes;
   }
 
   /** Gives a tensor a new window if the pool has room without an eviction. */
@@ -82,16 +91,14 @@ final class DeviceTier {
   }
 
   void pin(Window window) {
-    if (window.pins++ == 0) {
-      pinnedBytes += window.byteSize;
-      window.scope.pinnedBytes += window.byteSize;
+    if (window.pins++ == 0 && !window.kept) {
+      countPinned(window, 1);
     }
   }
 
   void unpin(Window window) {
-    if (--window.pins == 0) {
-      pinnedBytes -= window.byteSize;
-      window.scope.pinnedBytes -= window.byteSize;
+    if (--window.pins == 0 && !window.kept) {
+      countPinned(window, -1);
     }
   }
 
@@ -135,30 +142,49 @@ final class DeviceTier {
     windows.forEach(this::enlist);
   }
 
-  /** The resident sets, lowest priority first. */
+  /** The sets from which victims come, lowest priority first. */
   Collection<Residency> residencies() {
     return byPriority.values();
   }
 
   /** A copy of the list of all windows. */
   List<Window> windows() {
-    return residencies().stream()
+    return Stream.concat(Stream.of(kept), residencies().stream())
         .flatMap(residency -> residency.all().reversed().stream())
         .toList();
   }
 
   private void enlist(Window window) {
+    Marks marks = window.storage.marks;
+    window.kept = marks.keepResident();
+    countKept(window, 1);
     window.residency =
-        byPriority.computeIfAbsent(window.storage.marks.priority(), _ -> new Residency());
+        window.kept ? kept : byPriority.computeIfAbsent(marks.priority(), _ -> new Residency());
     window.residency.add(window);
   }
 
   private void delist(Window window) {
     int priority = window.storage.marks.priority();
+    countKept(window, -1);
     window.residency().remove(window);
-    if (priority != 0 && window.residency().isEmpty()) {
+    if (priority != 0 && !window.kept && window.residency().isEmpty()) {
       byPriority.remove(priority);
     }
+  }
+
+  private void countKept(Window window, int sign) {
+    if (window.kept) {
+      keptBytes += sign * window.byteSize;
+      window.scope.keptBytes += sign * window.byteSize;
+      if (window.pins > 0) {
+        countPinned(window, -sign);
+      }
+    }
+  }
+
+  private void countPinned(Window window, int sign) {
+    pinnedBytes += sign * window.byteSize;
+    window.scope.pinnedBytes += sign * window.byteSize;
   }
 
   private void countBytes(Window window, int sign) {

@@ -1,8 +1,10 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.store.Source;
-import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** A tensor, whatever its names and views: what leases on it claim, and where its bytes are. */
@@ -16,7 +18,7 @@ final class Entry {
   @Nullable Source source;
 
   /** The tensors that move with it, itself among them. */
-  List<StoredTensor> group = List.of();
+  Map<Entry, StoredTensor> group = Map.of();
 
   /** Keep storages that it has left alive, while its own leases still read them. */
   List<Entry> standIns = List.of();
@@ -28,7 +30,7 @@ final class Entry {
   private int claimCount;
   private int wholeReaders;
   private boolean hasWholeWriter;
-  private List<Claim> rangeClaims = List.of();
+  private Set<Claim> rangeClaims = Set.of();
 
   int openNames;
   boolean leasedOnDevice;
@@ -53,8 +55,8 @@ final class Entry {
 
   void leaveGroup() {
     if (!group.isEmpty()) {
-      group.removeIf(member -> member.entry == this);
-      group = List.of();
+      group.remove(this);
+      group = Map.of();
     }
   }
 
@@ -65,7 +67,7 @@ final class Entry {
   void add(Claim claim) {
     count(claim, 1);
     if (!claim.tensor.isWhole) {
-      rangeClaims = rangeClaims.isEmpty() ? new ArrayList<>() : rangeClaims;
+      rangeClaims = rangeClaims.isEmpty() ? new LinkedHashSet<>() : rangeClaims;
       rangeClaims.add(claim);
     }
   }

@@ -192,7 +192,7 @@ final class Evictor {
 
   private void evictGroup(Storage evicted, Predicate<Window> eligible) {
     for (Entry entry : evicted.entries) {
-      for (StoredTensor mate : entry.group) {
+      for (StoredTensor mate : entry.group.values()) {
         if (mate.entry.storage != evicted) {
           mate.entry.storage.windows.all().stream().filter(eligible).forEach(w -> evict(w, false));
         }

@@ -7,8 +7,10 @@ import dev.headroom.pool.internal.Fence;
 import dev.headroom.store.HostLease;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -70,20 +72,8 @@ final class HostGrant extends Grant implements HostLease {
       shortage = tooLarge();
       return false;
     }
-    try {
-      for (int i = 0; i < claims.length; i++) {
-        if (claims[i].isExclusive()) {
-          with.writePreparation.unshare(claims[i].entry(), with.slowForCaller);
-        }
-      }
-      for (int i = 0; i < claims.length; i++) {
-        find(i);
-      }
-      while (!isolateWrites()) {
-        // Until all are ready at the same moment.
-      }
-    } catch (OutOfBudgetException e) {
-      shortage = e;
+    // A range that is used in place may sit in the way of the room that another needs.
+    if (!findAll(true) && !findAll(false)) {
       return false;
     }
     for (int i = 0; i < claims.length; i++) {
@@ -94,7 +84,29 @@ final class HostGrant extends Grant implements HostLease {
     return true;
   }
 
-  private void find(int index) {
+  private boolean findAll(boolean mayUseInPlace) {
+    letGo();
+    try {
+      for (Claim claim : claims) {
+        if (claim.isExclusive()) {
+          with.writePreparation.unshare(claim.entry(), with.slowForCaller);
+        }
+      }
+      IntStream.range(0, claims.length)
+          .boxed()
+          .sorted(Comparator.comparingLong(index -> -claims[index].span().length()))
+          .forEachOrdered(index -> find(index, mayUseInPlace));
+      while (!isolateWrites()) {
+        // Until all are ready at the same moment.
+      }
+      return true;
+    } catch (OutOfBudgetException e) {
+      shortage = e;
+      return false;
+    }
+  }
+
+  private void find(int index, boolean mayUseInPlace) {
     Claim claim = claims[index];
     Span span = claim.span();
     if (span.isEmpty()) {
@@ -112,7 +124,7 @@ final class HostGrant extends Grant implements HostLease {
         tiers.writeBack.clean(window, span, false);
       }
     }
-    Place place = inPlace(claim);
+    Place place = mayUseInPlace ? inPlace(claim) : null;
     if (place != null) {
       places[index] = place;
       tiers.monitor.unlocked(place.extent().earlierUse()::block);
@@ -121,15 +133,19 @@ final class HostGrant extends Grant implements HostLease {
     Extent extent =
         tiers.hostRoom.await(span.length(), storage, () -> pages.slabs.take(span.length()));
     places[index] = new Place(extent, List.of());
-    tiers.runForCaller(
-        () -> {
-          extent.earlierUse().block();
-          if (claim.needsContents()) {
-            try (Staging.Slot slot = tiers.staging.take()) {
-              tiers.reader.copy(storage, span, slot, PieceReader.Caching.NONE, extent.segment());
-            }
-          }
-        });
+    tiers.storages.using(
+        storage,
+        () ->
+            tiers.runForCaller(
+                () -> {
+                  extent.earlierUse().block();
+                  if (claim.needsContents()) {
+                    try (Staging.Slot slot = tiers.staging.take()) {
+                      tiers.reader.copy(
+                          storage, span, slot, PieceReader.Caching.NONE, extent.segment());
+                    }
+                  }
+                }));
   }
 
   private @Nullable Place inPlace(Claim claim) {

@@ -1,7 +1,10 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceException;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.pool.internal.Fence;
+import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -10,12 +13,17 @@ final class HostRoom {
   /** Spilling starts ahead of need, once less than this share of the budget is easy to get. */
   private static final int SPILL_AHEAD_DIVISOR = 8;
 
+  private static final System.Logger LOG = System.getLogger(HostRoom.class.getName());
+
+  private final Executor waiter;
   private final Monitor monitor;
   private final Pages pages;
   private final Spiller spiller;
   private final DeviceTier device;
+  private boolean awaitingFrees;
 
-  HostRoom(Monitor monitor, Pages pages, Spiller spiller, DeviceTier device) {
+  HostRoom(Monitor monitor, Pages pages, Spiller spiller, DeviceTier device, Executor waiter) {
+    this.waiter = waiter;
     this.monitor = monitor;
     this.pages = pages;
     this.spiller = spiller;
@@ -25,10 +33,14 @@ final class HostRoom {
   /**
    * Takes one step towards having room.
    *
-   * @param needed whether the caller cannot do without, and so should hear of a failed disk
+   * @param needed whether the caller cannot do without
    * @param destination the storage that the room is for, whose own pages are spared
    */
   Progress make(long byteSize, boolean needed, Storage destination) {
+    if (pages.slabs.hasPendingFrees()
+        && pages.slabs.spareBytes() >= Math.min(byteSize, pages.pageBytes)) {
+      return awaitFrees();
+    }
     for (Page page : pages.backed) {
       if (page.pins == 0) {
         pages.dropFromHost(page);
@@ -44,10 +56,29 @@ final class HostRoom {
     if (needed && dropCopiesOfResidentBytes(byteSize, destination)) {
       return Progress.MADE;
     }
-    if (needed) {
-      spiller.reportFailure();
+    return pages.slabs.hasPendingFrees() ? awaitFrees() : Progress.NO_ROOM_BELOW;
+  }
+
+  // A worker does the waiting, since the transfers may be behind kernels and the lock is held here.
+  private Progress awaitFrees() {
+    if (!awaitingFrees) {
+      awaitingFrees = true;
+      Fence frees = pages.slabs.pendingFrees();
+      waiter.execute(
+          () -> {
+            try {
+              frees.block();
+            } catch (DeviceException e) {
+              LOG.log(System.Logger.Level.DEBUG, "Whoever tries again will meet this too", e);
+            } finally {
+              try (var _ = monitor.enter()) {
+                awaitingFrees = false;
+                monitor.signal();
+              }
+            }
+          });
     }
-    return Progress.NO_ROOM_BELOW;
+    return Progress.PENDING;
   }
 
   /** Waits, on a worker or in a host lease, until an attempt to take host memory succeeds. */
@@ -74,7 +105,12 @@ final class HostRoom {
   }
 
   /** Explains that the host, and the disk if there is one, cannot take so many more bytes. */
-  OutOfBudgetException shortage(long byteSize) {
+  RuntimeException shortage(long byteSize) {
+    RuntimeException diskFailure = spiller.takeFailure();
+    if (diskFailure != null) {
+      return diskFailure;
+    }
+    boolean diskIsFull = pages.spillFile.spareBytes() < pages.pageBytes;
     long hostBudget = pages.slabs.ledger().limit();
     long diskBudget = pages.spillFile.ledger().limit();
     String host =
@@ -84,8 +120,10 @@ final class HostRoom {
     String disk =
         diskBudget == 0
             ? "there is no disk budget"
-            : "the disk budget of %s is used up".formatted(new ByteSize(diskBudget));
-    return (diskBudget == 0
+            : diskIsFull
+                ? "the disk budget of %s is used up".formatted(new ByteSize(diskBudget))
+                : "host leases keep the rest from spilling";
+    return (diskBudget == 0 || !diskIsFull
             ? OutOfBudgetException.builder(OutOfBudgetException.Limit.HOST, byteSize, hostBudget)
             : OutOfBudgetException.builder(OutOfBudgetException.Limit.DISK, byteSize, diskBudget))
         .build(

@@ -86,7 +86,7 @@ final class Ingest {
           tiers.hostRoom.await(
               length,
               draft,
-              () -> pages.slabs.takeUpTo(length, pages.leastFragment(length), span.length(), true));
+              () -> pages.slabs.takeUpTo(length, pages.leastFragment(length), span.length()));
       Page page = new Page(draft, new Span(span.start(), span.start() + extent.length()));
       page.host = extent;
       pages.busyWorkers++;

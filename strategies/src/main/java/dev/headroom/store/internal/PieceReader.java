@@ -6,6 +6,7 @@ import dev.headroom.pool.internal.Fence;
 import dev.headroom.store.Source;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.FileSystemException;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -15,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  * lock to find and pin them, and gives it up to read and decode.
  */
 final class PieceReader {
+  private static final System.Logger LOG = System.getLogger(PieceReader.class.getName());
+
   private final Monitor monitor;
   private final Pages pages;
   private final Link link;
@@ -179,7 +182,7 @@ final class PieceReader {
       long share =
           monitor.unlockedGet(
               () -> {
-                readFully(name, source, blocks.start(), plain);
+                readAnySource(storage, name, source, blocks.start(), plain);
                 return hash ? Fingerprint.of(blocks.start(), plain) : 0;
               });
       if (hash && fingerprint != null) {
@@ -207,6 +210,33 @@ final class PieceReader {
     }
   }
 
+  /** Duplicates each have a source, and one that fails must not take the others' tensors down. */
+  private void readAnySource(
+      Storage storage, String tensor, Source first, long offset, MemorySegment target) {
+    try {
+      readFully(tensor, first, offset, target);
+    } catch (RuntimeException failure) {
+      List<Source> others;
+      try (var _ = monitor.enter()) {
+        others =
+            storage.entries.stream()
+                .map(entry -> entry.source)
+                .filter(Objects::nonNull)
+                .filter(other -> !other.equals(first))
+                .toList();
+      }
+      for (Source other : others) {
+        try {
+          readFully(tensor, other, offset, target);
+          return;
+        } catch (RuntimeException alsoFailed) {
+          LOG.log(System.Logger.Level.DEBUG, "A duplicate's source failed too", alsoFailed);
+        }
+      }
+      throw failure;
+    }
+  }
+
   /** Reads from the user's source, naming the tensor if that fails. */
   static void readFully(String tensor, Source source, long offset, MemorySegment target) {
     try {
@@ -219,7 +249,12 @@ final class PieceReader {
   private static DataException unreadable(String tensor, Object origin, IOException cause) {
     return new DataException(
         "Cannot read tensor '%s' from %s: %s"
-            .formatted(tensor, origin, Objects.requireNonNullElse(cause.getMessage(), cause)),
+            .formatted(
+                tensor,
+                origin,
+                cause instanceof FileSystemException || cause.getMessage() == null
+                    ? cause
+                    : cause.getMessage()),
         cause);
   }
 

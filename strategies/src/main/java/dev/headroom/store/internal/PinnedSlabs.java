@@ -97,13 +97,9 @@ final class PinnedSlabs {
     if (extent == null) {
       extent = takePending(length);
     }
-    if (extent == null && spareBytes() >= length) {
-      awaitPending();
+    if (extent == null && spareBytes() >= length && pending.isEmpty()) {
+      trim();
       extent = takeIdle(length, length);
-      if (extent == null) {
-        trim();
-        extent = takeIdle(length, length);
-      }
     }
     return extent;
   }
@@ -112,25 +108,21 @@ final class PinnedSlabs {
    * Like {@link #takeUpTo}, for a download. A stream waits for the memory's last owner at no cost
    * to the caller, so reuse comes before growth.
    */
-  @Nullable Extent takeForStream(long length, long least, long demand, boolean mayBlock) {
+  @Nullable Extent takeForStream(long length, long least, long demand) {
     retire();
     Span span = free.take(length, alignmentFor(length));
     Extent extent = span != null ? extent(span, Fence.NONE) : takePending(length);
-    return extent != null ? extent : takeUpTo(length, least, demand, mayBlock);
+    return extent != null ? extent : takeUpTo(length, least, demand);
   }
 
   /** Takes so many bytes, or else a fragment of whole OS pages that has at least {@code least}. */
-  @Nullable Extent takeUpTo(long length, long least, long demand, boolean mayBlock) {
+  @Nullable Extent takeUpTo(long length, long least, long demand) {
     Extent extent = takeIdle(length, demand);
     if (extent == null) {
       extent = takePending(length);
     }
     if (extent == null) {
       extent = takeFragment(length, least);
-    }
-    if (extent == null && mayBlock && !pending.isEmpty()) {
-      awaitPending();
-      return takeUpTo(length, least, demand, false);
     }
     return extent;
   }
@@ -183,16 +175,18 @@ final class PinnedSlabs {
     return slab.memory().segment().asSlice(span.start() - slab.span().start(), span.length());
   }
 
-  private void awaitPending() {
-    for (Pending freed : pending) {
-      freed.lastUse().block();
-    }
-    retire();
+  boolean hasPendingFrees() {
+    return !pending.isEmpty();
   }
 
-  /** Waits for all pending frees, and gives wholly unused slabs back to the driver. */
+  /** The transfers after which all freed memory can be joined up and used again. */
+  Fence pendingFrees() {
+    return pending.stream().map(Pending::lastUse).reduce(Fence.NONE, Fence::and);
+  }
+
+  /** Gives wholly unused slabs back to the driver. */
   void trim() {
-    awaitPending();
+    retire();
     for (Iterator<Slab> all = slabs.values().iterator(); all.hasNext(); ) {
       Slab slab = all.next();
       if (free.takeWhole(slab.span())) {

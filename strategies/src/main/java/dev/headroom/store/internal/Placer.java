@@ -10,6 +10,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Finds device memory for all of a lease's tensors, and pins it. Under the lock. */
@@ -89,8 +90,7 @@ final class Placer {
     Map<TensorScope, Long> wanted = new HashMap<>();
     for (Claim claim : unpinned(claims)) {
       TensorScope scope = claim.entry().scope;
-      if (wanted.merge(scope, claim.span().length(), Long::sum)
-          > scope.deviceLimit - scope.pinnedBytes) {
+      if (wanted.merge(scope, claim.span().length(), Long::sum) > scope.attainableBytes()) {
         return scope;
       }
     }
@@ -99,12 +99,14 @@ final class Placer {
 
   /** Whether the claims would fit if no other lease were open, before any rounding. */
   boolean couldEverFit(Claim[] claims) {
-    long left = device.pool.usableBudgetBytes();
+    long left = device.everAttainableBytes();
     Map<TensorScope, Long> wanted = new HashMap<>();
-    for (Claim claim : distinct(List.of(claims))) {
+    for (Claim claim : unserved(claims, window -> window.kept)) {
       TensorScope scope = claim.entry().scope;
       left -= claim.span().length();
-      if (left < 0 || wanted.merge(scope, claim.span().length(), Long::sum) > scope.deviceLimit) {
+      if (left < 0
+          || wanted.merge(scope, claim.span().length(), Long::sum)
+              > scope.deviceLimit - scope.keptBytes) {
         return false;
       }
     }
@@ -177,10 +179,14 @@ final class Placer {
 
   /** The claims that no one else's pin already pays for. */
   private List<Claim> unpinned(Claim[] claims) {
+    return unserved(claims, window -> !window.isMovable());
+  }
+
+  private List<Claim> unserved(Claim[] claims, Predicate<Window> paidFor) {
     List<Claim> found = new ArrayList<>();
     for (Claim claim : claims) {
       Window window = device.serving(claim.tensor);
-      if (window == null || window.pins == 0) {
+      if (window == null || !paidFor.test(window)) {
         found.add(claim);
       }
     }

@@ -3,8 +3,10 @@ package dev.headroom.store.internal;
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.store.EvictionPolicy;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -36,19 +38,22 @@ final class Prefetcher {
     this.outlook = outlook;
   }
 
-  /** Prefetches what the user asked for, and its groups. False once there is no room. */
-  boolean request(StoredTensor tensor) {
-    if (!fetchAndProtect(tensor)) {
-      return false;
+  /** Prefetches what the user asked for, and then its groups, until there is no room. */
+  void request(List<StoredTensor> tensors) {
+    if (tensors.stream().allMatch(this::fetchAndProtect)) {
+      fetchGroups(tensors);
     }
-    fetchGroup(tensor.entry);
-    return true;
   }
 
-  void fetchGroup(Entry entry) {
-    for (StoredTensor mate : entry.group) {
-      if (mate.entry != entry && !mate.isClosed() && !fetchAndProtect(mate)) {
-        return;
+  void fetchGroups(List<StoredTensor> tensors) {
+    Set<Entry> done = new HashSet<>();
+    for (StoredTensor tensor : tensors) {
+      if (!tensor.entry.group.isEmpty() && done.add(tensor.entry)) {
+        for (StoredTensor mate : tensor.entry.group.values()) {
+          if (done.add(mate.entry) && !fetchAndProtect(mate)) {
+            return;
+          }
+        }
       }
     }
   }
@@ -128,7 +133,7 @@ final class Prefetcher {
   private @Nullable Window place(StoredTensor tensor, Predicate<Window> displaceable) {
     TensorScope scope = tensor.entry.scope;
     long size = tensor.byteSize();
-    if (size > device.attainableBytes() || size > scope.deviceLimit - scope.pinnedBytes) {
+    if (size > device.attainableBytes() || size > scope.attainableBytes()) {
       return null;
     }
     Evictor.Round own = evictor.round(displaceable.and(victim -> victim.scope == scope), false);

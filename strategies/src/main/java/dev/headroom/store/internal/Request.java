@@ -3,7 +3,6 @@ package dev.headroom.store.internal;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.LeaseRequest;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
@@ -22,7 +21,7 @@ abstract class Request<L> implements LeaseRequest<L> {
   private final TensorStore store;
   private Wish[] wishes = new Wish[2];
   private int size;
-  private @Nullable Map<Entry, List<Integer>> positions;
+  private @Nullable Index index;
 
   record Wish(StoredTensor tensor, Access access) {}
 
@@ -48,8 +47,8 @@ abstract class Request<L> implements LeaseRequest<L> {
     return size;
   }
 
-  Wish wish(int index) {
-    return wishes[index];
+  Wish wish(int position) {
+    return wishes[position];
   }
 
   List<Wish> wishes() {
@@ -112,34 +111,56 @@ abstract class Request<L> implements LeaseRequest<L> {
   }
 
   private void add(Wish wish) {
-    if (positions == null && size == LARGEST_SEARCHED) {
-      positions = new HashMap<>();
+    if (index == null && size == LARGEST_SEARCHED) {
+      index = new Index();
       for (int i = 0; i < size; i++) {
-        positionsOf(wishes[i], positions).add(i);
+        index.add(wishes[i], i);
       }
     }
-    List<Integer> candidates = positions == null ? null : positionsOf(wish, positions);
-    int count = candidates == null ? size : candidates.size();
-    int same = -1;
-    for (int i = 0; i < count; i++) {
-      int index = candidates == null ? i : candidates.get(i);
-      same = isSame(wishes[index], wish) ? index : same;
+    int position = index == null ? -1 : index.positionOf(wish);
+    if (index == null || index.mayClash(wish, position < 0 ? null : wishes[position])) {
+      for (int i = 0; i < size; i++) {
+        position = isSame(wishes[i], wish) ? i : position;
+      }
     }
-    if (same >= 0) {
-      wishes[same] = new Wish(wish.tensor(), wish.access().and(wishes[same].access()));
-      return;
+    if (position >= 0) {
+      wishes[position] = new Wish(wish.tensor(), wish.access().and(wishes[position].access()));
+    } else {
+      wishes = size < wishes.length ? wishes : Arrays.copyOf(wishes, 4 * size);
+      position = size++;
+      wishes[position] = wish;
     }
-    if (candidates != null) {
-      candidates.add(size);
+    if (index != null) {
+      index.add(wishes[position], position);
     }
-    if (size == wishes.length) {
-      wishes = Arrays.copyOf(wishes, 4 * size);
-    }
-    wishes[size++] = wish;
   }
 
-  private static List<Integer> positionsOf(Wish wish, Map<Entry, List<Integer>> positions) {
-    return positions.computeIfAbsent(wish.tensor().entry, _ -> new ArrayList<>(1));
+  /** Finds repeats and overlaps in a long request without comparing each pair. */
+  private static final class Index {
+    private final Map<Part, Integer> positions = new HashMap<>();
+    private final Map<Entry, SpanSet> ranges = new HashMap<>();
+    private final Map<Entry, SpanSet> written = new HashMap<>();
+
+    void add(Wish wish, int position) {
+      StoredTensor tensor = wish.tensor();
+      positions.put(Part.of(tensor), position);
+      ranges.computeIfAbsent(tensor.entry, _ -> new SpanSet()).add(tensor.span);
+      if (wish.access() != Access.READ) {
+        written.computeIfAbsent(tensor.entry, _ -> new SpanSet()).add(tensor.span);
+      }
+    }
+
+    int positionOf(Wish wish) {
+      return positions.getOrDefault(Part.of(wish.tensor()), -1);
+    }
+
+    boolean mayClash(Wish wish, @Nullable Wish same) {
+      if (same != null) {
+        return same.access() == Access.READ && wish.access() != Access.READ;
+      }
+      SpanSet taken = (wish.access() == Access.READ ? written : ranges).get(wish.tensor().entry);
+      return taken != null && taken.overlaps(wish.tensor().span);
+    }
   }
 
   private static boolean isSame(Wish earlier, Wish later) {

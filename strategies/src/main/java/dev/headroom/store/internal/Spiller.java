@@ -35,13 +35,11 @@ final class Spiller {
     return failure != null;
   }
 
-  /** Throws the last failure, once, so that the next caller tries the disk again. */
-  void reportFailure() {
+  /** Hands over the last failure, once, so that the next caller tries the disk again. */
+  @Nullable RuntimeException takeFailure() {
     RuntimeException last = failure;
     failure = null;
-    if (last != null) {
-      throw last;
-    }
+    return last;
   }
 
   /** Queues the oldest pages that are on the host alone, until so many bytes are on their way. */

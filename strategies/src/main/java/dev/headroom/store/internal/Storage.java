@@ -3,11 +3,12 @@ package dev.headroom.store.internal;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.store.Source;
-import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.SequencedSet;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -39,7 +40,10 @@ final class Storage {
   final @Nullable Encoding encoding;
 
   /** The tensors that have these bytes: more than one only if they were found to be equal. */
-  final List<Entry> entries = new ArrayList<>(1);
+  final SequencedSet<Entry> entries = LinkedHashSet.newLinkedHashSet(1);
+
+  /** The entries that are closed, and wait for its workers to end. */
+  List<Entry> closing = List.of();
 
   final NavigableMap<Long, Page> pages = new TreeMap<>();
   final Windows windows = new Windows();
@@ -107,6 +111,6 @@ final class Storage {
     return pagesIn(span).isEmpty()
         && !lost.overlaps(span)
         && windows.overlapping(span).stream().noneMatch(window -> window.dirty.overlaps(span))
-        && entries.stream().noneMatch(entry -> entry.isClaimedExclusively(span));
+        && (entries.size() != 1 || !entries.getFirst().isClaimedExclusively(span));
   }
 }

@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -72,9 +73,21 @@ final class Storages {
     }
   }
 
+  /** Keeps a storage, and the sources of all who share it, alive while a job gives up the lock. */
+  void using(Storage storage, Runnable job) {
+    storage.workers++;
+    try {
+      job.run();
+    } finally {
+      workerDone(storage);
+    }
+  }
+
   void workerDone(Storage storage) {
     if (--storage.workers == 0) {
-      List.copyOf(storage.entries).forEach(this::settle);
+      List<Entry> closing = storage.closing;
+      storage.closing = List.of();
+      closing.forEach(this::settle);
     }
   }
 
@@ -94,17 +107,26 @@ final class Storages {
         free(storage);
       }
       monitor.signal();
-    } else if (entry.openNames > 0 && twin != null && canShare(storage, twin)) {
+    } else if (entry.openNames == 0) {
+      storage.closing = storage.closing.isEmpty() ? new ArrayList<>() : storage.closing;
+      storage.closing.add(entry);
+    } else if (twin != null && canShare(entry, twin)) {
       duplicatesFound++;
       move(entry, twin);
     }
   }
 
-  private static boolean canShare(Storage own, Storage twin) {
-    return own != twin
-        && own.fingerprint != null
-        && twin.fingerprint != null
-        && own.marks.equals(twin.marks);
+  private static boolean canShare(Entry entry, Storage twin) {
+    Storage own = entry.storage;
+    if (own == twin || own.fingerprint == null || twin.fingerprint == null) {
+      return false;
+    }
+    // A window counts against one scope's device limit, which another scope must not use up.
+    TensorScope other = twin.entries.getFirst().scope;
+    boolean limitsAllow =
+        entry.scope == other
+            || Math.min(entry.scope.deviceLimit, other.deviceLimit) == Long.MAX_VALUE;
+    return limitsAllow && own.marks.equals(twin.marks) && own.marks.allowSharing();
   }
 
   /** Gives an entry other bytes. Its open leases, and workers, keep the old ones meanwhile. */

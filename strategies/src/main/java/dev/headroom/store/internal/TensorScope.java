@@ -23,6 +23,7 @@ public final class TensorScope {
   long deviceLimit = Long.MAX_VALUE;
   long residentBytes;
   long pinnedBytes;
+  long keptBytes;
 
   final TensorStore store;
   private final Mechanisms with;
@@ -171,12 +172,17 @@ public final class TensorScope {
     }
   }
 
+  /** What its limit leaves if all that is neither leased nor kept resident is evicted. */
+  long attainableBytes() {
+    return deviceLimit - keptBytes - pinnedBytes;
+  }
+
   boolean hasDeviceRoom(long byteSize) {
     return byteSize <= deviceLimit - residentBytes;
   }
 
   OutOfBudgetException deviceShortage(String what, long byteSize) {
-    long sufficient = pinnedBytes + byteSize;
+    long sufficient = pinnedBytes + keptBytes + byteSize;
     return OutOfBudgetException.builder(OutOfBudgetException.Limit.SCOPE, byteSize, deviceLimit)
         .sufficientBytes(sufficient)
         .build(

@@ -19,8 +19,10 @@ import dev.headroom.store.StoreStatistics;
 import dev.headroom.store.TensorOptions;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
@@ -138,11 +140,7 @@ public final class TensorStore implements Store {
   @Override
   public void prefetch(Collection<? extends Tensor> tensors) {
     try (var _ = enter()) {
-      for (StoredTensor tensor : own(tensors)) {
-        if (!with.prefetcher.request(tensor)) {
-          return;
-        }
-      }
+      with.prefetcher.request(own(tensors));
     }
   }
 
@@ -199,6 +197,7 @@ public final class TensorStore implements Store {
   private void mark(Tensor tensor, UnaryOperator<Marks> change) {
     try (var _ = enter()) {
       StoredTensor stored = own(tensor);
+      requireWhole(stored);
       Entry entry = stored.entry;
       if (change.apply(entry.storage.marks).equals(entry.storage.marks)) {
         return;
@@ -237,9 +236,13 @@ public final class TensorStore implements Store {
   public void group(Collection<? extends Tensor> tensors) {
     try (var _ = enter()) {
       List<StoredTensor> members = own(tensors);
-      members.forEach(member -> member.entry.leaveGroup());
-      List<StoredTensor> group = new ArrayList<>(members);
-      members.forEach(member -> member.entry.group = group);
+      members.forEach(TensorStore::requireWhole);
+      Map<Entry, StoredTensor> group = new LinkedHashMap<>();
+      for (StoredTensor member : members) {
+        member.entry.leaveGroup();
+        group.put(member.entry, member);
+        member.entry.group = group;
+      }
     }
   }
 
@@ -263,6 +266,7 @@ public final class TensorStore implements Store {
       with.admission.requireNoLease(_ -> true, "clear the store");
       closeTensors();
       tiers.awaitSpills();
+      monitor.unlocked(tiers.pages.slabs.pendingFrees()::block);
       tiers.pages.slabs.trim();
     }
   }
@@ -337,6 +341,13 @@ public final class TensorStore implements Store {
 
   private List<StoredTensor> own(Collection<? extends Tensor> tensors) {
     return tensors.stream().map(this::own).toList();
+  }
+
+  private static void requireWhole(StoredTensor tensor) {
+    if (!tensor.isWhole) {
+      throw new IllegalArgumentException(
+          "Marks and groups are for whole tensors, not for a range of the " + tensor);
+    }
   }
 
   private List<Window> windowsOf(StoredTensor tensor) {

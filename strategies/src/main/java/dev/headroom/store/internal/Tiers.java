@@ -69,7 +69,7 @@ final class Tiers {
     device = new DeviceTier(pool, capabilities, pages);
     storages = new Storages(monitor, device, pages);
     spiller = new Spiller(monitor, pages, workers.spills, staging.spillBuffer());
-    hostRoom = new HostRoom(monitor, pages, spiller, device);
+    hostRoom = new HostRoom(monitor, pages, spiller, device, workers.waits);
     writeBack = new WriteBack(link, pages, hostRoom, spiller);
     reader = new PieceReader(monitor, pages, link);
   }

@@ -53,6 +53,7 @@ final class Window implements Occupant {
   long pendingTouch;
 
   boolean prefetchedUnused;
+  boolean kept;
   boolean dropped;
   @Nullable Residency residency;
   private @Nullable Block block;
@@ -89,7 +90,7 @@ final class Window implements Occupant {
 
   @Override
   public boolean isMovable() {
-    return pins == 0 && !storage.marks.keepResident();
+    return pins == 0 && !kept;
   }
 
   @Override

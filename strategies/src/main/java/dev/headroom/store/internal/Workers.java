@@ -16,6 +16,8 @@ final class Workers {
 
   final ExecutorService copies = newPool("copy", Staging.SLOT_COUNT);
   final ExecutorService spills = newPool("spill", 1);
+  final ExecutorService waits = newPool("wait", 1);
+  private final ExecutorService errands = newPool("errand", Staging.SLOT_COUNT);
   private final Monitor monitor;
 
   Workers(Monitor monitor) {
@@ -26,7 +28,7 @@ final class Workers {
   void runForCaller(Runnable job, TierCounters stalled) {
     long start = System.nanoTime();
     try {
-      monitor.unlocked(() -> CompletableFuture.runAsync(job, copies).join());
+      monitor.unlocked(() -> CompletableFuture.runAsync(job, errands).join());
     } catch (CompletionException e) {
       throw e.getCause() instanceof RuntimeException cause ? cause : e;
     } finally {
@@ -39,6 +41,8 @@ final class Workers {
     loads.shutdown();
     copies.shutdown();
     spills.shutdown();
+    waits.shutdown();
+    errands.shutdown();
   }
 
   private static ExecutorService newPool(String job, int threads) {

@@ -26,7 +26,7 @@ final class WriteBack {
    */
   Progress clean(Window window, Span span, boolean needed) {
     for (Span run = window.dirty.firstIn(span); run != null; run = window.dirty.firstIn(span)) {
-      List<Extent> extents = takeExtents(run, needed);
+      List<Extent> extents = takeExtents(run);
       if (!extents.isEmpty()) {
         download(window, run.start(), extents);
         continue;
@@ -40,12 +40,12 @@ final class WriteBack {
     return Progress.MADE;
   }
 
-  private List<Extent> takeExtents(Span run, boolean mayBlock) {
+  private List<Extent> takeExtents(Span run) {
     List<Extent> extents = new ArrayList<>();
     for (long at = run.start(); at < run.end(); at += extents.getLast().length()) {
       long length = pages.pageEnd(at, run.end()) - at;
       Extent extent =
-          pages.slabs.takeForStream(length, pages.leastFragment(length), run.end() - at, mayBlock);
+          pages.slabs.takeForStream(length, pages.leastFragment(length), run.end() - at);
       if (extent == null) {
         break;
       }

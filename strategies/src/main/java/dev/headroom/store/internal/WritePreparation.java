@@ -33,6 +33,10 @@ final class WritePreparation {
       if (entry.storage == shared) {
         own.marks = shared.marks;
         tiers.storages.move(entry, own);
+        // Encoding lossy values a second time could change them.
+        if (own.encoding != null && !(own.encoding.isLossy() && entry.readOnly)) {
+          own.pages.values().forEach(tiers.spiller::encodeLater);
+        }
       } else {
         tiers.storages.free(own);
       }
@@ -90,14 +94,11 @@ final class WritePreparation {
   }
 
   private void draft(Storage from, Storage draft, SlowRunner slow, Runnable job) {
-    from.workers++;
     try {
-      slow.run(job);
+      tiers.storages.using(from, () -> slow.run(job));
     } catch (RuntimeException e) {
       tiers.storages.free(draft);
       throw e;
-    } finally {
-      tiers.storages.workerDone(from);
     }
   }
 }

@@ -9,9 +9,14 @@ import dev.headroom.api.Tensor;
 import dev.headroom.store.Deduplication;
 import dev.headroom.store.Source;
 import dev.headroom.store.StoreStatistics;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class DeduplicationTest {
   private static final int SIZE = 3 * MIB;
@@ -94,6 +99,28 @@ class DeduplicationTest {
       rig.holding("one", noise(1, KIB));
       rig.holding("other", noise(1, KIB));
       assertThat(rig.store.statistics().host().storedBytes()).isEqualTo(2 * KIB);
+    }
+  }
+
+  @Test
+  void aDuplicateSurvivesTheLossOfItsTwinsFile(@TempDir Path folder) throws IOException {
+    try (Rig rig =
+        new Rig(
+            options -> {
+              options.host = 128 * KIB;
+              options.deduplication = Deduplication.ALWAYS;
+            })) {
+      Tensor last = null;
+      for (String name : List.of("first", "second")) {
+        last =
+            rig.backed(
+                name, Source.ofFile(Files.write(folder.resolve(name), noise(1, MIB)), 0, MIB));
+        rig.touch(last);
+      }
+      rig.checkBooks();
+      assertThat(rig.store.statistics().duplicatesFound()).isEqualTo(1);
+      Files.delete(folder.resolve("first"));
+      assertThat(rig.copiedOut(last)).isEqualTo(noise(1, MIB));
     }
   }
 }

@@ -12,15 +12,20 @@ import dev.headroom.api.Lease;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.backend.host.Host;
 import dev.headroom.store.DiscardedException;
+import dev.headroom.store.Source;
 import dev.headroom.store.StoreStatistics;
 import dev.headroom.store.TensorOptions;
 import dev.headroom.store.TierStatistics;
 import dev.headroom.store.eviction.SchedulePolicy;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
@@ -249,5 +254,65 @@ class EvictionTest {
     assertThat(host.compressionRatio()).isEqualTo(1);
     assertThat(statistics.toString())
         .containsPattern("device +4 MiB +4 MiB +2 MiB +50% +1.00 +1 +2 +2 +2");
+  }
+
+  @Test
+  void aViewCannotBeMarked() {
+    Tensor half = rig.zeros("x", 2 * KIB).range(KIB, KIB);
+    assertThatThrownBy(() -> rig.store.setDiscardable(half, true))
+        .isInstanceOf(IllegalArgumentException.class);
+  }
+
+  @Test
+  void aLeaseThatKeptTensorsLeaveNoRoomForFailsWithoutEvictingOrWaiting() {
+    Tensor kept = rig.computed("kept", noise(1, 3 * MIB));
+    Tensor bystander = rig.computed("bystander", noise(2, KIB));
+    try (Lease _ =
+        Rig.onOtherThread(
+                () -> rig.store.lease(rig.stream).read(kept, rig.zeros("held", KIB)).acquire())
+            .join()) {
+      rig.store.setKeepResident(kept, true);
+      assertThatThrownBy(() -> rig.touch(rig.zeros("large", 2 * MIB)))
+          .isInstanceOf(OutOfBudgetException.class);
+    }
+    assertThat(rig.store.isResident(bystander)).isTrue();
+
+    rig.scope.setDeviceLimit(3 * MIB + 4 * KIB);
+    assertThatThrownBy(() -> rig.touch(rig.zeros("small", 8 * KIB)))
+        .hasMessageContaining("device limit of scope");
+    assertThat(rig.store.isResident(bystander)).isTrue();
+  }
+
+  @Test
+  void aLeaseThatWaitsForMemoryNoticesAFreedBuffer() {
+    var buffer = rig.pool.newOwner("buffers", null).allocate(2 * MIB, rig.stream, false);
+    try (Lease _ = rig.store.lease(rig.stream).read(rig.zeros("held", MIB)).acquire()) {
+      CompletableFuture<byte[]> waiting =
+          Rig.untilBlocked(() -> rig.seenByKernel(rig.zeros("wanted", 2 * MIB - KIB)));
+      assertThat(waiting).isNotDone();
+      buffer.close();
+      assertThat(waiting.join()).hasSize(2 * MIB - KIB);
+    }
+  }
+
+  @Test
+  void aKeptTensorKeepsItsMemoryThroughCopiesAndDuplicates() {
+    for (long host : new long[] {64 * KIB, 64 * MIB}) {
+      reopen(options -> options.host = host);
+      List<Tensor> twins = List.of(rig.zeros("x", 256 * KIB), rig.zeros("y", 256 * KIB));
+      twins.forEach(tensor -> rig.store.setKeepResident(tensor, true));
+      Set<Long> addresses = new HashSet<>();
+      for (int round = 0; round < 3; round++) {
+        for (Tensor tensor : twins) {
+          rig.store.copyIn(Source.of(noise(round, 256 * KIB)), tensor).join();
+          assertThat(rig.seenByKernel(tensor)).isEqualTo(noise(round, 256 * KIB));
+          try (Lease lease = rig.store.lease(rig.stream).read(tensor).acquire()) {
+            addresses.add(Host.segment(lease, tensor).address());
+          }
+        }
+      }
+      assertThat(addresses).hasSize(2);
+      assertThat(rig.store.statistics().device().storedBytes()).isEqualTo(512 * KIB);
+    }
   }
 }

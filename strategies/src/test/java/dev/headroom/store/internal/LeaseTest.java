@@ -175,6 +175,9 @@ class LeaseTest {
       assertThat(tensors).allMatch(tensor -> lease.memory(tensor).byteSize() == tensor.byteSize());
       assertThat(store.statistics().device().misses()).isEqualTo(40);
     }
+    assertThatIllegalArgumentException()
+        .isThrownBy(
+            () -> store.lease(rig.stream).read(tensors).write(tensors.getLast().range(0, 1)));
   }
 
   @Test

@@ -10,12 +10,15 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.headroom.api.DataException;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
+import dev.headroom.store.HostLease;
 import dev.headroom.store.Sink;
+import dev.headroom.store.Source;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
@@ -218,5 +221,51 @@ class LowerTiersTest {
       }
     }
     assertThat(folder).isEmptyDirectory();
+  }
+
+  @Test
+  void aFailedDiskDoesNotStopALeaseThatACleanTensorCanMakeRoomFor() {
+    disk.capacity = 0;
+    try (Rig rig = spilling(64 * MIB)) {
+      Tensor dirty = rig.computed("dirty", noise(1, MIB - 64 * KIB));
+      for (int i = 0; i < 3; i++) {
+        assertThat(rig.seenByKernel(rig.backed("clean" + i, Source.of(noise(i, 60 * KIB)))))
+            .isEqualTo(noise(i, 60 * KIB));
+      }
+      assertThat(rig.copiedOut(dirty)).isEqualTo(noise(1, MIB - 64 * KIB));
+    }
+  }
+
+  @Test
+  void waitingForHostMemoryBehindAKernelHoldsUpNoOneElse() {
+    try (Rig rig = new Rig(options -> options.host = 4 * MIB)) {
+      CountDownLatch gate = rig.hold(rig.stream);
+      Tensor behindKernel = rig.computed("x", noise(1, 3 * MIB));
+      rig.store.evict(behindKernel);
+      behindKernel.close();
+      CompletableFuture<HostLease> waiting =
+          Rig.untilBlocked(
+              rig.store.leaseOnHost().write(rig.zeros("y", 3 * MIB + 64 * KIB))::acquire);
+      assertThat(rig.store.tensors()).hasSize(1);
+      gate.countDown();
+      waiting.join().close();
+    }
+  }
+
+  @Test
+  void aHostLeaseMovesItsOwnSmallRangeOutOfTheWay() {
+    try (Rig rig =
+        new Rig(
+            options -> {
+              options.host = 8 * MIB;
+              options.disk = 64 * MIB;
+            })) {
+      Tensor middle = rig.holding("x", noise(1, 6 * MIB)).range(3 * MIB, 4 * KIB);
+      try (HostLease lease =
+          rig.store.leaseOnHost().read(middle).write(rig.zeros("y", 5 * MIB)).acquire()) {
+        assertThat(lease.segment(middle).toArray(ValueLayout.JAVA_BYTE))
+            .isEqualTo(Arrays.copyOfRange(noise(1, 6 * MIB), 3 * MIB, 3 * MIB + 4 * KIB));
+      }
+    }
   }
 }

@@ -145,8 +145,8 @@ class StoreModelTest {
         case 11 -> store.evict(part.tensor());
         case 12 -> tensors.remove(random.nextInt(tensors.size())).tensor().close();
         case 13 -> onHost(part);
-        case 14 -> store.setPriority(part.tensor(), random.nextInt(2));
-        default -> store.group(List.of(part.tensor(), pick().tensor()));
+        case 14 -> store.setPriority(whole(), random.nextInt(2));
+        default -> store.group(List.of(whole(), whole()));
       }
     }
 
@@ -174,6 +174,10 @@ class StoreModelTest {
         }
       }
       return bytes;
+    }
+
+    private Tensor whole() {
+      return tensors.get(random.nextInt(tensors.size())).tensor();
     }
 
     private Part pick() {
