@@ -50,18 +50,39 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
   }
 
   @Override
-  public synchronized Buffer get(K id) {
+  public Buffer get(K id) {
+    Entry entry;
+    synchronized (this) {
+      requireNotClosed();
+      entry = entry(id);
+      if (entry.held != null) {
+        return use(entry, entry.held);
+      }
+    }
+    // Outside the monitor, since the pool may wait for a thread that is about to call here.
+    Buffer fresh = groups.owner.allocate(entry.byteSize, home.stream(), false);
+    synchronized (this) {
+      if (closed || entry.held != null) {
+        fresh.close();
+        requireNotClosed();
+      } else {
+        entry.held = fresh;
+      }
+      return use(entry, Objects.requireNonNull(entry.held));
+    }
+  }
+
+  private void requireNotClosed() {
     if (closed) {
       throw new IllegalStateException("The declared buffers are closed, or their scope is");
     }
-    Entry entry = entry(id);
+  }
+
+  private Buffer use(Entry entry, Buffer held) {
     if (entry.inUse != null) {
       return entry.inUse;
     }
-    if (entry.held == null) {
-      entry.held = groups.owner.allocate(entry.byteSize, home.stream(), false);
-    }
-    Use use = new Use(entry, entry.held);
+    Use use = new Use(entry, held);
     entry.lastUse.hold(home);
     entry.inUse = use;
     return groups.zero(use, home.stream());

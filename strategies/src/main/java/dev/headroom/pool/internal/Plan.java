@@ -41,8 +41,16 @@ final class Plan implements StaticPlan, BufferGroups.Group {
   }
 
   private void follow(Solution layout, Script requests) {
-    arenas = new Arenas(groups, layout, home.stream(), () -> groups.forget(this));
-    script = requests;
+    // Outside the monitor, since the pool may wait for a thread that is about to call here.
+    Arenas fresh = new Arenas(groups, layout, home.stream(), () -> groups.forget(this));
+    synchronized (this) {
+      if (closed) {
+        fresh.retire();
+      } else {
+        arenas = fresh;
+        script = requests;
+      }
+    }
   }
 
   @Override
@@ -79,12 +87,15 @@ final class Plan implements StaticPlan, BufferGroups.Group {
   }
 
   @Override
-  public synchronized void nextStep() {
-    requireOpen();
-    script.rewind();
-    Recording recorded = recording;
-    if (recorded != null) {
+  public void nextStep() {
+    Recording recorded;
+    synchronized (this) {
+      requireOpen();
+      script.rewind();
+      recorded = recording;
       recording = null;
+    }
+    if (recorded != null) {
       Recording.Result result = recorded.solve(pool.device.allocator());
       try {
         follow(result.layout(), result.script());
