@@ -104,7 +104,7 @@ final class Account {
     try {
       requireLive(span, generation);
       BufferUse use = (BufferUse) span.holder;
-      if (use == null || (use.references == 1 && use.guests.isEmpty())) {
+      if (use == null || (use.references == 1 && use.guests == null)) {
         span.generation++;
         span.isOpen = false;
         span.holder = null;
@@ -168,14 +168,10 @@ final class Account {
 
   private void releaseUsed(Span span, BufferUse use) {
     span.holder = null;
-    if (use.guests.isEmpty()) {
+    if (use.guests == null) {
       lane.cacheOrRelease(span);
     } else {
-      Fence others = Fence.NONE;
-      for (Timeline guest : use.guests) {
-        others = others.and(Fence.at(guest, guest.nextPoint()));
-      }
-      pool.lanes.toCommons(lane, span, others);
+      pool.lanes.toCommons(lane, span, use.guests.lastUse());
     }
     closeView(use);
   }
@@ -198,8 +194,8 @@ final class Account {
         use.view = pool.sizes.view(span, byteSize);
       }
       view = use.view;
-      if (userTimeline != timeline && !use.guests.contains(userTimeline)) {
-        use.guests = Stream.concat(use.guests.stream(), Stream.of(userTimeline)).toList();
+      if (userTimeline != timeline) {
+        use.addGuest(userTimeline);
       }
     } finally {
       lane.unlock();

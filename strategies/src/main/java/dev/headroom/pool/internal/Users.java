@@ -3,9 +3,7 @@ package dev.headroom.pool.internal;
 import java.util.ArrayList;
 import java.util.List;
 
-/**
- * The streams that have used some memory, of which there are few. Its holder's monitor guards it.
- */
+/** The streams that have used some memory, of which there are few. Its holder's lock guards it. */
 final class Users {
   private final List<Timeline> timelines = new ArrayList<>(1);
 

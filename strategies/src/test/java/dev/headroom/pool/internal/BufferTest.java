@@ -223,4 +223,21 @@ class BufferTest {
     assertThat(rig.pool.statistics().liveBytes()).isZero();
     rig.buffer(16 * MIB).close();
   }
+
+  @Test
+  void aLongLivedBufferForgetsStreamsThatHaveClosed() {
+    try (Rig rig = new Rig(Traits.PLAIN, 16 * MIB)) {
+      PooledBuffer weights = (PooledBuffer) rig.buffer(MIB);
+      ModelDevice.Stream earlier = rig.device.newStream();
+      Timeline forgotten = rig.timelines.of(earlier);
+      weights.memory(earlier);
+      earlier.close();
+      ModelDevice.Stream later = rig.device.newStream();
+      weights.memory(later);
+
+      Users guests = BufferUse.of(weights.span).guests;
+      assertThat(guests.contains(forgotten)).isFalse();
+      assertThat(guests.contains(rig.timelines.of(later))).isTrue();
+    }
+  }
 }
