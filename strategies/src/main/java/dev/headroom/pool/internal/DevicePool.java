@@ -341,8 +341,17 @@ public final class DevicePool implements Pool {
     owners.remove(owner);
   }
 
-  private long budgetBytes() {
+  /** As in {@link #statistics()}, but this and the next two walk no blocks and stop no stream. */
+  public long budgetBytes() {
     return supply.ledger.limit() + setAsideBytes;
+  }
+
+  public long reservedBytes() {
+    return lanes.read(supply.ledger::held);
+  }
+
+  public long peakReservedBytes() {
+    return lanes.read(() -> supply.peakReservedBytes);
   }
 
   @Override

@@ -6,6 +6,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -67,6 +68,16 @@ final class Lanes {
       action.run();
     } finally {
       unlockAll();
+    }
+  }
+
+  /** Reads a figure that changes only under every lock, for which the pool's own is enough. */
+  long read(LongSupplier figure) {
+    poolLock.lock();
+    try {
+      return figure.getAsLong();
+    } finally {
+      poolLock.unlock();
     }
   }
 

@@ -5,7 +5,6 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import dev.headroom.codec.Codec;
-import dev.headroom.pool.PoolStatistics;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timelines;
@@ -284,7 +283,7 @@ public final class TensorStore implements Store {
   @Override
   public StoreStatistics statistics() {
     try (var _ = monitor.enter()) {
-      PoolStatistics pool = tiers.device.pool.statistics();
+      DevicePool pool = tiers.device.pool;
       Ledger host = tiers.pages.slabs.ledger();
       Ledger disk = tiers.pages.spillFile.ledger();
       return new StoreSnapshot(

@@ -91,4 +91,16 @@ class StatisticsTest {
     assertThat(rig.pool.collectIdle(Duration.ZERO)).isEqualTo(60 * MIB);
     assertThat(rig.pool.clear()).isZero();
   }
+
+  @Test
+  void theCheapFiguresFollowThePool() {
+    try (Rig rig = new Rig(Traits.PLAIN, 100 * MIB)) {
+      rig.buffer(20 * MIB);
+      rig.buffer(30 * MIB).close();
+      rig.pool.clear();
+      assertThat(rig.pool.budgetBytes()).isEqualTo(100 * MIB);
+      assertThat(rig.pool.reservedBytes()).isEqualTo(20 * MIB);
+      assertThat(rig.pool.peakReservedBytes()).isEqualTo(50 * MIB);
+    }
+  }
 }
