@@ -117,13 +117,13 @@ public final class BufferOwner implements AutoCloseable {
 
   private Account accountOf(Timeline user) {
     requireOpen();
-    Lane lane = pool.lanes.of(user);
-    List<Account> kept = new ArrayList<>();
     for (Account account : accounts) {
-      if (account.lane == lane) {
+      if (account.timeline == user && !Lanes.isSpent(account.lane)) {
         return account;
       }
     }
+    Lane lane = pool.lanes.of(user);
+    List<Account> kept = new ArrayList<>();
     for (Account account : accounts) {
       if (Lanes.isSpent(account.lane)) {
         retired.add(account.tally);

@@ -43,6 +43,13 @@ final class Lane extends LaneLock {
   private long cachedSpans;
 
   /**
+   * For each zone, the id of the free span at the growing end of its address range. It is kept out
+   * of the index and taken last, so that where a buffer goes does not depend on how much has been
+   * mapped, and a step that fitted once fits again.
+   */
+  private final int[] frontiers = {FreeRanges.NONE, FreeRanges.NONE, FreeRanges.NONE};
+
+  /**
    * The id of the latest small buffer to be freed, whose books are put off since the next request
    * is often for the same size. Taking every lock, or any other request, does them first.
    */
@@ -95,7 +102,8 @@ final class Lane extends LaneLock {
   @Nullable Span find(long size, Zone zone) {
     int id = index(zone).find(size);
     if (id == FreeRanges.NONE) {
-      return null;
+      int frontier = frontiers[zone.index];
+      return frontier != FreeRanges.NONE && spans[frontier].size >= size ? spans[frontier] : null;
     }
     if (id < 0 || id >= spanCount || !spans[id].isFree || spans[id].size < size) {
       throw new IllegalStateException(
@@ -246,7 +254,12 @@ final class Lane extends LaneLock {
     }
     merged.isFree = true;
     free.add(merged);
-    index(merged.segment.zone).add(merged.id, merged.offset, merged.size);
+    Zone zone = merged.segment.zone;
+    if (merged.isAtFrontier() && timeline != null && frontiers[zone.index] == FreeRanges.NONE) {
+      frontiers[zone.index] = merged.id;
+    } else {
+      index(zone).add(merged.id, merged.offset, merged.size);
+    }
     return merged;
   }
 
@@ -265,7 +278,12 @@ final class Lane extends LaneLock {
   }
 
   private void unindex(Span span) {
-    index(span.segment.zone).remove(span.id, span.offset, span.size);
+    Zone zone = span.segment.zone;
+    if (frontiers[zone.index] == span.id) {
+      frontiers[zone.index] = FreeRanges.NONE;
+    } else {
+      index(zone).remove(span.id, span.offset, span.size);
+    }
     free.remove(span);
     span.isFree = false;
   }

@@ -56,6 +56,14 @@ final class Placer {
     if (span == null && mayCompact(request) && compactor.compactFor(request)) {
       span = fromAnythingFree(request);
     }
+    if (span != null && request.missed && !request.isForTensor()) {
+      try {
+        segments.topUpSpares();
+      } catch (RuntimeException e) {
+        request.lane.release(span);
+        throw e;
+      }
+    }
     if (span != null && lanes.isAlone(request.lane)) {
       lanes.adopt(request.lane, request.user);
     }
@@ -204,6 +212,10 @@ final class Placer {
       return null;
     }
     if (granules.isInUse()) {
+      if (request.mayRemap) {
+        // Plain allocations cannot move, but their share of the budget can become granules.
+        idle.release(Long.MAX_VALUE, free -> !free.segment.isVirtual, Fence::isPassed);
+      }
       Span span = request.mayRemap ? fetched(granules.remap(request), request) : null;
       if (span != null || !request.mayRemap || request.obstacle != Fence.NONE) {
         return span;

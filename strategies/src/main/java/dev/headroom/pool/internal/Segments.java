@@ -20,6 +20,11 @@ final class Segments {
   /** Buffers cannot move, so one that lives long pins its segment; theirs stay smaller. */
   private static final int BUFFER_GROWTH_DIVISOR = 250;
 
+  private static final int MOST_SPARES = 4;
+
+  /** Spares are at most this part of the pool. */
+  private static final int SPARE_DIVISOR = 128;
+
   private final Allocator allocator;
   private final Sizes sizes;
   private final Supply supply;
@@ -38,6 +43,25 @@ final class Segments {
     long generous = generousSize(request);
     Span span = generous > request.size ? add(request.lane, generous, request.zone) : null;
     return span != null ? span : add(request.lane, request.size, request.zone);
+  }
+
+  /**
+   * Fetches a little ahead for small buffers, while the driver is being called anyway. The blocks
+   * that a placement keeps whole lie differently in each step, so the same step can need a little
+   * more when it is repeated.
+   */
+  void topUpSpares() {
+    long held = supply.ledger.held();
+    long wanted = Math.min(MOST_SPARES, held / SPARE_DIVISOR / SMALL_STEP);
+    if (wanted == 0 || !sizes.canSplit || held > supply.ledger.limit() / 2) {
+      return;
+    }
+    for (Span free : lanes.commons.freeSpans()) {
+      wanted -= free.segment.zone == Zone.SMALL && free.isWholeSegment() ? 1 : 0;
+    }
+    while (wanted > 0 && add(lanes.commons, SMALL_STEP, Zone.SMALL) != null) {
+      wanted--;
+    }
   }
 
   private long generousSize(Request request) {
@@ -67,7 +91,9 @@ final class Segments {
 
   private long mediumStep(boolean forTensor) {
     long least = Math.min(forTensor ? TENSOR_STEP : BUFFER_STEP, supply.ledger.limit() / 4);
-    int divisor = forTensor ? TENSOR_GROWTH_DIVISOR : BUFFER_GROWTH_DIVISOR;
+    // Each stream has a tail of its own.
+    int divisor =
+        forTensor ? TENSOR_GROWTH_DIVISOR : BUFFER_GROWTH_DIVISOR * lanes.streams().size();
     return Math.max(least, supply.ledger.held() / divisor);
   }
 

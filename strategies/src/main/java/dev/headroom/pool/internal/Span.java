@@ -79,6 +79,11 @@ final class Span {
     return size == segment.size;
   }
 
+  /** Whether nothing but unmapped addresses lies above it. */
+  boolean isAtFrontier() {
+    return segment.isVirtual && next.next == next;
+  }
+
   void insertAfter(Span before) {
     previous = before;
     if (before.next == before) {

@@ -5,12 +5,19 @@ package dev.headroom.pool.internal;
  * not split the room that large ones need.
  */
 enum Zone {
-  SMALL,
-  MEDIUM,
-  LARGE;
+  SMALL(0),
+  MEDIUM(1),
+  LARGE(2);
 
   private static final long LARGEST_SMALL_BYTES = 1 << 20;
   private static final long LARGEST_MEDIUM_BYTES = 12 << 20;
+
+  /** Its place in an array with an element for each zone. */
+  final int index;
+
+  Zone(int index) {
+    this.index = index;
+  }
 
   /** With virtual memory, idle granules can move, so large buffers need no zone of their own. */
   static Zone of(long byteSize, boolean virtual) {

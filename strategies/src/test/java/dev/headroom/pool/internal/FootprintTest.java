@@ -55,6 +55,53 @@ class FootprintTest {
     }
   }
 
+  @Test
+  void withVirtualMemoryTheSecondRunOfAnIrregularStepRarelyCallsTheBackend() {
+    int stepsThatCalled = 0;
+    for (int seed = 0; seed < 100; seed++) {
+      try (Rig rig = new Rig(Traits.VIRTUAL, 64L << 30)) {
+        irregularStep(rig, seed);
+        long calls = rig.device.calls;
+        irregularStep(rig, seed);
+        stepsThatCalled += rig.device.calls > calls ? 1 : 0;
+      }
+    }
+    assertThat(stepsThatCalled).isLessThanOrEqualTo(2);
+  }
+
+  private static void irregularStep(Rig rig, int seed) {
+    Random random = new Random(seed);
+    List<Buffer> live = new ArrayList<>();
+    for (int i = 0; i < 300; i++) {
+      live.add(rig.owner.allocate((long) Math.exp(random.nextDouble(6, 18)), rig.stream, false));
+      if (random.nextBoolean()) {
+        live.remove(random.nextInt(live.size())).close();
+      }
+    }
+    live.forEach(Buffer::close);
+  }
+
+  @Test
+  void whatWasFetchedAheadIsGivenUpForALargeBuffer() {
+    try (Rig rig = new Rig(Traits.VIRTUAL, 4096 * MIB)) {
+      rig.buffer(2000 * MIB);
+      assertThat(rig.device.held).isEqualTo(2008 * MIB);
+      rig.buffer(2096 * MIB);
+      assertThat(rig.device.held).isEqualTo(4096 * MIB);
+    }
+  }
+
+  @Test
+  void manyStreamsDoNotMultiplyThePoolsGrowth() {
+    try (Rig rig = new Rig(Traits.PLAIN, 1L << 40)) {
+      rig.buffer(100L << 30);
+      for (int i = 0; i < 100; i++) {
+        rig.owner.allocate(10 * MIB, rig.device.newStream(), false);
+      }
+      assertThat(rig.device.held).isLessThan(102L << 30);
+    }
+  }
+
   private static void step(Rig rig) {
     Random random = new Random(1);
     List<Buffer> kept = new ArrayList<>();
