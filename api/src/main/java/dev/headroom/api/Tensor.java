@@ -31,7 +31,12 @@ public interface Tensor extends AutoCloseable {
   Tensor rows(long firstRow, long rowCount);
 
   /** Whether the other is this tensor, or another name for the same bytes. */
-  boolean sharesStorageWith(Tensor other);
+  default boolean sharesStorageWith(Tensor other) {
+    return storageKey().equals(other.storageKey());
+  }
+
+  /** A key for hash maps, which is equal exactly for tensors that share storage. */
+  Object storageKey();
 
   /**
    * Frees it on every tier, without waiting. Enqueued kernels and copies still finish safely.

@@ -127,10 +127,8 @@ final class StoredTensor implements Tensor {
   }
 
   @Override
-  public boolean sharesStorageWith(Tensor other) {
-    return other instanceof StoredTensor stored
-        && entry == stored.entry
-        && span.equals(stored.span);
+  public Object storageKey() {
+    return Request.Part.of(this);
   }
 
   @Override
