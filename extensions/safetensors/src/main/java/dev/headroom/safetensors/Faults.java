@@ -31,6 +31,10 @@ final class Faults {
     return new DataException(file + ": cannot be read: " + reason(cause), cause);
   }
 
+  static DataException unsaved(Path target, IOException cause) {
+    return new DataException(target + ": cannot be saved: " + reason(cause), cause);
+  }
+
   static String reason(Throwable cause) {
     return switch (cause) {
       case NoSuchFileException _ -> "no such file or folder";

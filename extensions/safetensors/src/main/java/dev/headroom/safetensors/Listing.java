@@ -1,6 +1,8 @@
 package dev.headroom.safetensors;
 
 import dev.headroom.api.DataException;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -65,6 +67,26 @@ public final class Listing implements AutoCloseable {
   /** The entry with this name, or with it among its {@linkplain Entry#tiedNames tied names}. */
   public Optional<Entry> find(String name) {
     return Optional.ofNullable(byName.get(name));
+  }
+
+  /**
+   * Like {@link #find}, for an entry that must be there.
+   *
+   * @throws DataException if it is missing, or has another type or shape
+   */
+  public Entry require(String name, ElementType type, Shape shape) {
+    Entry entry = byName.get(name);
+    if (entry == null) {
+      throw Faults.inTensor(path, name, "is missing; use a save of the same model");
+    }
+    if (!entry.elementType().equals(type) || !entry.shape().equals(shape)) {
+      throw Faults.inTensor(
+          entry.file(),
+          name,
+          "is %s %s, not %s %s; use a save of the same model"
+              .formatted(entry.elementType(), entry.shape(), type, shape));
+    }
+    return entry;
   }
 
   /** The metadata of all its files. Where shards disagree, the first counts. */

@@ -6,9 +6,11 @@ import dev.headroom.api.Tensor;
 import dev.headroom.store.Store;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.concurrent.CompletionException;
 
 /** Opens and saves safetensors models. Any thread may call these methods. */
 public final class Safetensors {
@@ -46,6 +48,29 @@ public final class Safetensors {
       throw e;
     }
     return Collections.unmodifiableMap(tensors);
+  }
+
+  /**
+   * Replaces the contents of existing tensors with those saved under their names, and returns once
+   * they are copied. Names, types and shapes are all checked first. If a copy then fails, the
+   * tensors before it have their new contents, and the others their old ones.
+   *
+   * @param path a file, an index, or a folder that holds one model, which may hold more tensors
+   * @throws dev.headroom.api.DataException if the model is damaged, or does not match the tensors
+   * @throws IllegalArgumentException if two tensors have the same name
+   * @throws dev.headroom.api.OutOfBudgetException if no tier has room for the contents
+   */
+  public static void restore(Path path, Store store, Collection<? extends Tensor> tensors) {
+    try (Listing listing = list(path)) {
+      Map<Object, Runnable> copies = new LinkedHashMap<>();
+      for (Tensor tensor : Saver.byName(tensors).values()) {
+        Entry entry = listing.require(tensor.name(), tensor.elementType(), tensor.shape());
+        copies.putIfAbsent(tensor.storageKey(), () -> store.copyIn(entry.source(), tensor).join());
+      }
+      copies.values().forEach(Runnable::run);
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException cause ? cause : e;
+    }
   }
 
   /**

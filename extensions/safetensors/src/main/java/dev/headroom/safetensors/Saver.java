@@ -14,6 +14,8 @@ import dev.headroom.store.Store;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -106,8 +108,30 @@ public final class Saver {
       staging.commit(files);
       return layout.index();
     } catch (IOException e) {
-      throw new DataException("%s: cannot be saved: %s".formatted(target, Faults.reason(e)), e);
+      throw Faults.unsaved(target, e);
     }
+  }
+
+  /**
+   * Like {@link #save(Path, Map)}, under the tensors' own names. It takes {@code scope.tensors()}
+   * or {@code store.tensors()}.
+   *
+   * @throws IllegalArgumentException if two have the same name, as those of two scopes can
+   */
+  public Path save(Path target, Collection<? extends Tensor> tensors) {
+    return save(target, byName(tensors));
+  }
+
+  static Map<String, Tensor> byName(Collection<? extends Tensor> tensors) {
+    Map<String, Tensor> named = new LinkedHashMap<>();
+    for (Tensor tensor : tensors) {
+      if (named.put(tensor.name(), tensor) != null) {
+        throw new IllegalArgumentException(
+            "Two tensors are named %s; give each scope a file of its own"
+                .formatted(Faults.quote(tensor.name())));
+      }
+    }
+    return named;
   }
 
   private static byte[] index(List<Shard> shards, List<Path> files, Path target) {

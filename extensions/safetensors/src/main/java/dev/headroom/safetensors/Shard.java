@@ -25,6 +25,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletionException;
+import java.util.function.BiFunction;
 
 /** One file of a save, laid out and ready to write. A model in a single file is one shard. */
 final class Shard {
@@ -70,14 +71,20 @@ final class Shard {
 
   /** Creates the file and forces it to disk. */
   void write(Path file, Store store) throws IOException {
+    write(file, store, (_, sink) -> sink);
+  }
+
+  /** The same, passing each tensor through what a function makes of its name and its sink. */
+  void write(Path file, Store store, BiFunction<String, Sink, Sink> through) throws IOException {
     try (FileChannel channel = FileChannel.open(file, CREATE_NEW, WRITE)) {
       Channels.newOutputStream(channel).write(header);
       long position = header.length;
       for (Stored stored : inDataOrder) {
         long byteSize = stored.tensor().byteSize();
         try {
+          Sink sink = through.apply(stored.name(), Sink.ofFile(file, position, byteSize));
           // Not interruptible: a copy left running could write to the file after its removal.
-          store.copyOut(stored.tensor(), Sink.ofFile(file, position, byteSize)).join();
+          store.copyOut(stored.tensor(), sink).join();
         } catch (CompletionException | DataException e) {
           Throwable cause = e instanceof CompletionException ? e.getCause() : e;
           throw failure(stored, cause == null ? e : cause);

@@ -36,7 +36,7 @@ import java.util.stream.IntStream;
  * <p>Stale files go after that step is on disk. The next save clears whatever a crash left.
  */
 final class Staging implements AutoCloseable {
-  private static final String LOCK_NAME = "lock";
+  static final String LOCK_NAME = "lock";
 
   /**
    * Closing any channel to a file drops the process's lock on it, so threads are told apart here.
@@ -97,16 +97,15 @@ final class Staging implements AutoCloseable {
 
   /** Puts the drafts in place: these shards and the index or, with no shards, the single file. */
   void commit(List<Path> shards) throws IOException {
-    Path previous = Files.exists(layout.single()) ? layout.single() : layout.index();
     for (Path shard : shards) {
-      publish(shard, previous);
+      publish(shard);
     }
-    forceFolder();
+    force(layout.folder());
     mayHaveBothForms = true;
-    publish(shards.isEmpty() ? layout.single() : layout.index(), previous);
-    forceFolder();
+    publish(shards.isEmpty() ? layout.single() : layout.index());
+    force(layout.folder());
     Files.deleteIfExists(shards.isEmpty() ? layout.index() : layout.single());
-    forceFolder();
+    force(layout.folder());
     try {
       Set<Path> current = Set.copyOf(shards);
       layout.shardsPresent().stream()
@@ -139,7 +138,9 @@ final class Staging implements AutoCloseable {
         .toList();
   }
 
-  private void publish(Path file, Path previous) throws IOException {
+  /** Moves one draft into place. */
+  void publish(Path file) throws IOException {
+    Path previous = Files.exists(layout.single()) ? layout.single() : layout.index();
     PosixFileAttributeView old = Files.getFileAttributeView(previous, PosixFileAttributeView.class);
     try {
       if (old != null) {
@@ -152,16 +153,17 @@ final class Staging implements AutoCloseable {
     Files.move(draft(file), file, ATOMIC_MOVE);
   }
 
-  private void forceFolder() {
+  static void force(Path path) {
     // A FileChannel would skip this on an interrupted thread.
-    try (AsynchronousFileChannel folder = AsynchronousFileChannel.open(layout.folder())) {
+    try (AsynchronousFileChannel folder = AsynchronousFileChannel.open(path)) {
       folder.force(true);
     } catch (IOException _) {
       // Windows and some network file systems cannot force a folder.
     }
   }
 
-  private void clear() {
+  /** Removes the drafts. */
+  void clear() {
     try {
       Layout.names(claim).stream()
           .filter(name -> !name.equals(LOCK_NAME))
@@ -171,7 +173,7 @@ final class Staging implements AutoCloseable {
     }
   }
 
-  private static void discard(Path file) {
+  static void discard(Path file) {
     try {
       Files.deleteIfExists(file);
     } catch (IOException _) {

@@ -4,7 +4,7 @@ import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
@@ -12,24 +12,19 @@ import java.util.Map;
 record Stored(String name, Tensor tensor, Dtype dtype, List<String> tiedNames) {
   /** Keeps each storage once, under its first name, and refuses what the format cannot hold. */
   static List<Stored> of(Map<String, ? extends Tensor> tensors, Path target) {
-    List<Stored> all = new ArrayList<>();
-    // Storage can only be compared in pairs, so look among the tensors that could be tied.
-    Map<Long, List<Stored>> bySize = new HashMap<>();
+    Map<Object, Stored> byStorage = new LinkedHashMap<>();
     tensors.forEach(
         (name, tensor) -> {
-          Dtype dtype = requireStorable(name, tensor, target);
-          List<Stored> peers = bySize.computeIfAbsent(tensor.byteSize(), _ -> new ArrayList<>());
-          for (Stored peer : peers) {
-            if (peer.tensor.sharesStorageWith(tensor)) {
-              peer.tiedNames.add(name);
-              return;
-            }
+          Stored stored =
+              new Stored(name, tensor, requireStorable(name, tensor, target), new ArrayList<>());
+          // A view of all the elements has the same storage, but cannot be read back as a tie.
+          Stored first =
+              byStorage.putIfAbsent(List.of(tensor.storageKey(), tensor.shape()), stored);
+          if (first != null) {
+            first.tiedNames.add(name);
           }
-          Stored stored = new Stored(name, tensor, dtype, new ArrayList<>());
-          peers.add(stored);
-          all.add(stored);
         });
-    return all;
+    return List.copyOf(byStorage.values());
   }
 
   private static Dtype requireStorable(String name, Tensor tensor, Path target) {
