@@ -71,6 +71,10 @@ final class RuntimeOptions {
     return threads != null ? threads : Runtime.getRuntime().availableProcessors();
   }
 
+  Optional<String> codec() {
+    return Optional.ofNullable(codec);
+  }
+
   boolean simulatesLink() {
     return linkRate != null;
   }
