@@ -6,6 +6,7 @@ import dev.headroom.Headroom;
 import dev.headroom.gpt2.Generator;
 import dev.headroom.gpt2.Model;
 import dev.headroom.gpt2.Tokenizer;
+import dev.headroom.store.TensorOptions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -51,7 +52,8 @@ final class GenerateCommand implements Runnable {
   @Override
   public void run() {
     try (Headroom headroom = runtime.open();
-        Model model = Model.open(headroom, folder, runtime.threads())) {
+        Model model =
+            Model.open(headroom, folder, runtime.threads(), TensorOptions.defaults().readOnly())) {
       int[] start = model.tokenizer().encode(prompt);
       int count =
           tokens != null

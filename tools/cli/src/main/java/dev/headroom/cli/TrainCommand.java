@@ -3,10 +3,14 @@ package dev.headroom.cli;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import dev.headroom.Headroom;
+import dev.headroom.Scope;
 import dev.headroom.api.ByteSize;
+import dev.headroom.api.DataException;
 import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Model;
+import dev.headroom.gpt2.Progress;
 import dev.headroom.gpt2.Trainer;
+import dev.headroom.store.TensorOptions;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
@@ -26,6 +30,8 @@ final class TrainCommand implements Runnable {
   private static final int DEFAULT_WIDTH = 128;
   private static final int DEFAULT_HEADS = 4;
   private static final int DEFAULT_CONTEXT = 128;
+  private static final int DEFAULT_BATCH = 4;
+  private static final double DEFAULT_RATE = 1e-3;
 
   @Parameters(arity = "1..*", paramLabel = "TEXT", description = "Files, which are joined.")
   private List<Path> texts = List.of();
@@ -35,6 +41,18 @@ final class TrainCommand implements Runnable {
       paramLabel = "DIR",
       description = "A GPT-2 folder to start from, as transformers writes it.")
   private @Nullable Path folder;
+
+  @Option(
+      names = "--resume",
+      paramLabel = "DIR",
+      description = "A save to carry on from. Its batch, context and rate are the defaults.")
+  private @Nullable Path resumed;
+
+  @Option(
+      names = "--save",
+      paramLabel = "DIR",
+      description = "Where to save the model and the optimizer's state after the last step.")
+  private @Nullable Path saved;
 
   @Option(
       names = "--layers",
@@ -63,8 +81,8 @@ final class TrainCommand implements Runnable {
   @Option(
       names = "--batch",
       paramLabel = "N",
-      description = "Rows in a step. Default: ${DEFAULT-VALUE}.")
-  private int batch = 4;
+      description = "Rows in a step. Default: " + DEFAULT_BATCH + ".")
+  private @Nullable Integer batch;
 
   @Option(
       names = "--context",
@@ -73,14 +91,17 @@ final class TrainCommand implements Runnable {
           "Tokens in a row. Default: " + DEFAULT_CONTEXT + ", or the model's positions if fewer.")
   private @Nullable Integer context;
 
-  @Option(names = "--steps", paramLabel = "N", description = "Default: ${DEFAULT-VALUE}.")
+  @Option(
+      names = "--steps",
+      paramLabel = "N",
+      description = "Of this run. Default: ${DEFAULT-VALUE}.")
   private int steps = 10;
 
   @Option(
       names = "--lr",
       paramLabel = "RATE",
-      description = "AdamW's learning rate. Default: ${DEFAULT-VALUE}.")
-  private double learningRate = 1e-3;
+      description = "AdamW's learning rate. Default: " + DEFAULT_RATE + ".")
+  private @Nullable Double learningRate;
 
   @Mixin private final RuntimeOptions runtime = new RuntimeOptions();
   @Mixin private final Output output = new Output();
@@ -90,25 +111,35 @@ final class TrainCommand implements Runnable {
     if (steps < 0) {
       throw new IllegalArgumentException("--steps cannot be negative: " + steps);
     }
-    if (folder != null && (layers != null || width != null || heads != null)) {
+    if (folder != null && resumed != null) {
+      throw new IllegalArgumentException("--resume has its own model; leave out --model");
+    }
+    if ((folder != null || resumed != null) && (layers != null || width != null || heads != null)) {
       throw new IllegalArgumentException(
-          "--model has its own sizes; leave out --layers, --width and --heads");
+          "%s has its own sizes; leave out --layers, --width and --heads"
+              .formatted(folder != null ? "--model" : "--resume"));
+    }
+    if (saved != null && saved.toString().isEmpty()) {
+      throw new IllegalArgumentException("--save is empty; give a folder");
     }
     try (Headroom headroom = runtime.open();
         Model model = openModel(headroom);
-        Trainer trainer =
-            model.trainer(
-                model.tokenizer().read(texts), batch, context(model.config()), learningRate)) {
+        Trainer trainer = openTrainer(model)) {
+      if (saved != null) {
+        trainer.reserve(saved);
+      }
       JsonObject result = MemoryReport.begin(output, headroom, model.config(), runtime);
       JsonArray done = new JsonArray();
       double seconds = 0;
       double stallSeconds = 0;
-      for (int number = 1; number <= steps; number++) {
+      long last = trainer.stepsDone() + steps;
+      result.addProperty("first_step", trainer.stepsDone());
+      while (trainer.stepsDone() < last) {
         Trainer.Step step = trainer.step();
         output.line(
             "step %d/%d  loss %.4f  %.2f s  stalled %.2f s  moved %s in, %s out",
-            number,
-            steps,
+            trainer.stepsDone(),
+            last,
             step.loss(),
             step.seconds(),
             step.stallSeconds(),
@@ -118,12 +149,27 @@ final class TrainCommand implements Runnable {
         stallSeconds += step.stallSeconds();
         done.add(toJson(step));
       }
+      if (saved != null) {
+        trainer.save(saved);
+        output.line("saved step %d in %s", last, saved);
+      }
       result.add("steps", done);
       MemoryReport.end(output, result, headroom.store().statistics(), stallSeconds, seconds);
     }
   }
 
   private Model openModel(Headroom headroom) {
+    runtime.codec().ifPresent(codec -> requireLossless(headroom, codec));
+    if (resumed != null) {
+      try {
+        return Model.resume(headroom, resumed, runtime.threads());
+      } catch (DataException e) {
+        throw new DataException(
+            "%s%n--resume takes a folder that --save wrote. To start from weights alone, use --model."
+                .formatted(e.getMessage()),
+            e);
+      }
+    }
     if (folder != null) {
       return Model.open(headroom, folder, runtime.threads());
     }
@@ -136,8 +182,29 @@ final class TrainCommand implements Runnable {
     return Model.fresh(headroom, config, seed, runtime.threads());
   }
 
-  private int context(Config config) {
-    return context != null ? context : Math.min(DEFAULT_CONTEXT, config.positions());
+  private Trainer openTrainer(Model model) {
+    int longest = Math.min(DEFAULT_CONTEXT, model.config().positions());
+    Progress defaults =
+        model.savedProgress().orElse(new Progress(0, DEFAULT_BATCH, longest, DEFAULT_RATE));
+    return model.trainer(
+        model.tokenizer().read(texts),
+        Objects.requireNonNullElse(batch, defaults.batch()),
+        Objects.requireNonNullElse(context, defaults.context()),
+        Objects.requireNonNullElse(learningRate, defaults.learningRate()));
+  }
+
+  /**
+   * As the default, a lossy codec passes over tensors that change. Named for them, it is refused.
+   */
+  private static void requireLossless(Headroom headroom, String codec) {
+    try (Scope scope = headroom.newScope("codec check")) {
+      scope.with(TensorOptions.defaults().withCodec(codec));
+    } catch (IllegalArgumentException e) {
+      throw new IllegalArgumentException(
+          "--codec %s is lossy, and training changes every tensor; use --codec lossless"
+              .formatted(codec),
+          e);
+    }
   }
 
   private static JsonObject toJson(Trainer.Step step) {

@@ -9,10 +9,16 @@ import java.util.List;
  * @param length the new tokens in each sequence
  * @param firstPosition how many earlier tokens the caches hold
  * @param caches in generation, for each layer, a row of keys and values for each position
+ * @param tokens the new tokens, or none if the pass must suit any
  */
-record Batch(int sequences, int length, int firstPosition, List<Tensor> caches) {
+record Batch(
+    int sequences, int length, int firstPosition, List<Tensor> caches, List<Integer> tokens) {
   int rows() {
     return sequences * length;
+  }
+
+  boolean mayUse(Tile tile) {
+    return tokens.isEmpty() || tokens.stream().anyMatch(tile.tokens()::contains);
   }
 
   boolean isGenerating() {

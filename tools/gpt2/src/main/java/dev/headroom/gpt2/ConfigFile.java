@@ -1,6 +1,10 @@
 package dev.headroom.gpt2;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.GsonBuilder;
 import com.google.gson.JsonElement;
+import com.google.gson.JsonNull;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParseException;
 import com.google.gson.JsonParser;
@@ -17,6 +21,8 @@ import java.util.stream.Stream;
 
 /** A folder's {@code config.json}. Absent settings mean what they mean to {@code transformers}. */
 final class ConfigFile {
+  static final String NAME = "config.json";
+
   /** Real ones have a kilobyte or so. */
   private static final long LARGEST_BYTES = 4 << 20;
 
@@ -43,7 +49,50 @@ final class ConfigFile {
   }
 
   static Config read(Path folder) {
-    return new ConfigFile(folder.resolve("config.json")).config();
+    return new ConfigFile(folder.resolve(NAME)).config();
+  }
+
+  /** The file for a fresh model. */
+  static byte[] describe(Config config) {
+    JsonObject settings = new JsonObject();
+    settings.add("architectures", JsonParser.parseString("[\"GPT2LMHeadModel\"]"));
+    settings.addProperty("model_type", "gpt2");
+    settings.addProperty("dtype", "float32");
+    settings.addProperty("vocab_size", config.vocabulary());
+    settings.addProperty("n_positions", config.positions());
+    settings.addProperty("n_layer", config.layers());
+    settings.addProperty("n_embd", config.width());
+    settings.addProperty("n_head", config.heads());
+    settings.addProperty("n_inner", config.innerWidth());
+    settings.addProperty("layer_norm_epsilon", config.epsilon());
+    settings.addProperty("activation_function", "gelu_new");
+    settings.addProperty("tie_word_embeddings", true);
+    Stream.of("attn_pdrop", "embd_pdrop", "resid_pdrop")
+        .forEach(key -> settings.addProperty(key, 0.0));
+    if (config.vocabulary() != Tokenizer.GPT2.vocabulary()) {
+      // The default for both is GPT-2's last token.
+      settings.add("bos_token_id", JsonNull.INSTANCE);
+      settings.add("eos_token_id", JsonNull.INSTANCE);
+    }
+    return toBytes(settings);
+  }
+
+  /**
+   * A folder's file, corrected for a save's weights. It is empty if the file suits them as it is.
+   */
+  static Optional<byte[]> revisedForSave(Path folder) {
+    JsonObject original = new ConfigFile(folder.resolve(NAME)).settings;
+    JsonObject revised = original.deepCopy();
+    Stream.of("dtype", "torch_dtype")
+        .filter(revised::has)
+        .forEach(key -> revised.addProperty(key, "float32"));
+    revised.remove("transformers_weights");
+    return revised.equals(original) ? Optional.empty() : Optional.of(toBytes(revised));
+  }
+
+  private static byte[] toBytes(JsonObject settings) {
+    String text = new GsonBuilder().setPrettyPrinting().serializeNulls().create().toJson(settings);
+    return (text + "\n").getBytes(UTF_8);
   }
 
   private Config config() {

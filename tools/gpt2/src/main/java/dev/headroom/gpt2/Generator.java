@@ -9,6 +9,7 @@ import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.NoSuchElementException;
 
@@ -57,8 +58,8 @@ public final class Generator implements AutoCloseable {
     // The largest leases are the prompt's or the last token's, which attends to the most keys.
     try (Plan first = new Plan(model.headroom(), model.kernels());
         Plan last = new Plan(model.headroom(), model.kernels())) {
-      describePass(first, 0, prompt.length);
-      describePass(last, totalTokens - 2, 1);
+      describePass(first, new Batch(1, prompt.length, 0, caches, List.of()));
+      describePass(last, new Batch(1, 1, totalTokens - 2, caches, List.of()));
       long needed = Math.max(first.sufficientBudgetBytes(), last.sufficientBudgetBytes());
       Plan.requireBudget(model.headroom(), "generating these tokens", needed);
     } catch (RuntimeException | Error e) {
@@ -88,7 +89,8 @@ public final class Generator implements AutoCloseable {
     Copies.await(store.copyIn(Source.of(pending), inputs, 0));
     float[] logits = new float[model.config().vocabulary()];
     try (Plan plan = new Plan(model.headroom(), model.kernels())) {
-      Tensor output = describePass(plan, cached, pending.length);
+      List<Integer> tokens = Arrays.stream(pending).boxed().toList();
+      Tensor output = describePass(plan, new Batch(1, pending.length, cached, caches, tokens));
       plan.run();
       Copies.await(store.copyOut(output, Sink.of(logits)));
     }
@@ -111,15 +113,15 @@ public final class Generator implements AutoCloseable {
   }
 
   /** Returns the logits of the token that comes next. */
-  private Tensor describePass(Plan plan, int firstPosition, int length) {
-    Batch batch = new Batch(1, length, firstPosition, caches);
+  private Tensor describePass(Plan plan, Batch batch) {
     Tensor activation = inputs;
     for (Stage stage : model.stages()) {
       plan.beginStage(stage.name());
       activation = stage.forward(plan, batch, activation).output();
     }
-    plan.keep(activation);
-    return activation;
+    Tensor logits = model.head().predict(plan, batch.rows(), activation);
+    plan.keep(logits);
+    return logits;
   }
 
   private static int indexOfLargest(float[] values) {

@@ -3,61 +3,86 @@ package dev.headroom.gpt2;
 import dev.headroom.api.Tensor;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
+import java.util.ArrayList;
+import java.util.List;
 
-/** The last stage, which scores every token of the vocabulary against the tied embedding. */
-record Head(int vocabulary, LayerNorm norm, Tensor tokenTable) implements Stage {
-  @Override
-  public String name() {
-    return "head";
+/** What follows the last stage: it scores every token against the tied embedding, tile by tile. */
+record Head(int vocabulary, LayerNorm norm, List<Tile> tiles) {
+  /** Returns the logits of the token that follows the last row. */
+  Tensor predict(Plan plan, int rows, Tensor input) {
+    plan.beginStage("head");
+    Tensor x = norm.forward(plan, rows, input).output();
+    Tensor logits = plan.temporary("logits", vocabulary);
+    for (Tile tile : tiles) {
+      score(plan, x, rows - 1, 1, tile, logits, tile.tokens().first());
+    }
+    return logits;
   }
 
-  @Override
-  public Forward forward(Plan plan, Batch batch, Tensor input) {
-    int width = norm.width();
-    // Generation asks only what follows the last token.
-    int rows = batch.isGenerating() ? 1 : batch.rows();
-    LayerNorm.Result normed = norm.forward(plan, batch.rows(), input);
+  /** Sets each row's loss, and returns the gradient of the input. */
+  Tensor train(
+      Plan plan, int rows, Tensor input, Tensor targets, Tensor losses, Optimizer optimizer) {
+    plan.beginStage("head");
+    LayerNorm.Result normed = norm.forward(plan, rows, input);
     Tensor x = normed.output();
-    Tensor logits = plan.temporary("logits", rows, vocabulary);
+    Loss loss = new Loss(plan, rows, tiles.size(), targets, losses);
+    List<Tensor> logits = new ArrayList<>();
+    for (Tile tile : tiles) {
+      logits.add(plan.temporary("logits." + tile.tokens().first(), rows, tile.count()));
+      score(plan, x, 0, rows, tile, logits.getLast(), 0);
+      loss.include(tile, logits.getLast());
+    }
+    for (int i = 0; i < tiles.size(); i++) {
+      backward(plan, rows, x, tiles.get(i), loss.backward(tiles.get(i), logits.get(i)));
+    }
+    Tensor dInput = plan.gradientOf(input);
+    norm.backward(plan, normed, plan.gradientOf(x), dInput, optimizer);
+    return dInput;
+  }
+
+  private void score(
+      Plan plan, Tensor x, int firstRow, int rows, Tile tile, Tensor logits, int firstColumn) {
+    int width = norm.width();
+    Tensor weights = tile.weights();
     plan.task()
-        .read(x, tokenTable)
-        .write(logits)
+        .read(x, weights)
+        .assemble(logits)
         .launch(
             (kernels, lease) ->
                 kernels.multiply(
-                    Product.of(rows, width, vocabulary),
-                    Matrix.of(lease.memory(x), width).from(batch.rows() - rows, 0),
-                    Matrix.of(lease.memory(tokenTable), width).transposed(),
-                    Matrix.of(lease.memory(logits), vocabulary)));
-    return new Forward(
-        logits,
-        (gradient, optimizer) -> {
-          Tensor dx = plan.gradientOf(x);
-          plan.task()
-              .read(gradient, tokenTable)
-              .write(dx)
-              .launch(
-                  (kernels, lease) ->
-                      kernels.multiply(
-                          Product.of(rows, vocabulary, width),
-                          Matrix.of(lease.memory(gradient), vocabulary),
-                          Matrix.of(lease.memory(tokenTable), width),
-                          Matrix.of(lease.memory(dx), width)));
-          // Half of a gradient: the embedding adds the rest, and only then updates the table.
-          Tensor dTable = plan.gradientOf(tokenTable);
-          plan.task()
-              .read(gradient, x)
-              .write(dTable)
-              .launch(
-                  (kernels, lease) ->
-                      kernels.multiply(
-                          Product.of(vocabulary, rows, width),
-                          Matrix.of(lease.memory(gradient), vocabulary).transposed(),
-                          Matrix.of(lease.memory(x), width),
-                          Matrix.of(lease.memory(dTable), width)));
-          Tensor dInput = plan.gradientOf(input);
-          norm.backward(plan, normed, dx, dInput, optimizer);
-          return dInput;
-        });
+                    Product.of(rows, width, tile.count()),
+                    Matrix.of(lease.memory(x), width).from(firstRow, 0),
+                    Matrix.of(lease.memory(weights), width).transposed(),
+                    Matrix.of(lease.memory(logits), tile.count()).from(0, firstColumn)));
+  }
+
+  private void backward(Plan plan, int rows, Tensor x, Tile tile, Tensor dLogits) {
+    int width = norm.width();
+    Tensor weights = tile.weights();
+    Tensor dx = plan.gradientOf(x);
+    plan.task()
+        .read(dLogits, weights)
+        .assemble(dx)
+        .launch(
+            (kernels, lease) ->
+                kernels.multiply(
+                    Product.of(rows, tile.count(), width),
+                    Matrix.of(lease.memory(dLogits), tile.count()),
+                    Matrix.of(lease.memory(weights), width),
+                    Matrix.of(lease.memory(dx), width),
+                    null,
+                    tile.isFirst() ? null : lease.memory(dx)));
+    // Half of a gradient: the embedding adds the rest, and only then updates the table.
+    Tensor dWeights = tile.gradient(plan);
+    plan.task()
+        .read(dLogits, x)
+        .write(dWeights)
+        .launch(
+            (kernels, lease) ->
+                kernels.multiply(
+                    Product.of(tile.count(), rows, width),
+                    Matrix.of(lease.memory(dLogits), tile.count()).transposed(),
+                    Matrix.of(lease.memory(x), width),
+                    Matrix.of(lease.memory(dWeights), width)));
   }
 }

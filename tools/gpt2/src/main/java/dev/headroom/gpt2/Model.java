@@ -2,11 +2,19 @@ package dev.headroom.gpt2;
 
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
+import dev.headroom.api.Tensor;
 import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.safetensors.Listing;
+import dev.headroom.safetensors.Safetensors;
+import dev.headroom.safetensors.Save;
+import dev.headroom.safetensors.SaveFolder;
+import dev.headroom.store.TensorOptions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A GPT-2 model in float32, whose parameters are tensors of a runtime. They take no memory until
@@ -27,16 +35,35 @@ public final class Model implements AutoCloseable {
   private final Headroom headroom;
   private final Config config;
   private final Scope scope;
-  private final List<Stage> stages;
+  private final @Nullable Path source;
+  private final List<Stage> stages = new ArrayList<>();
+  private final Head head;
   private final Kernels kernels;
+  private @Nullable Save save;
 
-  private Model(Headroom headroom, Config config, int threads, Function<Scope, List<Stage>> chain) {
+  private Model(
+      Headroom headroom,
+      Config config,
+      @Nullable Path source,
+      int threads,
+      Function<Scope, Parameters> origin) {
     Config.requirePositive("number of threads", threads);
     this.headroom = headroom;
     this.config = config;
+    this.source = source;
     scope = headroom.newScope("gpt2 parameters");
     try {
-      stages = chain.apply(scope);
+      Parameters parameters = origin.apply(scope);
+      Embedding embedding = Embedding.of(parameters, config);
+      stages.add(embedding);
+      for (int layer = 0; layer < config.layers(); layer++) {
+        stages.add(Attention.of(parameters, config, layer));
+        stages.add(Mlp.of(parameters, config, layer));
+      }
+      head =
+          new Head(
+              config.vocabulary(), LayerNorm.of(parameters, "ln_f", config), embedding.tiles());
+      parameters.requireNoOthers();
       kernels = Kernels.open(headroom.device(), threads);
     } catch (RuntimeException | Error e) {
       scope.close();
@@ -52,17 +79,51 @@ public final class Model implements AutoCloseable {
    *     asks for arithmetic other than GPT-2's
    */
   public static Model open(Headroom headroom, Path folder, int threads) {
-    Config config = ConfigFile.read(folder);
+    return open(headroom, folder, threads, TensorOptions.defaults());
+  }
+
+  /**
+   * Like {@link #open(Headroom, Path, int)}, with options for the parameters. Read-only ones take a
+   * lossy codec, and cannot be trained.
+   */
+  public static Model open(Headroom headroom, Path folder, int threads, TensorOptions options) {
     return new Model(
         headroom,
-        config,
+        ConfigFile.read(folder),
+        folder,
         threads,
         scope -> {
-          StoredParameters parameters = new StoredParameters(folder, scope);
-          List<Stage> stages = chain(parameters, config);
-          parameters.requireNoOthers();
-          return stages;
+          Listing listing = Safetensors.list(folder);
+          scope.attach(listing);
+          return new StoredParameters(listing, scope.with(options));
         });
+  }
+
+  /**
+   * Opens what {@link Trainer#save} wrote. Its trainers start from the saved step and optimizer
+   * state.
+   *
+   * @param threads how many threads compute on the host backend
+   * @throws dev.headroom.api.DataException if the folder holds no save, a damaged one, or one in a
+   *     newer format
+   */
+  public static Model resume(Headroom headroom, Path folder, int threads) {
+    Save save = Save.open(folder);
+    try {
+      Model model =
+          new Model(
+              headroom,
+              ConfigFile.read(folder),
+              folder,
+              threads,
+              scope -> new StoredParameters(save.weights(), scope));
+      model.scope.attach(save);
+      model.save = save;
+      return model;
+    } catch (RuntimeException | Error e) {
+      save.close();
+      throw e;
+    }
   }
 
   /**
@@ -72,22 +133,12 @@ public final class Model implements AutoCloseable {
    */
   public static Model fresh(Headroom headroom, Config config, long seed, int threads) {
     return new Model(
-        headroom,
-        config,
-        threads,
-        scope -> chain(new FreshParameters(config, seed, scope), config));
+        headroom, config, null, threads, scope -> new FreshParameters(config, seed, scope));
   }
 
-  private static List<Stage> chain(Parameters parameters, Config config) {
-    Embedding embedding = Embedding.of(parameters, config);
-    List<Stage> stages = new ArrayList<>(List.of(embedding));
-    for (int layer = 0; layer < config.layers(); layer++) {
-      stages.add(Attention.of(parameters, config, layer));
-      stages.add(Mlp.of(parameters, config, layer));
-    }
-    LayerNorm norm = LayerNorm.of(parameters, "ln_f", config);
-    stages.add(new Head(config.vocabulary(), norm, embedding.tokenTable()));
-    return stages;
+  /** For a resumed model, how far its run had come. */
+  public Optional<Progress> savedProgress() {
+    return Optional.ofNullable(save).map(Progress::of);
   }
 
   /** Its sizes. */
@@ -105,7 +156,8 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Prepares to train this model, with new optimizer state. The caller closes the trainer.
+   * Prepares to train this model, with new optimizer state unless it was resumed. The caller closes
+   * the trainer.
    *
    * @param text tokens, which must stay unchanged while the trainer is open
    * @param batch the sequences in each step
@@ -116,7 +168,7 @@ public final class Model implements AutoCloseable {
    */
   public Trainer trainer(int[] text, int batch, int context, double learningRate) {
     requireInVocabulary(text);
-    return new Trainer(this, text, batch, context, learningRate);
+    return new Trainer(this, save, text, batch, context, learningRate);
   }
 
   /**
@@ -152,7 +204,21 @@ public final class Model implements AutoCloseable {
     return stages;
   }
 
-  /** A kernel on a GPU would read past the embedding. */
+  Head head() {
+    return head;
+  }
+
+  List<Tensor> parameters() {
+    return scope.tensors();
+  }
+
+  /** Reserves a folder for its parameters, and their two moments. */
+  SaveFolder reserve(Path folder) {
+    return SaveFolder.reserve(
+        folder, Companions.of(config, source), 3 * Float.BYTES * config.parameterCount());
+  }
+
+  /** No tile would embed such a token. */
   private void requireInVocabulary(int[] tokens) {
     for (int token : tokens) {
       if (token < 0 || token >= config.vocabulary()) {

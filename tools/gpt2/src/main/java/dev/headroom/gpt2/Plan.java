@@ -42,6 +42,9 @@ final class Plan implements AutoCloseable {
   /** The temporaries that no task has given contents yet. */
   private final Set<Tensor> blank = new HashSet<>();
 
+  /** The tensors that some task has begun to {@linkplain Task#assemble assemble}. */
+  private final Set<Tensor> begun = new HashSet<>();
+
   Plan(Headroom headroom, Kernels kernels) {
     this.headroom = headroom;
     this.kernels = kernels;
@@ -63,8 +66,12 @@ final class Plan implements AutoCloseable {
 
   /** The temporary for another tensor's gradient, created when it is first asked for. */
   Tensor gradientOf(Tensor tensor) {
-    String name = tensor.name() + ".gradient";
-    return temporaries.find(name).orElseGet(() -> create(name, tensor.shape()));
+    return gradientOf(tensor.name(), tensor.shape());
+  }
+
+  Tensor gradientOf(String owner, Shape shape) {
+    String name = owner + ".gradient";
+    return temporaries.find(name).orElseGet(() -> create(name, shape));
   }
 
   private Tensor create(String name, Shape shape) {
@@ -151,6 +158,11 @@ final class Plan implements AutoCloseable {
     Task write(Tensor... more) {
       request.write(more);
       return with(more);
+    }
+
+    /** For a result that several tasks make between them. The first needs no old contents. */
+    Task assemble(Tensor result) {
+      return begun.add(result) ? write(result) : update(result);
     }
 
     /** Completes the task, and adds it to the plan. */

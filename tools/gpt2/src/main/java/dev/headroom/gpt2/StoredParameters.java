@@ -7,7 +7,6 @@ import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.safetensors.Entry;
 import dev.headroom.safetensors.Listing;
-import dev.headroom.safetensors.Safetensors;
 import dev.headroom.store.Source;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -19,6 +18,9 @@ import java.util.regex.Pattern;
 
 /** The parameters in a folder's safetensors files, which back the tensors. */
 final class StoredParameters implements Parameters {
+  /** What {@code transformers} puts before each name, and so does a save. */
+  static final String PREFIX = "transformer.";
+
   /** A copy of the token table, or the only name for it, depending on what saved the model. */
   private static final String HEAD = "lm_head.weight";
 
@@ -32,10 +34,9 @@ final class StoredParameters implements Parameters {
   private final Listing listing;
   private final Set<String> used = new HashSet<>();
 
-  StoredParameters(Path folder, Scope scope) {
+  StoredParameters(Listing listing, Scope scope) {
     this.scope = scope;
-    listing = Safetensors.list(folder);
-    scope.attach(listing);
+    this.listing = listing;
   }
 
   @Override
@@ -44,7 +45,7 @@ final class StoredParameters implements Parameters {
         name.equals(Embedding.TOKEN_TABLE) ? listing.find(HEAD) : Optional.empty();
     Entry entry =
         listing
-            .find("transformer." + name)
+            .find(PREFIX + name)
             .or(() -> listing.find(name))
             .or(() -> head)
             .orElseThrow(
@@ -56,8 +57,8 @@ final class StoredParameters implements Parameters {
     return scope.tensor(name, ElementType.FLOAT32, shape, contents);
   }
 
-  /** Refuses files that hold more than the model uses, such as a further layer. */
-  void requireNoOthers() {
+  @Override
+  public void requireNoOthers() {
     for (Entry entry : listing.entries()) {
       if (!used.contains(entry.name()) && !MASK.matcher(entry.name()).matches()) {
         throw fault(

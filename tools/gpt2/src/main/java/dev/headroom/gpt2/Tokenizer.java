@@ -1,5 +1,6 @@
 package dev.headroom.gpt2;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.knuddels.jtokkit.Encodings;
@@ -70,6 +71,9 @@ public enum Tokenizer {
   /** The heap that a byte of text takes while it becomes tokens, with room for the collector. */
   private static final int HEAP_BYTES_PER_BYTE = 12;
 
+  /** Its byte-order marks or, without one, the zero byte of a first character in ASCII. */
+  private static final Pattern UTF_16_START = Pattern.compile("(?s)\\xFF\\xFE|\\xFE\\xFF|.?\\x00");
+
   private final int vocabulary;
 
   Tokenizer(int vocabulary) {
@@ -103,28 +107,42 @@ public enum Tokenizer {
   public abstract String decode(int... tokens);
 
   /**
-   * The tokens of files, joined byte for byte.
+   * The tokens of files, joined in order. Each loses its UTF-8 byte-order mark, and CRLF counts as
+   * LF.
    *
-   * @throws DataException if a file cannot be read, or they are too large for the Java heap
+   * @throws DataException if a file cannot be read or is UTF-16, or they are too large for the Java
+   *     heap
    */
   public int[] read(List<Path> files) {
     long limit = Math.min(1 << 30, Runtime.getRuntime().maxMemory() / HEAP_BYTES_PER_BYTE);
     ByteArrayOutputStream text = new ByteArrayOutputStream();
+    long total = 0;
     for (Path file : files) {
       try (InputStream in = Files.newInputStream(file)) {
-        text.writeBytes(in.readNBytes((int) limit + 1 - text.size()));
+        byte[] bytes = in.readNBytes((int) (limit + 1 - total));
+        total += bytes.length;
+        text.writeBytes(cleaned(file, bytes));
       } catch (NoSuchFileException e) {
         throw new DataException("%s does not exist; give a text file".formatted(file), e);
       } catch (IOException e) {
         throw new DataException("Cannot read the text %s: %s".formatted(file, e), e);
       }
-      if (text.size() > limit) {
+      if (total > limit) {
         throw new DataException(
             "With %s the text passes %s; use less, or for up to 1 GiB a larger Java heap (-Xmx)"
                 .formatted(file, new ByteSize(limit)));
       }
     }
     return encode(text.toByteArray());
+  }
+
+  private static byte[] cleaned(Path file, byte[] bytes) {
+    // Latin-1 has a character for each byte, so every other byte passes through unchanged.
+    String text = new String(bytes, ISO_8859_1);
+    if (UTF_16_START.matcher(text).lookingAt()) {
+      throw new DataException("%s is UTF-16 or not text; save it as UTF-8".formatted(file));
+    }
+    return text.replaceFirst("^\\xEF\\xBB\\xBF", "").replace("\r\n", "\n").getBytes(ISO_8859_1);
   }
 
   /** Loads the table of pairs on first use. */

@@ -5,13 +5,20 @@ import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.gpt2.kernel.AdamW;
+import dev.headroom.safetensors.Save;
+import dev.headroom.safetensors.SaveFolder;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.StoreStatistics;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Trains a {@link Model} with AdamW, a step at a time. One thread at a time uses it, and its
@@ -39,23 +46,34 @@ public final class Trainer implements AutoCloseable {
   private final Tensor inputs;
   private final Tensor targets;
   private final Tensor losses;
+  private final List<Tensor> moments;
+  private final Map<Path, SaveFolder> reserved = new HashMap<>();
   private long stepsBegun;
   private long stepsDone;
 
-  Trainer(Model model, int[] text, int sequences, int context, double learningRate) {
+  Trainer(
+      Model model,
+      @Nullable Save save,
+      int[] text,
+      int sequences,
+      int context,
+      double learningRate) {
     check(model.config(), text.length, sequences, context, learningRate);
     Shape shape = Config.requireIndexable("A batch", "use a smaller one", sequences, context);
     this.model = model;
     this.text = text;
     this.learningRate = learningRate;
     store = model.headroom().store();
-    batch = new Batch(sequences, context, 0, List.of());
+    batch = new Batch(sequences, context, 0, List.of(), List.of());
+    stepsDone = save == null ? 0 : save.step();
+    stepsBegun = stepsDone;
     scope = model.headroom().newScope("gpt2 trainer");
     inputs = scope.tensor("inputs", ElementType.INT32, shape);
     targets = scope.tensor("targets", ElementType.INT32, shape);
     losses = scope.tensor("losses", ElementType.FLOAT32, shape);
     // Every step takes the same leases, so a plan that is never run tells what all of them need.
     try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+      moments = Optimizer.createState(scope, model.parameters(), save);
       describeStep(plan);
       Plan.requireBudget(model.headroom(), "this training run", plan.sufficientBudgetBytes());
     } catch (RuntimeException | Error e) {
@@ -70,9 +88,7 @@ public final class Trainer implements AutoCloseable {
    * @throws IllegalStateException if an earlier step failed, which leaves some layers updated
    */
   public Step step() {
-    if (stepsBegun != stepsDone) {
-      throw new IllegalStateException("An earlier step failed half-way; open the model again");
-    }
+    requireWholeStep();
     stepsBegun++;
     Duration busyBefore = model.kernels().busyTime();
     StoreStatistics before = store.statistics();
@@ -99,10 +115,71 @@ public final class Trainer implements AutoCloseable {
         after.bytesFromDevice() - before.bytesFromDevice());
   }
 
+  /** How many steps have been done, counting those before a resume. */
+  public long stepsDone() {
+    return stepsDone;
+  }
+
+  /**
+   * Checks now that {@link #save} can use a folder, and keeps other saves out of it until this
+   * trainer closes.
+   *
+   * @throws dev.headroom.api.DataException if it cannot be written, lacks the room, is reserved, or
+   *     holds a plain model or a save of another model
+   */
+  public void reserve(Path folder) {
+    if (!reserved.containsKey(key(folder))) {
+      SaveFolder target = model.reserve(folder);
+      scope.attach(target);
+      reserved.put(key(folder), target);
+    }
+  }
+
+  /**
+   * Writes a folder that {@code transformers} loads, and {@link Model#resume} carries on from. The
+   * folder's previous save stays whole until this one is.
+   *
+   * @throws dev.headroom.api.DataException as {@link #reserve} does, or if writing fails
+   * @throws IllegalStateException if a step has failed
+   */
+  public void save(Path folder) {
+    requireWholeStep();
+    SaveFolder target = reserved.get(key(folder));
+    if (target != null) {
+      save(target);
+      return;
+    }
+    try (SaveFolder once = model.reserve(folder)) {
+      save(once);
+    }
+  }
+
   /** Frees the optimizer's state. The model keeps what it has learnt. */
   @Override
   public void close() {
     scope.close();
+  }
+
+  private void save(SaveFolder target) {
+    Progress progress = new Progress(stepsDone, batch.sequences(), batch.length(), learningRate);
+    target.save(
+        store, stepsDone, bySavedName(model.parameters()), bySavedName(moments), progress.notes());
+  }
+
+  private static Map<String, Tensor> bySavedName(List<Tensor> tensors) {
+    Map<String, Tensor> named = new LinkedHashMap<>();
+    tensors.forEach(tensor -> named.put(StoredParameters.PREFIX + tensor.name(), tensor));
+    return named;
+  }
+
+  private static Path key(Path folder) {
+    return folder.toAbsolutePath().normalize();
+  }
+
+  private void requireWholeStep() {
+    if (stepsBegun != stepsDone) {
+      throw new IllegalStateException("An earlier step failed half-way; open the model again");
+    }
   }
 
   private void describeStep(Plan plan) {
@@ -115,30 +192,13 @@ public final class Trainer implements AutoCloseable {
       activation = forward.output();
       backwards.add(forward.backward());
     }
-    Tensor gradient = describeLoss(plan, activation);
     Optimizer optimizer = new Optimizer(scope, AdamW.at(stepsDone + 1, learningRate));
+    Tensor gradient =
+        model.head().train(plan, batch.rows(), activation, targets, losses, optimizer);
     for (int i = stages.size() - 1; i >= 0; i--) {
       plan.beginStage(stages.get(i).name());
       gradient = backwards.get(i).plan(gradient, optimizer);
     }
-  }
-
-  /** Returns the gradient of the logits, which takes their place. */
-  private Tensor describeLoss(Plan plan, Tensor logits) {
-    plan.task()
-        .read(targets)
-        .update(logits)
-        .write(losses)
-        .launch(
-            (kernels, lease) ->
-                kernels.crossEntropy(
-                    lease.memory(logits),
-                    lease.memory(targets),
-                    lease.memory(losses),
-                    batch.rows(),
-                    model.config().vocabulary(),
-                    1f / batch.rows()));
-    return logits;
   }
 
   /** This step's sequences, each moved so many tokens on. */

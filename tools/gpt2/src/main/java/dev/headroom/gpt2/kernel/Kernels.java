@@ -78,11 +78,13 @@ public interface Kernels extends AutoCloseable {
   void sumRows(DeviceMemory x, DeviceMemory sums, int rows, int columns);
 
   /**
-   * Sets {@code out[r][c] = tokenTable[tokens[r]][c] + positionTable[firstPosition + r %
-   * length][c]}, for {@code out[rows][width]}. The rows are whole sequences of that length.
+   * Sets {@code out[r][c] = tokenTable[tokens[r] - tile.first][c] + positionTable[firstPosition + r
+   * % length][c]}, for {@code out[rows][width]}. The rows are whole sequences of that length. Those
+   * whose token is outside the tile are left alone.
    */
   void embed(
       DeviceMemory tokens,
+      Tokens tile,
       DeviceMemory tokenTable,
       DeviceMemory positionTable,
       DeviceMemory out,
@@ -92,14 +94,16 @@ public interface Kernels extends AutoCloseable {
       int width);
 
   /**
-   * For each row r in order, <em>adds</em> {@code gradient[r][c]} to {@code
-   * tokenGradient[tokens[r]][c]} and to {@code positionGradient[r % length][c]}. Tokens repeat.
+   * For each row r in order, <em>adds</em> {@code gradient[r][c]} to {@code tokenGradient[tokens[r]
+   * - tile.first][c]} if the token is in the tile, and to {@code positionGradient[r % length][c]}
+   * unless that is null. Tokens repeat.
    */
   void embedBackward(
       DeviceMemory tokens,
       DeviceMemory gradient,
+      Tokens tile,
       DeviceMemory tokenGradient,
-      DeviceMemory positionGradient,
+      @Nullable DeviceMemory positionGradient,
       int rows,
       int length,
       int width);
@@ -168,6 +172,25 @@ public interface Kernels extends AutoCloseable {
       DeviceMemory losses,
       int rows,
       int vocabulary,
+      float scale);
+
+  /**
+   * Folds {@code logits[rows][tile.count]} into {@code totals[r] = {max, Σ exp(logit - max)}},
+   * which cover the tiles so far. The tile that starts at token 0 sets them.
+   */
+  void sumExponentials(DeviceMemory logits, DeviceMemory totals, int rows, Tokens tile);
+
+  /**
+   * Does one tile's part of {@link #crossEntropy}, given the totals of all tiles. It leaves the
+   * loss of a row alone if its target is outside the tile.
+   */
+  void tileCrossEntropy(
+      DeviceMemory logits,
+      DeviceMemory targets,
+      DeviceMemory totals,
+      DeviceMemory losses,
+      int rows,
+      Tokens tile,
       float scale);
 
   /**

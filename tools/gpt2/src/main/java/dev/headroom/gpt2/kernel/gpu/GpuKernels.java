@@ -7,6 +7,7 @@ import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
+import dev.headroom.gpt2.kernel.Tokens;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -162,6 +163,7 @@ public final class GpuKernels implements Kernels {
   @Override
   public void embed(
       DeviceMemory tokens,
+      Tokens tile,
       DeviceMemory tokenTable,
       DeviceMemory positionTable,
       DeviceMemory out,
@@ -173,9 +175,11 @@ public final class GpuKernels implements Kernels {
         Kernel.EMBED,
         groupsFor((long) rows * width),
         holding(tokens, rows),
-        tokenTable,
+        holding(tokenTable, tile.count(), width),
         holding(positionTable, firstPosition + length, width),
         holding(out, rows, width),
+        tile.first(),
+        tile.count(),
         rows,
         length,
         firstPosition,
@@ -186,8 +190,9 @@ public final class GpuKernels implements Kernels {
   public void embedBackward(
       DeviceMemory tokens,
       DeviceMemory gradient,
+      Tokens tile,
       DeviceMemory tokenGradient,
-      DeviceMemory positionGradient,
+      @Nullable DeviceMemory positionGradient,
       int rows,
       int length,
       int width) {
@@ -196,8 +201,10 @@ public final class GpuKernels implements Kernels {
         groupsFor((long) TOKEN_OWNERS * width),
         holding(tokens, rows),
         holding(gradient, rows, width),
-        tokenGradient,
-        holding(positionGradient, length, width),
+        holding(tokenGradient, tile.count(), width),
+        positionGradient == null ? null : holding(positionGradient, length, width),
+        tile.first(),
+        tile.count(),
         rows,
         length,
         width,
@@ -294,6 +301,38 @@ public final class GpuKernels implements Kernels {
         holding(targets, rows),
         holding(losses, rows),
         vocabulary,
+        scale);
+  }
+
+  @Override
+  public void sumExponentials(DeviceMemory logits, DeviceMemory totals, int rows, Tokens tile) {
+    launcher.launch(
+        Kernel.SUM_EXPONENTIALS,
+        rows,
+        holding(logits, rows, tile.count()),
+        holding(totals, rows, 2),
+        tile.first(),
+        tile.count());
+  }
+
+  @Override
+  public void tileCrossEntropy(
+      DeviceMemory logits,
+      DeviceMemory targets,
+      DeviceMemory totals,
+      DeviceMemory losses,
+      int rows,
+      Tokens tile,
+      float scale) {
+    launcher.launch(
+        Kernel.TILE_CROSS_ENTROPY,
+        rows,
+        holding(logits, rows, tile.count()),
+        holding(targets, rows),
+        holding(totals, rows, 2),
+        holding(losses, rows),
+        tile.first(),
+        tile.count(),
         scale);
   }
 

@@ -12,6 +12,7 @@ import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
+import dev.headroom.gpt2.kernel.Tokens;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
@@ -87,6 +88,7 @@ public final class HostKernels implements Kernels {
   @Override
   public void embed(
       DeviceMemory tokens,
+      Tokens tile,
       DeviceMemory tokenTable,
       DeviceMemory positionTable,
       DeviceMemory out,
@@ -102,9 +104,12 @@ public final class HostKernels implements Kernels {
         rows,
         width,
         (math, row) -> {
-          long token = ids.getAtIndex(JAVA_INT, row);
-          long position = firstPosition + row % length;
-          math.add(byToken, token * width, byPosition, position * width, sums, row * width, width);
+          int token = ids.getAtIndex(JAVA_INT, row);
+          if (tile.contains(token)) {
+            long own = (long) (token - tile.first()) * width;
+            long position = firstPosition + row % length;
+            math.add(byToken, own, byPosition, position * width, sums, row * width, width);
+          }
         });
   }
 
@@ -112,24 +117,30 @@ public final class HostKernels implements Kernels {
   public void embedBackward(
       DeviceMemory tokens,
       DeviceMemory gradient,
+      Tokens tile,
       DeviceMemory tokenGradient,
-      DeviceMemory positionGradient,
+      @Nullable DeviceMemory positionGradient,
       int rows,
       int length,
       int width) {
     MemorySegment ids = Host.segment(tokens);
     MemorySegment terms = Host.segment(gradient);
     MemorySegment byToken = Host.segment(tokenGradient);
-    MemorySegment byPosition = Host.segment(positionGradient);
+    MemorySegment byPosition = positionGradient == null ? null : Host.segment(positionGradient);
     eachStrip(
         width,
         (math, first, count) -> {
           for (long row = 0; row < rows; row++) {
             long term = row * width + first;
-            long token = (long) ids.getAtIndex(JAVA_INT, row) * width + first;
-            long position = row % length * width + first;
-            math.add(byToken, token, terms, term, byToken, token, count);
-            math.add(byPosition, position, terms, term, byPosition, position, count);
+            int token = ids.getAtIndex(JAVA_INT, row);
+            if (tile.contains(token)) {
+              long own = (long) (token - tile.first()) * width + first;
+              math.add(byToken, own, terms, term, byToken, own, count);
+            }
+            if (byPosition != null) {
+              long position = row % length * width + first;
+              math.add(byPosition, position, terms, term, byPosition, position, count);
+            }
           }
         });
   }
@@ -234,6 +245,34 @@ public final class HostKernels implements Kernels {
           out.setAtIndex(
               JAVA_FLOAT, row, math.crossEntropy(values, row, vocabulary, target, scale));
         });
+  }
+
+  @Override
+  public void sumExponentials(DeviceMemory logits, DeviceMemory totals, int rows, Tokens tile) {
+    MemorySegment values = Host.segment(logits);
+    MemorySegment sums = Host.segment(totals);
+    eachRow(rows, tile.count(), (math, row) -> math.sumExponentials(values, sums, row, tile));
+  }
+
+  @Override
+  public void tileCrossEntropy(
+      DeviceMemory logits,
+      DeviceMemory targets,
+      DeviceMemory totals,
+      DeviceMemory losses,
+      int rows,
+      Tokens tile,
+      float scale) {
+    MemorySegment values = Host.segment(logits);
+    MemorySegment ids = Host.segment(targets);
+    MemorySegment sums = Host.segment(totals);
+    MemorySegment out = Host.segment(losses);
+    eachRow(
+        rows,
+        tile.count(),
+        (math, row) ->
+            math.tileCrossEntropy(
+                values, ids.getAtIndex(JAVA_INT, row), sums, out, row, tile, scale));
   }
 
   @Override

@@ -3,6 +3,7 @@ package dev.headroom.gpt2.kernel.host;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.headroom.gpt2.kernel.AdamW;
+import dev.headroom.gpt2.kernel.Tokens;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
@@ -148,6 +149,44 @@ final class Rows {
     values[target] -= scale;
     Floats.store(values, 0, logits, row * vocabulary, vocabulary);
     return (float) (StrictMath.log(sum) - logit);
+  }
+
+  void sumExponentials(MemorySegment logits, MemorySegment totals, long row, Tokens tile) {
+    int count = tile.count();
+    float[] values = load(0, logits, row * count, count);
+    float before =
+        tile.first() == 0 ? Float.NEGATIVE_INFINITY : totals.getAtIndex(JAVA_FLOAT, 2 * row);
+    float earlier = tile.first() == 0 ? 0 : totals.getAtIndex(JAVA_FLOAT, 2 * row + 1);
+    float max = Math.max(before, Floats.max(values, count));
+    shiftAndScale(values, max, 1, count);
+    Floats.exp(values, count);
+    float sum = Floats.sum(values, count) + earlier * (float) StrictMath.exp(before - max);
+    totals.setAtIndex(JAVA_FLOAT, 2 * row, max);
+    totals.setAtIndex(JAVA_FLOAT, 2 * row + 1, sum);
+  }
+
+  void tileCrossEntropy(
+      MemorySegment logits,
+      int target,
+      MemorySegment totals,
+      MemorySegment losses,
+      long row,
+      Tokens tile,
+      float scale) {
+    int count = tile.count();
+    float[] values = load(0, logits, row * count, count);
+    float sum = totals.getAtIndex(JAVA_FLOAT, 2 * row + 1);
+    shiftAndScale(values, totals.getAtIndex(JAVA_FLOAT, 2 * row), 1, count);
+    if (tile.contains(target)) {
+      losses.setAtIndex(
+          JAVA_FLOAT, row, (float) (StrictMath.log(sum) - values[target - tile.first()]));
+    }
+    Floats.exp(values, count);
+    shiftAndScale(values, 0, scale / sum, count);
+    if (tile.contains(target)) {
+      values[target - tile.first()] -= scale;
+    }
+    Floats.store(values, 0, logits, row * count, count);
   }
 
   void gelu(MemorySegment input, MemorySegment out, int first, int count) {

@@ -406,28 +406,60 @@ KERNEL cross_entropy(Output logits, const GLOBAL unsigned* targets, Output losse
   if (has_target) losses[GROUP_INDEX] = log(sum) + (largest - logit);
 }
 
+KERNEL sum_exponentials(Input logits, Output totals, unsigned first_token, unsigned count) {
+  LOCAL_ARRAY float partials[PARTIALS];
+  size_t row = (size_t)GROUP_INDEX * count;
+  totals += 2 * (size_t)GROUP_INDEX;
+  // Every thread reads the totals before the barriers that precede their update.
+  float before = first_token == 0 ? -INFINITY : totals[0];
+  float largest = fmax(before, row_max(partials, logits, row, count));
+  float sum = 0;
+  FOR_COLUMNS(c, count) sum += exp(logits[row + c] - largest);
+  sum = reduce(partials, sum, false);
+  if (THREAD == 0) {
+    totals[0] = largest;
+    totals[1] = first_token == 0 ? sum : sum + totals[1] * exp(before - largest);
+  }
+}
+
+KERNEL tile_cross_entropy(Output logits, const GLOBAL unsigned* targets, Input totals,
+                          Output losses, unsigned first_token, unsigned count, float scale) {
+  size_t row = (size_t)GROUP_INDEX * count;
+  unsigned target = targets[GROUP_INDEX] - first_token;
+  float largest = totals[2 * (size_t)GROUP_INDEX], sum = totals[2 * (size_t)GROUP_INDEX + 1];
+  FOR_COLUMNS(c, count) {
+    float logit = logits[row + c] - largest;
+    if (c == target) losses[GROUP_INDEX] = log(sum) - logit;
+    logits[row + c] = scale * (exp(logit) / sum - (c == target));
+  }
+}
+
 // ---- A thread for each element ----
 
 KERNEL embed(const GLOBAL unsigned* tokens, Input token_table, Input position_table, Output out,
-             unsigned rows, unsigned length, unsigned first_position, unsigned width) {
+             unsigned first_token, unsigned count, unsigned rows, unsigned length,
+             unsigned first_position, unsigned width) {
   if (ELEMENT >= (size_t)rows * width) return;
   unsigned row = (unsigned)ELEMENT / width, c = (unsigned)ELEMENT % width;
-  out[ELEMENT] = token_table[(size_t)tokens[row] * width + c] +
+  unsigned token = tokens[row] - first_token;  // One before the tile wraps past its end.
+  if (token >= count) return;
+  out[ELEMENT] = token_table[(size_t)token * width + c] +
                  position_table[(size_t)(first_position + row % length) * width + c];
 }
 
 // Tokens repeat, and atomics have no fixed order. So a thread owns one column of every token that
 // leaves the same remainder, and of every such position, and walks through the rows in order.
 KERNEL embed_backward(const GLOBAL unsigned* tokens, Input gradient, Output token_gradient,
-                      Output position_gradient, unsigned rows, unsigned length, unsigned width,
-                      unsigned owners) {
+                      Output position_gradient, unsigned first_token, unsigned count, unsigned rows,
+                      unsigned length, unsigned width, unsigned owners) {
   if (ELEMENT >= (size_t)owners * width) return;
   unsigned owner = ELEMENT / width, c = ELEMENT % width;
   for (size_t row = 0; row < rows; row++) {
-    size_t token = tokens[row];
-    if ((token & (owners - 1)) == owner)
-      token_gradient[token * width + c] += gradient[row * width + c];
+    unsigned token = tokens[row] - first_token;
+    if (token < count && (token & (owners - 1)) == owner)
+      token_gradient[(size_t)token * width + c] += gradient[row * width + c];
   }
+  if (!position_gradient) return;
   for (size_t position = owner; position < length; position += owners) {
     for (size_t row = position; row < rows; row += length) {
       position_gradient[position * width + c] += gradient[row * width + c];

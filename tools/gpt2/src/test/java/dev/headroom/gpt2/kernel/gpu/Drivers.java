@@ -6,11 +6,11 @@ import dev.headroom.backend.opencl.OpenCl;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Assumptions;
 
-final class Drivers {
+public final class Drivers {
   private Drivers() {}
 
   /** Skips the test without OpenCL, except in CI, where that is a failure. */
-  static Backend requireOpenCl() {
+  public static Backend requireOpenCl() {
     Availability found = OpenCl.backend().availability();
     if (Boolean.parseBoolean(System.getenv("CI"))) {
       Assertions.assertTrue(found.isAvailable(), "OpenCL is " + found);

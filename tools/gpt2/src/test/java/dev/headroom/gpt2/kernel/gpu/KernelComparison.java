@@ -12,6 +12,7 @@ import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
+import dev.headroom.gpt2.kernel.Tokens;
 import java.util.List;
 import java.util.function.BiConsumer;
 import org.junit.jupiter.api.AfterAll;
@@ -153,9 +154,16 @@ abstract class KernelComparison {
           DeviceMemory tokens = make.tokens(rows, vocabulary);
           DeviceMemory table = make.any(vocabulary * width);
           DeviceMemory positions = make.any((length + 2) * width);
-          kernels.embed(tokens, table, positions, make.unset(rows * width), rows, length, 2, width);
+          Tokens all = new Tokens(0, vocabulary);
+          Tokens some = new Tokens(vocabulary / 3, Math.ceilDiv(vocabulary, 2));
+          kernels.embed(
+              tokens, all, table, positions, make.unset(rows * width), rows, length, 2, width);
+          kernels.embed(
+              tokens, some, table, positions, make.any(rows * width), rows, length, 2, width);
           kernels.embedBackward(
-              tokens, make.any(rows * width), table, positions, rows, length, width);
+              tokens, make.any(rows * width), all, table, positions, rows, length, width);
+          kernels.embedBackward(
+              tokens, make.any(rows * width), some, table, null, rows, length, width);
         });
   }
 
@@ -168,6 +176,26 @@ abstract class KernelComparison {
           DeviceMemory scores = make.uniform(count, 990, 1000);
           kernels.causalSoftmax(scores, matrices, queries, keys, 0.3f);
           kernels.softmaxBackward(scores, make.any(count), matrices * queries, keys, 30);
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1,1", "37,300"})
+  void crossEntropyInTiles(int rows, int count) {
+    agree(
+        (kernels, make) -> {
+          DeviceMemory targets = make.tokens(rows, 3 * count);
+          DeviceMemory totals = make.unset(2 * rows);
+          DeviceMemory losses = make.unset(rows);
+          DeviceMemory[] logits = new DeviceMemory[3];
+          for (int i = 0; i < 3; i++) {
+            logits[i] = make.uniform(rows * count, -210, -200 + i % 2 * 5);
+            kernels.sumExponentials(logits[i], totals, rows, new Tokens(i * count, count));
+          }
+          for (int i = 0; i < 3; i++) {
+            kernels.tileCrossEntropy(
+                logits[i], targets, totals, losses, rows, new Tokens(i * count, count), 0.5f);
+          }
         });
   }
 

@@ -16,6 +16,7 @@ import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
+import dev.headroom.gpt2.kernel.Tokens;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
@@ -96,7 +97,8 @@ class HostKernelsTest {
     float[] table = normal(4 * width);
     float[] positions = normal((length + 2) * width);
     DeviceMemory out = unset(rows * width);
-    kernels.embed(put(tokens), put(table), put(positions), out, rows, length, 2, width);
+    kernels.embed(
+        put(tokens), new Tokens(0, 4), put(table), put(positions), out, rows, length, 2, width);
     expect(
         out,
         i ->
@@ -106,7 +108,8 @@ class HostKernelsTest {
     float[] g = normal(rows * width);
     DeviceMemory dTable = put(table);
     DeviceMemory dPositions = put(positions);
-    kernels.embedBackward(put(tokens), put(g), dTable, dPositions, rows, length, width);
+    kernels.embedBackward(
+        put(tokens), put(g), new Tokens(0, 4), dTable, dPositions, rows, length, width);
     expect(
         dTable,
         i -> table[i] + sum(rows, r -> tokens[r] == i / width ? g[r * width + i % width] : 0));
