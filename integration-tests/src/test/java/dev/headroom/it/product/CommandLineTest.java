@@ -12,6 +12,7 @@ import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -87,6 +88,15 @@ class CommandLineTest {
   }
 
   @Test
+  void aResumedRunCarriesOnWithTheSameLosses(@TempDir Path folder) {
+    String save = folder.resolve("save").toString();
+    List<JsonElement> losses = new ArrayList<>(Run.of(SMALL + " --json", TEXT, "--save", save).eachStep("loss"));
+    losses.addAll(Run.of("train --json --backend host --steps 2 --device-budget 96k", TEXT, "--resume", save, "--save", save).eachStep("loss"));
+    assertThat(losses).isEqualTo(Run.of(SMALL.replace("--steps 2", "--steps 4 --json"), TEXT).eachStep("loss"));
+    assertThat(Run.of("generate --json --backend host --codec int8 --tokens 3 --prompt A --model", save).eachStep("token")).hasSize(3);
+  }
+
+  @Test
   void aBudgetTooSmallExits3AndNamesOneThatWorks() {
     Run refused = Run.of(SMALL + " --device-budget 1k", TEXT);
     assertThat(refused.status()).isEqualTo(3);
@@ -108,7 +118,9 @@ class CommandLineTest {
         "--backend opencl --link-rate 1GB|for the host backend",
         "--eviction fifo|lru, schedule",
         "--codec zip|none",
-        "--steps -1|--steps",
+        "--codec float16|lossless",
+"--resume nowhere|nowhere",
+"--steps -1|--steps",
         "--heads 7|do not divide",
         "--model nowhere|nowhere",
         "--model nowhere --width 8|own sizes",
