@@ -90,10 +90,25 @@ class CommandLineTest {
   @Test
   void aResumedRunCarriesOnWithTheSameLosses(@TempDir Path folder) {
     String save = folder.resolve("save").toString();
-    List<JsonElement> losses = new ArrayList<>(Run.of(SMALL + " --json", TEXT, "--save", save).eachStep("loss"));
-    losses.addAll(Run.of("train --json --backend host --steps 2 --device-budget 96k", TEXT, "--resume", save, "--save", save).eachStep("loss"));
-    assertThat(losses).isEqualTo(Run.of(SMALL.replace("--steps 2", "--steps 4 --json"), TEXT).eachStep("loss"));
-    assertThat(Run.of("generate --json --backend host --codec int8 --tokens 3 --prompt A --model", save).eachStep("token")).hasSize(3);
+    List<JsonElement> losses =
+        new ArrayList<>(Run.of(SMALL + " --json", TEXT, "--save", save).eachStep("loss"));
+    losses.addAll(
+        Run.of(
+                "train --json --backend host --steps 2 --device-budget 96k",
+                TEXT,
+                "--resume",
+                save,
+                "--save",
+                save)
+            .eachStep("loss"));
+    assertThat(losses)
+        .isEqualTo(Run.of(SMALL.replace("--steps 2", "--steps 4 --json"), TEXT).eachStep("loss"));
+    assertThat(
+            Run.of(
+                    "generate --json --backend host --codec int8 --tokens 3 --prompt A --model",
+                    save)
+                .eachStep("token"))
+        .hasSize(3);
   }
 
   @Test
@@ -119,8 +134,8 @@ class CommandLineTest {
         "--eviction fifo|lru, schedule",
         "--codec zip|none",
         "--codec float16|lossless",
-"--resume nowhere|nowhere",
-"--steps -1|--steps",
+        "--resume nowhere|nowhere",
+        "--steps -1|--steps",
         "--heads 7|do not divide",
         "--model nowhere|nowhere",
         "--model nowhere --width 8|own sizes",

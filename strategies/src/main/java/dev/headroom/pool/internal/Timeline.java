@@ -37,7 +37,7 @@ public final class Timeline {
   private final AtomicLong reached = new AtomicLong();
 
   private static final class Point {
-    final long number;
+    long number;
     final DeviceEvent event;
 
     /** Threads blocked on the event, which must not be recorded again under them. */
@@ -116,6 +116,7 @@ public final class Timeline {
       }
       point.blockedThreads++;
     }
+    long awaited = point.number;
     try {
       point.event.synchronize();
     } finally {
@@ -127,7 +128,7 @@ public final class Timeline {
       }
     }
     synchronized (this) {
-      retireThrough(point.number);
+      retireThrough(awaited);
     }
   }
 
@@ -165,6 +166,10 @@ public final class Timeline {
       finish();
       return number;
     }
+    Point only = inFlight.size() == 1 ? inFlight.getFirst() : null;
+    if (only != null && only.blockedThreads == 0 && only.event.isDone()) {
+      return recordAgain(only, number);
+    }
     if (spareEvents.isEmpty()) {
       retireFinished();
     }
@@ -174,15 +179,35 @@ public final class Timeline {
     try {
       event.record(stream);
     } catch (RuntimeException e) {
-      next.setRelease(number);
-      spareEvents.push(event);
-      if (!stream.isClosed()) {
-        throw e;
-      }
-      finish();
-      return number;
+      return abandon(event, number, e);
     }
     inFlight.addLast(new Point(number, event));
+    return number;
+  }
+
+  /** The usual case on a stream that keeps up: its one event moves on, and nothing is queued. */
+  @GuardedBy("this")
+  private long recordAgain(Point point, long number) {
+    reached.setRelease(Math.max(reached.get(), point.number));
+    next.setRelease(number + 1);
+    try {
+      point.event.record(stream);
+    } catch (RuntimeException e) {
+      return abandon(inFlight.removeFirst().event, number, e);
+    }
+    point.number = number;
+    return number;
+  }
+
+  /** Undoes a record that failed, which is no fault if the stream was closed meanwhile. */
+  @GuardedBy("this")
+  private long abandon(DeviceEvent event, long number, RuntimeException failure) {
+    next.setRelease(number);
+    spareEvents.push(event);
+    if (!stream.isClosed()) {
+      throw failure;
+    }
+    finish();
     return number;
   }
 

@@ -21,7 +21,7 @@ final class Entry {
   Map<Entry, StoredTensor> group = Map.of();
 
   /** Keep storages that it has left alive, while its own leases still read them. */
-  List<Entry> standIns = List.of();
+  @Nullable List<Entry> standIns;
 
   /** The equal storage that it will share once nothing uses its own. */
   @Nullable Storage twin;

@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -61,12 +61,12 @@ final class Storages {
   void release(Claim claim) {
     Entry entry = claim.entry();
     entry.remove(claim);
-    if (!entry.standIns.isEmpty() && !entry.isClaimed()) {
+    if (entry.standIns != null && !entry.isClaimed()) {
       for (Entry standIn : entry.standIns) {
         standIn.isNeeded = false;
         settle(standIn);
       }
-      entry.standIns = List.of();
+      entry.standIns = null;
     }
     if (entry.openNames == 0 || entry.twin != null) {
       settle(entry);
@@ -137,7 +137,8 @@ final class Storages {
     join(standIn, entry.storage);
     standIn.isNeeded = entry.isClaimed();
     if (standIn.isNeeded) {
-      entry.standIns = Stream.concat(entry.standIns.stream(), Stream.of(standIn)).toList();
+      entry.standIns = Objects.requireNonNullElseGet(entry.standIns, ArrayList::new);
+      entry.standIns.add(standIn);
     }
     leave(entry);
     entry.twin = null;

@@ -7,6 +7,7 @@ import dev.headroom.api.Tensor;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
+import dev.headroom.pool.internal.Timeline;
 import dev.headroom.pool.internal.Timelines;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.HostLease;
@@ -36,6 +37,7 @@ public final class TensorStore implements Store {
   private final StoreSettings settings;
   private final Copies copies;
   private final Set<TensorScope> scopes = new LinkedHashSet<>();
+  private volatile @Nullable Timeline lastLeasing;
   private volatile boolean closed;
 
   public TensorStore(Device device, DevicePool pool, Timelines timelines, StoreSettings settings) {
@@ -90,7 +92,7 @@ public final class TensorStore implements Store {
     return new Request<>(this) {
       @Override
       @Nullable Lease acquire(long timeoutNanos) {
-        return admit(new DeviceGrant(with, timelines.of(stream), this), timeoutNanos);
+        return admit(new DeviceGrant(with, timelineOf(stream), this), timeoutNanos);
       }
 
       @Override
@@ -114,6 +116,16 @@ public final class TensorStore implements Store {
         return HostGrant.sufficientBudget(byteSizes());
       }
     };
+  }
+
+  @SuppressWarnings("ReferenceEquality") // A miss only costs the look-up.
+  private Timeline timelineOf(DeviceStream stream) {
+    Timeline last = lastLeasing;
+    if (last == null || last.stream() != stream || stream.isClosed()) {
+      last = timelines.of(stream);
+      lastLeasing = last;
+    }
+    return last;
   }
 
   private <G extends Grant> @Nullable G admit(G grant, long timeoutNanos) {
