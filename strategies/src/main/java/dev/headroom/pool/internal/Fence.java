@@ -67,6 +67,11 @@ public final class Fence {
     return true;
   }
 
+  /** Whether all the work is known to have finished. Asks the driver nothing. */
+  public boolean isKnownPassed() {
+    return timeline == null || (timeline.isKnownReached(point) && rest.isKnownPassed());
+  }
+
   /** Whether a stream is behind this fence with no wait, as far as is known without the driver. */
   public boolean isFreeFor(Timeline user) {
     for (Fence node = this; node.timeline != null; node = node.rest) {

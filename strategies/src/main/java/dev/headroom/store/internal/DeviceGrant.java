@@ -133,8 +133,9 @@ final class DeviceGrant extends Grant implements Lease {
             throw window.failure;
           }
           with.loader.fill(window, claim.span(), timeline);
-          loading |= window.missing.overlaps(claim.span());
         }
+        // A load ends with the search for a duplicate, so what the next lease needs is settled.
+        loading |= window.loading.overlaps(claim.span());
       }
       if (loading) {
         tiers.monitor.awaitWorkers(tiers.pages.disk);

@@ -194,11 +194,9 @@ final class HostGrant extends Grant implements HostLease {
   }
 
   private void publish(Claim claim, Extent extent) {
-    Span span = claim.span();
-    for (long at = span.start(); at < span.end(); at = pages.pageEnd(at, span.end())) {
-      Extent part = extent.slice(at - span.start(), pages.pageEnd(at, span.end()) - at);
-      tiers.spiller.encodeLater(pages.add(claim.storage(), at, part, Fence.NONE));
-    }
+    pages
+        .addAll(claim.storage(), claim.span().start(), extent, Fence.NONE)
+        .forEach(tiers.spiller::encodeLater);
   }
 
   @Override

@@ -6,6 +6,7 @@ import dev.headroom.pool.internal.Timeline;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Executor;
 
 /**
@@ -94,12 +95,13 @@ final class Loader {
 
   private static List<Page> plainRun(Storage storage, Span span) {
     List<Page> run = new ArrayList<>();
-    for (long at = span.start(); at < span.end(); at = run.getLast().span.end()) {
-      Page page = storage.pageAt(at);
-      if (page == null || !page.isPlainOnHost()) {
+    long at = Objects.requireNonNull(storage.pageAt(span.start())).span.start();
+    for (Page page : storage.pages.subMap(at, span.end()).values()) {
+      if (page.span.start() != at || !page.isPlainOnHost()) {
         break;
       }
       run.add(page);
+      at = page.span.end();
     }
     return run;
   }

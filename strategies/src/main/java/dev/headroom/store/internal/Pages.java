@@ -3,6 +3,7 @@ package dev.headroom.store.internal;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Fence;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -69,6 +70,16 @@ final class Pages {
     page.written = written;
     add(page);
     return page;
+  }
+
+  /** Adds as many pages as an extent makes, in a gap. */
+  List<Page> addAll(Storage storage, long start, Extent extent, Fence written) {
+    List<Page> added = new ArrayList<>();
+    long end = start + extent.length();
+    for (long at = start; at < end; at = pageEnd(at, end)) {
+      added.add(add(storage, at, extent.slice(at - start, pageEnd(at, end) - at), written));
+    }
+    return added;
   }
 
   void add(Page page) {

@@ -83,11 +83,14 @@ final class PinnedSlabs {
    * @param demand how much the caller expects to take in all, which sizes a new slab
    */
   @Nullable Extent takeIdle(long length, long demand) {
+    Extent extent = takeFree(length);
+    return extent == null && grow(length, demand) ? takeFree(length) : extent;
+  }
+
+  /** The same, without pinning more. */
+  @Nullable Extent takeFree(long length) {
     retire();
     Span span = free.take(length, alignmentFor(length));
-    if (span == null && grow(length, demand)) {
-      span = free.take(length, alignmentFor(length));
-    }
     return span == null ? null : extent(span, Fence.NONE);
   }
 
@@ -109,9 +112,8 @@ final class PinnedSlabs {
    * to the caller, so reuse comes before growth.
    */
   @Nullable Extent takeForStream(long length, long least, long demand) {
-    retire();
-    Span span = free.take(length, alignmentFor(length));
-    Extent extent = span != null ? extent(span, Fence.NONE) : takePending(length);
+    Extent extent = takeFree(length);
+    extent = extent != null ? extent : takePending(length);
     return extent != null ? extent : takeUpTo(length, least, demand);
   }
 
@@ -152,7 +154,12 @@ final class PinnedSlabs {
   }
 
   void free(Extent extent, Fence lastUse) {
-    add(new Pending(extent.span(), lastUse.and(extent.earlierUse()), freeCount++));
+    Fence fence = lastUse.and(extent.earlierUse());
+    if (fence.isKnownPassed()) {
+      free.add(extent.span());
+    } else {
+      add(new Pending(extent.span(), fence, freeCount++));
+    }
   }
 
   private void add(Pending freed) {

@@ -29,7 +29,7 @@ final class Placer {
    * Pins a window for every claim. False if only other leases could make room; some stay pinned.
    */
   boolean place(Claim[] claims, Timeline stream) {
-    if (pinResident(claims)) {
+    if (pinResident(claims) || placeAlone(claims, stream)) {
       return true;
     }
     unpin(claims);
@@ -43,16 +43,31 @@ final class Placer {
     pinResident(claims);
     Evictor.Round round = evictor.round(_ -> true, true);
     for (Claim claim : lacking(claims)) {
-      // What is overwritten needs no upload, so the kernel's own stream is its first user.
-      Window window =
-          makeWindow(
-              claim.tensor, claim.needsContents() ? tiers.link.uploads : stream, round, true);
+      Window window = makeWindow(claim.tensor, firstUser(claim, stream), round, true);
       if (window == null) {
         return placeAfresh(claims, stream);
       }
       pin(claim, window);
     }
     return true;
+  }
+
+  /** One tensor that fits as things are needs no planning, which would delay its upload. */
+  private boolean placeAlone(Claim[] claims, Timeline stream) {
+    Claim claim = claims[0];
+    if (claims.length == 1 && claim.entry().scope.hasDeviceRoom(claim.span().length())) {
+      Window window = device.tryAdd(claim.tensor, firstUser(claim, stream), false);
+      if (window != null) {
+        pin(claim, window);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** What is overwritten needs no upload, so the kernel's own stream is its first user. */
+  private Timeline firstUser(Claim claim, Timeline stream) {
+    return claim.needsContents() ? tiers.link.uploads : stream;
   }
 
   /** Evicts until a tensor has a window, which is a new one unless sharing is allowed. */

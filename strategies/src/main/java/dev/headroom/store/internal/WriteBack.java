@@ -41,6 +41,11 @@ final class WriteBack {
   }
 
   private List<Extent> takeExtents(Span run) {
+    // The transfer cannot start before this is done, so the usual case takes one step.
+    Extent whole = pages.slabs.takeFree(run.length());
+    if (whole != null) {
+      return List.of(whole);
+    }
     List<Extent> extents = new ArrayList<>();
     for (long at = run.start(); at < run.end(); at += extents.getLast().length()) {
       long length = pages.pageEnd(at, run.end()) - at;
@@ -51,7 +56,7 @@ final class WriteBack {
       }
       extents.add(extent);
     }
-    return extents;
+    return List.copyOf(extents);
   }
 
   private void download(Window window, long start, List<Extent> extents) {
@@ -71,7 +76,7 @@ final class WriteBack {
     }
     long at = start;
     for (Extent extent : extents) {
-      spiller.encodeLater(pages.add(window.storage, at, extent, written));
+      pages.addAll(window.storage, at, extent, written).forEach(spiller::encodeLater);
       at += extent.length();
     }
     window.dirty.remove(span);

@@ -18,8 +18,10 @@ import java.util.stream.IntStream;
  */
 public record LinkRates(long byteSize, String peer, Rates store, Rates raw, double roundTripRatio) {
   private static final long BYTES = 64 << 20;
+  private static final long SMALL_BYTES = 4096;
+  private static final int SMALL_PAIRS = 3000;
   private static final int WARM_UP_PAIRS = 10;
-  private static final int PAIRS = 31;
+  private static final int PAIRS = 61;
 
   /** Median bytes a second. */
   public record Rates(double fromDevice, double toDevice) {}
@@ -46,9 +48,26 @@ public record LinkRates(long byteSize, String peer, Rates store, Rates raw, doub
             .deviceIndex(deviceIndex)
             .deviceBudget(new ByteSize(BYTES + BYTES / 2))
             .hostBudget(new ByteSize(4 * BYTES));
-    try (Headroom headroom = builder.open();
-        Mover store = new StoreMover(headroom, BYTES);
-        Mover raw = rawMover(headroom.device())) {
+    try (Headroom headroom = builder.open()) {
+      compile(headroom);
+      return measure(headroom);
+    }
+  }
+
+  /** Gets both sides' Java compiled, as it is in a program that has moved many tensors. */
+  private static void compile(Headroom headroom) {
+    try (Mover store = new StoreMover(headroom, SMALL_BYTES);
+        Mover raw = rawMover(headroom.device(), SMALL_BYTES)) {
+      for (int round = 0; round < SMALL_PAIRS; round++) {
+        Trip.time(store, round);
+        Trip.time(raw, round);
+      }
+    }
+  }
+
+  private static LinkRates measure(Headroom headroom) {
+    try (Mover store = new StoreMover(headroom, BYTES);
+        Mover raw = rawMover(headroom.device(), BYTES)) {
       List<Trip> ours = new ArrayList<>();
       List<Trip> theirs = new ArrayList<>();
       for (int round = -WARM_UP_PAIRS; round < PAIRS; round++) {
@@ -84,12 +103,12 @@ public record LinkRates(long byteSize, String peer, Rates store, Rates raw, doub
         theirs / 1e9);
   }
 
-  private static Mover rawMover(Device device) {
+  private static Mover rawMover(Device device, long byteSize) {
     return switch (device.info().backend()) {
-      case "host" -> new HostMover(BYTES);
-      case "opencl" -> new JoclMover(device, BYTES);
-      case "cuda" -> new JcudaMover(device, BYTES);
-      default -> new TransferMover(device, BYTES);
+      case "host" -> new HostMover(byteSize);
+      case "opencl" -> new JoclMover(device, byteSize);
+      case "cuda" -> new JcudaMover(device, byteSize);
+      default -> new TransferMover(device, byteSize);
     };
   }
 
