@@ -69,12 +69,14 @@ class TileTest {
   }
 
   private static void expectSameAtAdvisedBudget(String backend, Function<Model, Object> job) {
+    // First, so that a missing driver skips the test, and is not caught as the expected failure.
+    Object roomy = run(backend, Fixtures.ROOMY, job);
     long advised =
         catchThrowableOfType(OutOfBudgetException.class, () -> run(backend, 1 << 17, job))
             .sufficientBytes()
             .orElseThrow();
     assertThat(advised).isLessThan(TABLE_BYTES / 4);
-    assertThat(run(backend, advised, job)).isEqualTo(run(backend, Fixtures.ROOMY, job));
+    assertThat(run(backend, advised, job)).isEqualTo(roomy);
   }
 
   private static Object run(String backend, long budget, Function<Model, Object> job) {
