@@ -5,6 +5,7 @@ import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.codec.Codec;
+import dev.headroom.internal.Providers;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.Pool;
 import dev.headroom.store.Deduplication;

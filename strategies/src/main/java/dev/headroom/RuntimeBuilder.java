@@ -8,6 +8,7 @@ import dev.headroom.api.DataException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.codec.Codec;
+import dev.headroom.internal.Providers;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.PoolSettings;

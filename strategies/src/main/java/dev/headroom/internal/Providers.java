@@ -1,4 +1,4 @@
-package dev.headroom;
+package dev.headroom.internal;
 
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -16,7 +16,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** The providers of one SPI, by name. One that fails to load does not take the others down. */
-final class Providers<T> {
+public final class Providers<T> {
   /** A broken class path can make ServiceLoader fail again and again at the same place. */
   private static final int MOST_FAILURES = 16;
 
@@ -29,7 +29,7 @@ final class Providers<T> {
   }
 
   /** Finds providers. Those that are passed in replace any of the same name. */
-  static <T> Providers<T> load(
+  public static <T> Providers<T> load(
       Class<T> spi, String kind, Function<T, String> nameOf, List<T> given) {
     Providers<T> providers = new Providers<>(kind);
     Set<Class<?>> seen = new HashSet<>();
@@ -58,12 +58,12 @@ final class Providers<T> {
     }
   }
 
-  List<T> all() {
+  public List<T> all() {
     return byName.values().stream().flatMap(List::stream).toList();
   }
 
   /** The one provider with a name, in any letter case. */
-  T named(String name, String... otherChoices) {
+  public T named(String name, String... otherChoices) {
     List<T> found = byName.getOrDefault(key(name), List.of());
     if (found.size() > 1) {
       throw new IllegalArgumentException(
@@ -78,7 +78,7 @@ final class Providers<T> {
     return found.getFirst();
   }
 
-  static String key(String name) {
+  public static String key(String name) {
     return name.strip().toLowerCase(Locale.ROOT);
   }
 
