@@ -3,8 +3,10 @@ package dev.headroom.store;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
+import dev.headroom.api.Tier;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -57,6 +59,15 @@ public interface Store {
    */
   long evictAll();
 
+  /**
+   * Takes a tensor off the device as {@link #evict} does, and starts moving it on from the host to
+   * the disk.
+   *
+   * @return whether it then held neither device nor host memory, which it still does if it is in
+   *     use or the disk budget lacks room. A failed write fails the future, and loses nothing.
+   */
+  CompletableFuture<Boolean> spill(Tensor tensor);
+
   /** Marks a tensor so that, once on the device, only {@link #evict} moves it. */
   void setKeepResident(Tensor tensor, boolean keep);
 
@@ -92,6 +103,12 @@ public interface Store {
 
   /** Whether a tensor has device memory now. Its upload may still be under way. */
   boolean isResident(Tensor tensor);
+
+  /**
+   * The slowest tier that leasing a tensor now would read; empty if no tier holds any of it, as for
+   * zeros, an unread source or discarded contents.
+   */
+  Optional<Tier> tierOf(Tensor tensor);
 
   /**
    * Starts replacing part of a tensor with all of a source. It is ordered like an {@code update}

@@ -4,6 +4,7 @@ import dev.headroom.api.DataException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
@@ -45,26 +46,66 @@ final class Spiller {
   /** Queues the oldest pages that are on the host alone, until so many bytes are on their way. */
   void spill(long byteSize) {
     for (Page page : pages.sole) {
-      if (queuedSpillBytes >= byteSize) {
+      if (queuedSpillBytes >= byteSize || (page.pins == 0 && !queueWrite(page))) {
         return;
       }
-      if (page.spillQueued || page.pins > 0) {
-        continue;
-      }
-      long space = SpillFile.spaceFor(Objects.requireNonNull(page.host).length());
-      if (queuedSpillBytes + space > pages.spillFile.spareBytes()) {
-        return;
-      }
-      page.spillQueued = true;
-      queuedSpillBytes += space;
-      queue(
-          page,
-          this::write,
-          () -> {
-            page.spillQueued = false;
-            queuedSpillBytes -= space;
-          });
     }
+  }
+
+  /** Queues a span's pages, and then dropping their host copies. Tells whether all have gone. */
+  CompletableFuture<Boolean> moveToDisk(Storage storage, Span span) {
+    storage.pagesIn(span).stream().filter(pages.sole::contains).forEach(this::queueWrite);
+    CompletableFuture<Boolean> moved = new CompletableFuture<>();
+    queuedJobs++;
+    thread.execute(
+        () -> {
+          try (var _ = monitor.enter()) {
+            queuedJobs--;
+            monitor.signal();
+            boolean all = dropHostCopies(storage, span);
+            RuntimeException failed = all ? null : takeFailure();
+            // On another thread, since a callback may wait for this one.
+            var _ =
+                moved.completeAsync(
+                    () -> {
+                      if (failed != null) {
+                        throw failed;
+                      }
+                      return all;
+                    });
+          }
+        });
+    return moved;
+  }
+
+  private boolean dropHostCopies(Storage storage, Span span) {
+    for (Page page : storage.pagesIn(span)) {
+      if (page.pins == 0 && pages.backed.contains(page)) {
+        pages.dropFromHost(page);
+      }
+    }
+    return storage.pagesIn(span).stream().allMatch(page -> page.host == null);
+  }
+
+  /** False if the disk budget has no room for the page. */
+  private boolean queueWrite(Page page) {
+    if (page.spillQueued) {
+      return true;
+    }
+    long space = SpillFile.spaceFor(Objects.requireNonNull(page.host).length());
+    if (queuedSpillBytes + space > pages.spillFile.spareBytes()) {
+      return false;
+    }
+    page.spillQueued = true;
+    queuedSpillBytes += space;
+    queue(
+        page,
+        this::write,
+        () -> {
+          page.spillQueued = false;
+          queuedSpillBytes -= space;
+        });
+    return true;
   }
 
   /** Queues encoding a plain page that was just written, if its storage has a codec. */

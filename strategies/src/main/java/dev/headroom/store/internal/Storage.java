@@ -1,13 +1,16 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.Tier;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.store.Source;
+import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.SequencedSet;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -104,6 +107,12 @@ final class Storage {
     Page first = pageAt(span.start());
     long from = first == null ? span.start() : first.span.start();
     return List.copyOf(pages.subMap(from, span.end()).values());
+  }
+
+  Optional<Tier> slowestTierOffDevice(Span span) {
+    return pagesIn(span).stream()
+        .map(page -> page.host == null ? Tier.DISK : Tier.HOST)
+        .max(Comparator.naturalOrder());
   }
 
   /** Whether what was just read from the source is still current, and in no page yet. */

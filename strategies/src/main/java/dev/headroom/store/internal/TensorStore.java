@@ -4,6 +4,7 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
+import dev.headroom.api.Tier;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
@@ -23,6 +24,7 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
@@ -178,6 +180,17 @@ public final class TensorStore implements Store {
   }
 
   @Override
+  public CompletableFuture<Boolean> spill(Tensor tensor) {
+    if (!evict(tensor)) {
+      return CompletableFuture.completedFuture(false);
+    }
+    try (var _ = enter()) {
+      StoredTensor stored = own(tensor);
+      return tiers.spiller.moveToDisk(stored.entry.storage, stored.span);
+    }
+  }
+
+  @Override
   public long evictAll() {
     try (var _ = enter()) {
       long freed = 0;
@@ -240,6 +253,16 @@ public final class TensorStore implements Store {
     try (var _ = enter()) {
       StoredTensor stored = own(tensor);
       return windowsOf(stored).stream().anyMatch(window -> window.span.contains(stored.span));
+    }
+  }
+
+  @Override
+  public Optional<Tier> tierOf(Tensor tensor) {
+    try (var _ = enter()) {
+      StoredTensor stored = own(tensor);
+      return isResident(tensor)
+          ? Optional.of(Tier.DEVICE)
+          : stored.entry.storage.slowestTierOffDevice(stored.span);
     }
   }
 

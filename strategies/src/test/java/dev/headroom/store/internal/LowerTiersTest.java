@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.headroom.api.DataException;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
+import dev.headroom.api.Tier;
 import dev.headroom.store.HostLease;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
@@ -55,6 +56,31 @@ class LowerTiersTest {
       assertThat(rig.copiedOut(tensors.get(i))).isEqualTo(noise(i, SIZE));
     }
     return failure;
+  }
+
+  @Test
+  void aTensorIsFollowedDownTheTiersAndComesBackWhole() {
+    try (Rig rig = spilling(4 * MIB)) {
+      assertThat(rig.store.tierOf(rig.zeros("unused", SIZE))).isEmpty();
+      Tensor tensor = compute(rig, 1).getFirst();
+      assertThat(rig.store.tierOf(tensor)).contains(Tier.DEVICE);
+      rig.store.evict(tensor);
+      assertThat(rig.store.tierOf(tensor)).contains(Tier.HOST);
+      assertThat(rig.store.spill(tensor).join()).isTrue();
+      assertThat(rig.store.tierOf(tensor)).contains(Tier.DISK);
+      assertThat(rig.store.statistics().host().storedBytes()).isZero();
+      assertThat(rig.seenByKernel(tensor)).isEqualTo(noise(0, SIZE));
+    }
+  }
+
+  @Test
+  void aTensorThatTheDiskCannotTakeStaysOnTheHost() {
+    try (Rig rig = spilling(0)) {
+      Tensor tensor = compute(rig, 1).getFirst();
+      assertThat(rig.store.spill(tensor).join()).isFalse();
+      assertThat(rig.store.tierOf(tensor)).contains(Tier.HOST);
+      assertThat(rig.copiedOut(tensor)).isEqualTo(noise(0, SIZE));
+    }
   }
 
   @Test
