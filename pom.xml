@@ -18,6 +18,7 @@
   </licenses>
 
   <modules>
+    <module>bom</module>
     <module>api</module>
     <module>backend-host</module>
     <module>backend-opencl</module>
@@ -43,6 +44,8 @@
     <!-- -Werror stops at the first class with a warning; set this to -g to list them all. -->
     <javac.strictness>-Werror</javac.strictness>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-sources/.*</errorprone>
+    <!-- The toolchain's, where Maven itself runs on an older Java; see the profile below. -->
+    <javadoc.executable>javadoc</javadoc.executable>
     <!-- Flags that a module's tests need besides the common ones. -->
     <test.jvm.flags/>
   </properties>
@@ -298,10 +301,34 @@
         <groupId>biz.aQute.bnd</groupId>
         <artifactId>bnd-maven-plugin</artifactId>
       </plugin>
+      <plugin>
+        <groupId>com.diffplug.spotless</groupId>
+        <artifactId>spotless-maven-plugin</artifactId>
+        <inherited>false</inherited>
+        <configuration>
+          <java>
+            <!-- Sources that are not always in the reactor. -->
+            <includes>
+              <include>examples/**/src/**/*.java</include>
+              <include>backend-tornado/src/**/*.java</include>
+            </includes>
+          </java>
+        </configuration>
+      </plugin>
     </plugins>
   </build>
 
   <profiles>
+    <profile>
+      <!-- Then no toolchain is chosen, and the javadoc on the PATH may be another JDK's. -->
+      <id>maven-on-25</id>
+      <activation>
+        <jdk>[25,)</jdk>
+      </activation>
+      <properties>
+        <javadoc.executable>${java.home}/bin/javadoc</javadoc.executable>
+      </properties>
+    </profile>
     <profile>
       <!-- The launcher's build: no checks, and a folder of its own, so verify never reuses unchecked classes. -->
       <id>launcher</id>
@@ -400,6 +427,102 @@
             </plugin>
           </plugins>
         </pluginManagement>
+      </build>
+    </profile>
+    <profile>
+      <!-- Packs a module's sources and Javadoc in the install phase, so that verify does not wait for them. -->
+      <id>sources-and-javadoc</id>
+      <activation>
+        <file>
+          <exists>src/main/java/module-info.java</exists>
+        </file>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions>
+              <execution>
+                <id>sources</id>
+                <phase>install</phase>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <!-- maven-javadoc-plugin cannot read a Java 25 module-info on Java 17. -->
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <version>3.6.4</version>
+            <executions>
+              <execution>
+                <id>javadoc</id>
+                <phase>install</phase>
+                <goals>
+                  <goal>exec</goal>
+                </goals>
+                <configuration>
+                  <executable>${javadoc.executable}</executable>
+                  <classpathScope>compile</classpathScope>
+                  <arguments>
+                    <argument>-J-XX:TieredStopAtLevel=1</argument>
+                    <argument>-J-XX:+UseSerialGC</argument>
+                    <argument>-quiet</argument>
+                    <argument>-notimestamp</argument>
+                    <argument>--no-fonts</argument>
+                    <argument>-Werror</argument>
+                    <!-- Comments are prose, without a tag for each parameter. -->
+                    <argument>-Xdoclint:all,-missing</argument>
+                    <argument>-XD-Xlint:-incubating</argument>
+                    <argument>-d</argument>
+                    <argument>${project.build.directory}/javadoc</argument>
+                    <argument>--module-path</argument>
+                    <classpath/>
+                    <argument>--source-path</argument>
+                    <argument>src/main/java</argument>
+                    <argument>src/main/java/module-info.java</argument>
+                  </arguments>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <version>3.5.1</version>
+            <executions>
+              <execution>
+                <id>javadoc</id>
+                <phase>install</phase>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <classesDirectory>${project.build.directory}/javadoc</classesDirectory>
+                  <classifier>javadoc</classifier>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-install-plugin</artifactId>
+            <executions>
+              <execution>
+                <!-- It would run first in its phase, before those above. -->
+                <id>default-install</id>
+                <phase>none</phase>
+              </execution>
+              <execution>
+                <id>install</id>
+                <goals>
+                  <goal>install</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
       </build>
     </profile>
   </profiles>
