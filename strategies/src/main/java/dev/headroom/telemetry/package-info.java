@@ -1,0 +1,5 @@
+/** Where the memory went: the event log, leak reports, the debug mode and the management bean. */
+@NullMarked
+package dev.headroom.telemetry;
+
+import org.jspecify.annotations.NullMarked;
