@@ -13,17 +13,21 @@ module dev.headroom {
   exports dev.headroom;
   exports dev.headroom.codec;
   exports dev.headroom.pool;
+  exports dev.headroom.shard;
   exports dev.headroom.store;
 
   uses dev.headroom.api.Backend;
   uses dev.headroom.pool.Placement;
   uses dev.headroom.codec.Codec;
+  uses dev.headroom.shard.Collectives;
   uses dev.headroom.store.EvictionPolicy;
 
   provides dev.headroom.codec.Codec with
       dev.headroom.codec.internal.Bfloat16Codec,
       dev.headroom.codec.internal.Float16Codec,
       dev.headroom.codec.internal.Int8Codec;
+  provides dev.headroom.shard.Collectives with
+      dev.headroom.shard.collectives.InProcessCollectives;
   provides dev.headroom.store.EvictionPolicy with
       dev.headroom.store.eviction.LruPolicy,
       dev.headroom.store.eviction.SchedulePolicy;
