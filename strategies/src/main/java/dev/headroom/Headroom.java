@@ -14,6 +14,7 @@ import dev.headroom.store.Store;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Function;
 
 /**
  * One device's memory under a hard budget. Any thread may use it, and whoever opened it closes it.
@@ -53,6 +54,22 @@ public interface Headroom extends AutoCloseable {
 
   /** Creates a scope whose buffers and tensors may not add up to more than a limit. */
   Scope newScope(String name, ByteSize limit);
+
+  /**
+   * Moves every scope to another runtime, which may have another backend, budgets, policies and
+   * codecs. Scopes, tensors and views stay valid and keep every bit; {@link Scope#store()} then
+   * gives the other's store. The caller still closes both runtimes.
+   *
+   * <p>From now on this runtime refuses leases, copies and buffers with {@link
+   * dev.headroom.api.BackendUnavailableException}. A scope that still has one of those open after
+   * the drain limit stays behind, so no memory is taken from under its user; its other tensors
+   * leave the device. A later call moves it.
+   *
+   * @return what keeps each scope behind, in words; empty if all have moved
+   * @throws dev.headroom.api.HeadroomException if the contents cannot be read, or the other's
+   *     budgets cannot hold them; this call has then changed nothing
+   */
+  List<String> moveTo(Headroom target, Duration drainLimit);
 
   /**
    * Waits for all work that uses its memory, frees every scope, and closes the device if it opened
@@ -133,6 +150,13 @@ public interface Headroom extends AutoCloseable {
 
     /** Offers a codec besides those that {@link java.util.ServiceLoader} finds. */
     Builder addCodec(Codec codec);
+
+    /**
+     * Finds codecs with this function alone, as in a container where they come and go. It is given
+     * a name in lower case whenever one is used, on any thread and under the store's lock, and
+     * throws {@link IllegalArgumentException} for an unknown one.
+     */
+    Builder codecs(Function<String, Codec> byName);
 
     /** Chooses when equal tensors are looked for. */
     Builder deduplication(Deduplication mode);

@@ -2,22 +2,25 @@ package dev.headroom;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
-import dev.headroom.pool.Pool;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timelines;
-import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
 import dev.headroom.store.internal.StoreSettings;
 import dev.headroom.store.internal.TensorStore;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /** A pool and a store on one device, and the order in which they close. */
 final class OpenRuntime implements Headroom {
+  /** Held while it closes, and by both runtimes of a move. Taken before its own monitor. */
+  final ReentrantLock lifecycle = new ReentrantLock();
+
   private final Device device;
   private final boolean ownsDevice;
   private final Timelines timelines;
@@ -45,12 +48,12 @@ final class OpenRuntime implements Headroom {
   }
 
   @Override
-  public Pool pool() {
+  public DevicePool pool() {
     return pool;
   }
 
   @Override
-  public Store store() {
+  public TensorStore store() {
     return store;
   }
 
@@ -65,14 +68,43 @@ final class OpenRuntime implements Headroom {
   }
 
   private synchronized Scope addScope(String name, @Nullable Ledger limit) {
-    OwnedMemory owned =
-        new OwnedMemory(store.newScope(name, limit), pool.newOwner(name, limit), scopes::remove);
+    OwnedMemory owned = new OwnedMemory(this, name, limit);
+    add(owned);
+    return new ScopeView(owned, TensorOptions.defaults());
+  }
+
+  void add(OwnedMemory owned) {
     scopes.add(owned);
-    return new ScopeView(store, owned, TensorOptions.defaults());
+  }
+
+  void forget(OwnedMemory owned) {
+    scopes.remove(owned);
+  }
+
+  synchronized List<OwnedMemory> openScopes() {
+    return List.copyOf(scopes);
+  }
+
+  synchronized boolean isClosed() {
+    return closed;
   }
 
   @Override
-  public synchronized void close() {
+  public List<String> moveTo(Headroom target, Duration drainLimit) {
+    return RuntimeMove.run(this, target, drainLimit);
+  }
+
+  @Override
+  public void close() {
+    lifecycle.lock();
+    try {
+      closeOnce();
+    } finally {
+      lifecycle.unlock();
+    }
+  }
+
+  private synchronized void closeOnce() {
     if (closed) {
       return;
     }

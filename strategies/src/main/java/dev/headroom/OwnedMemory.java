@@ -1,27 +1,78 @@
 package dev.headroom;
 
 import dev.headroom.api.HeadroomException;
+import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.pool.internal.BufferGroups;
 import dev.headroom.pool.internal.BufferOwner;
+import dev.headroom.pool.internal.Ledger;
 import dev.headroom.store.internal.TensorScope;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** All that one scope owns, whichever options it is seen through. */
 final class OwnedMemory implements AutoCloseable {
   final TensorScope tensors;
-  final BufferOwner buffers;
-  final BufferGroups groups;
-  private final Consumer<OwnedMemory> onClose;
+  private final @Nullable Ledger limit;
+  private volatile Home home;
   private final List<AutoCloseable> attached = new ArrayList<>();
   private boolean closed;
 
-  OwnedMemory(TensorScope tensors, BufferOwner buffers, Consumer<OwnedMemory> onClose) {
-    this.tensors = tensors;
-    this.buffers = buffers;
-    groups = new BufferGroups(buffers);
-    this.onClose = onClose;
+  /** The part that belongs to one runtime, and is replaced when the scope moves to another. */
+  private record Home(OpenRuntime runtime, BufferOwner buffers, BufferGroups groups) {
+    static Home in(OpenRuntime runtime, String name, @Nullable Ledger limit) {
+      BufferOwner buffers = runtime.pool().newOwner(name, limit);
+      return new Home(runtime, buffers, new BufferGroups(buffers));
+    }
+  }
+
+  OwnedMemory(OpenRuntime runtime, String name, @Nullable Ledger limit) {
+    tensors = runtime.store().newScope(name, limit);
+    this.limit = limit;
+    home = Home.in(runtime, name, limit);
+  }
+
+  /** Where new buffers come from. Refused while the scope is about to move. */
+  BufferOwner buffers() {
+    return stayingHome().buffers();
+  }
+
+  /** Like {@link #buffers()}, for plans and declarations. */
+  BufferGroups groups() {
+    return stayingHome().groups();
+  }
+
+  AllocationStatistics statistics() {
+    return home.buffers().statistics();
+  }
+
+  boolean hasBuffers() {
+    Home now = home;
+    return !now.buffers().isEmpty() || !now.groups().isEmpty();
+  }
+
+  private Home stayingHome() {
+    Home now = home;
+    now.runtime().store().requireStaying();
+    return now;
+  }
+
+  /** Follows its tensors, which have moved. It has no buffers. */
+  synchronized void moveInto(OpenRuntime runtime) {
+    if (!closed) {
+      Home old = home;
+      home = Home.in(runtime, tensors.name(), limit);
+      runtime.add(this);
+      old.runtime().forget(this);
+      closeAll(List.of(old.groups(), old.buffers()));
+    }
+  }
+
+  synchronized void abort(long graceNanos) {
+    if (!closed) {
+      tensors.abort(graceNanos);
+      close();
+    }
   }
 
   synchronized void attach(AutoCloseable resource) {
@@ -38,9 +89,9 @@ final class OwnedMemory implements AutoCloseable {
     }
     tensors.close();
     closed = true;
-    onClose.accept(this);
-    attached.add(buffers);
-    attached.add(groups);
+    home.runtime().forget(this);
+    attached.add(home.buffers());
+    attached.add(home.groups());
     closeAll(attached.reversed());
     attached.clear();
   }

@@ -44,6 +44,7 @@ final class RuntimeBuilder implements Headroom.Builder {
   private Supplier<EvictionPolicy> eviction = () -> evictionNamed("schedule");
   private String codec = NO_CODEC;
   private final List<Codec> addedCodecs = new ArrayList<>();
+  private @Nullable Function<String, Codec> codecLookup;
   private Deduplication deduplication = Deduplication.WHEN_FREE;
 
   @Override
@@ -164,6 +165,12 @@ final class RuntimeBuilder implements Headroom.Builder {
   }
 
   @Override
+  public Headroom.Builder codecs(Function<String, Codec> byName) {
+    codecLookup = byName;
+    return this;
+  }
+
+  @Override
   public Headroom.Builder deduplication(Deduplication mode) {
     deduplication = mode;
     return this;
@@ -197,10 +204,9 @@ final class RuntimeBuilder implements Headroom.Builder {
       throw new DataException(
           "Cannot spill to %s; choose a folder that can be written".formatted(folder));
     }
-    Providers<Codec> codecs =
-        Providers.load(Codec.class, "codec", Codec::name, List.copyOf(addedCodecs));
+    Function<String, Codec> codecs = codecLookup != null ? codecLookup : providedCodecs();
     Function<String, @Nullable Codec> codecNamed =
-        name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.named(name, NO_CODEC);
+        name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.apply(Providers.key(name));
     return new StoreSettings(
         hostBudget != null
             ? hostBudget.bytesOutOf(DefaultBudgets.totalHostBytes())
@@ -211,6 +217,12 @@ final class RuntimeBuilder implements Headroom.Builder {
         deduplication,
         codecNamed.apply(codec),
         codecNamed);
+  }
+
+  private Function<String, Codec> providedCodecs() {
+    Providers<Codec> codecs =
+        Providers.load(Codec.class, "codec", Codec::name, List.copyOf(addedCodecs));
+    return name -> codecs.named(name, NO_CODEC);
   }
 
   private Device openDevice() {

@@ -30,7 +30,7 @@ public interface Scope extends AutoCloseable {
   /** The name that it was given. */
   String name();
 
-  /** The store that moves its tensors. */
+  /** The store that moves its tensors. It changes with {@link Headroom#moveTo}. */
   Store store();
 
   /**
@@ -129,6 +129,13 @@ public interface Scope extends AutoCloseable {
 
   /** Closes a resource, such as the file behind its tensors, once this scope is done with it. */
   void attach(AutoCloseable resource);
+
+  /**
+   * Closes it on behalf of an owner that has gone, such as a plugin that was stopped. New leases
+   * are refused at once; those that are still open after the grace period are closed, and logged.
+   * Enqueued work finishes safely, but no pointer from such a lease may be used afterwards.
+   */
+  void abort(Duration grace);
 
   /**
    * Frees its buffers and tensors. It waits for copies that are under way, but not for kernels.

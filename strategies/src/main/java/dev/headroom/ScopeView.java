@@ -14,21 +14,19 @@ import dev.headroom.pool.StaticPlan;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
-import dev.headroom.store.internal.TensorStore;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 
 /** A scope, with the options for the tensors that are created through it. */
 final class ScopeView implements Scope {
-  private final TensorStore store;
   private final OwnedMemory owned;
   private final TensorOptions options;
 
-  ScopeView(TensorStore store, OwnedMemory owned, TensorOptions options) {
-    this.store = store;
+  ScopeView(OwnedMemory owned, TensorOptions options) {
     this.owned = owned;
     this.options = options;
   }
@@ -40,53 +38,53 @@ final class ScopeView implements Scope {
 
   @Override
   public Store store() {
-    return store;
+    return owned.tensors.store();
   }
 
   @Override
   public Buffer buffer(long byteSize, DeviceStream stream) {
-    return owned.buffers.allocate(byteSize, stream, false);
+    return owned.buffers().allocate(byteSize, stream, false);
   }
 
   @Override
   public Buffer buffer(long byteSize, long alignment, DeviceStream stream) {
-    return owned.buffers.allocate(byteSize, alignment, stream, false);
+    return owned.buffers().allocate(byteSize, alignment, stream, false);
   }
 
   @Override
   public Buffer zeroedBuffer(long byteSize, DeviceStream stream) {
-    return owned.buffers.allocate(byteSize, stream, true);
+    return owned.buffers().allocate(byteSize, stream, true);
   }
 
   @Override
   public Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream) {
-    return owned.buffers.allocate(byteSize, alignment, stream, true);
+    return owned.buffers().allocate(byteSize, alignment, stream, true);
   }
 
   @Override
   public Buffer share(Buffer buffer) {
-    return owned.buffers.share(buffer);
+    return owned.buffers().share(buffer);
   }
 
   @Override
   public AllocationStatistics statistics() {
-    return owned.buffers.statistics();
+    return owned.statistics();
   }
 
   @Override
   public StaticPlan plan(Layout layout, DeviceStream stream) {
-    return owned.groups.plan(layout, stream);
+    return owned.groups().plan(layout, stream);
   }
 
   @Override
   public StaticPlan recordPlan(Duration timeLimit, DeviceStream stream) {
-    return owned.groups.recordPlan(timeLimit, stream);
+    return owned.groups().recordPlan(timeLimit, stream);
   }
 
   @Override
   public <K> DeclaredBuffers<K> declare(
       Map<K, Long> byteSizes, AllocationMode mode, DeviceStream stream) {
-    return owned.groups.declare(byteSizes, mode, stream);
+    return owned.groups().declare(byteSizes, mode, stream);
   }
 
   @Override
@@ -106,8 +104,8 @@ final class ScopeView implements Scope {
 
   @Override
   public Scope with(TensorOptions other) {
-    var _ = store.codecFor(other);
-    return new ScopeView(store, owned, other);
+    var _ = owned.tensors.store().codecFor(other);
+    return new ScopeView(owned, other);
   }
 
   @Override
@@ -128,6 +126,11 @@ final class ScopeView implements Scope {
   @Override
   public void attach(AutoCloseable resource) {
     owned.attach(resource);
+  }
+
+  @Override
+  public void abort(Duration grace) {
+    owned.abort(TimeUnit.NANOSECONDS.convert(grace));
   }
 
   @Override

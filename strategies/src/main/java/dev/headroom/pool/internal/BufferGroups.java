@@ -61,6 +61,10 @@ public final class BufferGroups implements AutoCloseable {
     return group;
   }
 
+  public boolean isEmpty() {
+    return open.isEmpty();
+  }
+
   void forget(Group group) {
     open.remove(group);
   }

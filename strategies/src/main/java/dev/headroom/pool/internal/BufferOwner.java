@@ -208,6 +208,11 @@ public final class BufferOwner implements AutoCloseable {
     return handle;
   }
 
+  /** Whether every buffer that it has handed out is closed. */
+  public boolean isEmpty() {
+    return pool.lanes.withAll(() -> extras.isEmpty() && total().allocations == total().frees);
+  }
+
   void forget(ExtraHandle handle) {
     extras.remove(handle);
   }

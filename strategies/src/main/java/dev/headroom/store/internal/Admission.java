@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
 import java.util.ArrayList;
@@ -8,6 +9,7 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.function.Predicate;
@@ -19,6 +21,8 @@ import org.jspecify.annotations.Nullable;
  * finds the memory taken, gives them all up before it waits. Called under the lock.
  */
 final class Admission {
+  private static final System.Logger LOG = System.getLogger(Admission.class.getName());
+
   /** Freeing a buffer tells no one, to stay fast, so a wait for memory looks again this often. */
   private static final long MEMORY_POLL_NANOS = 20_000_000;
 
@@ -34,6 +38,9 @@ final class Admission {
   private final Map<Thread, Set<Object>> yielded = new WeakHashMap<>();
 
   private boolean hasYielded;
+
+  /** Why nothing is admitted any more, once a {@link Departure} has begun. */
+  private volatile @Nullable String refusal;
 
   /** How much longer a request may wait for other leases. */
   private static final class Patience {
@@ -87,6 +94,7 @@ final class Admission {
 
   /** Claims a range for a copy, once no lease conflicts. */
   void admit(Claim claim) {
+    requireNoRefusal();
     awaitNoConflict(new Claim[] {claim}, new Patience(Long.MAX_VALUE));
     claim.entry().add(claim);
   }
@@ -115,14 +123,70 @@ final class Admission {
 
   /** Refuses to go on while a lease is open on a tensor that the test picks. */
   void requireNoLease(Predicate<Entry> affected, String action) {
+    Optional<String> lease = describeLease(affected);
+    if (lease.isPresent()) {
+      throw new IllegalStateException(
+          "Cannot %s: %s; close it first".formatted(action, lease.get()));
+    }
+  }
+
+  /** Names a lease that is open on a tensor that the test picks. */
+  Optional<String> describeLease(Predicate<Entry> affected) {
     for (Grant grant : open) {
       for (Claim claim : grant.claims) {
         if (affected.test(claim.entry())) {
-          throw new IllegalStateException(
-              "Cannot %s: thread '%s' has a lease open on the %s; close it first"
-                  .formatted(action, grant.holder.getName(), claim.tensor));
+          return Optional.of(
+              "thread '%s' has a lease open on the %s"
+                  .formatted(grant.holder.getName(), claim.tensor));
         }
       }
+    }
+    return Optional.empty();
+  }
+
+  /** Waits for the leases on closed tensors that the test picks, and closes those that are late. */
+  void endLeases(Predicate<Entry> affected, long graceNanos) {
+    long start = System.nanoTime();
+    while (describeLease(affected).isPresent()) {
+      if (System.nanoTime() - start >= graceNanos) {
+        List.copyOf(open).stream()
+            .filter(grant -> !grant.preparing)
+            .filter(grant -> Arrays.stream(grant.claims).map(Claim::entry).anyMatch(affected))
+            .forEach(Admission::closeFor);
+      }
+      monitor.unlocked(Monitor::pause);
+    }
+  }
+
+  private static void closeFor(Grant grant) {
+    LOG.log(
+        System.Logger.Level.WARNING,
+        "Closing {0}, which thread ''{1}'' left open",
+        grant.toString(),
+        grant.holder.getName());
+    try {
+      grant.close();
+    } catch (RuntimeException e) {
+      // Its stream is closed or has failed. The lease has ended all the same.
+      LOG.log(System.Logger.Level.DEBUG, "The lease's last use could not be recorded", e);
+    }
+  }
+
+  /** Refuses all new requests and those that wait, with a message; null admits them again. */
+  void refuse(@Nullable String message) {
+    refusal = message;
+    monitor.signal();
+  }
+
+  boolean isRefusing() {
+    return refusal != null;
+  }
+
+  /** Needs no lock. */
+  void requireNoRefusal() {
+    String message = refusal;
+    if (message != null) {
+      throw new BackendUnavailableException(message);
     }
   }
 
@@ -138,10 +202,12 @@ final class Admission {
     register(grant);
     long waitsBefore = monitor.waitCount();
     boolean granted = false;
+    grant.preparing = true;
     try {
       granted = grant.prepare();
       return granted;
     } finally {
+      grant.preparing = false;
       if (!granted) {
         withdraw(grant);
         // If no one saw the claims, waking others would only have two waiters wake each other.
@@ -252,12 +318,14 @@ final class Admission {
     if (patience.nanos <= 0) {
       return false;
     }
+    requireNoRefusal();
     long start = System.nanoTime();
     monitor.awaitLeases(
         wait,
         Math.min(patience.nanos, wait.needsAll() ? Long.MAX_VALUE : MEMORY_POLL_NANOS),
         stalls);
     patience.nanos -= System.nanoTime() - start;
+    requireNoRefusal();
     return true;
   }
 }

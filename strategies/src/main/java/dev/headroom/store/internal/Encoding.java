@@ -8,6 +8,15 @@ import org.jspecify.annotations.Nullable;
 
 /** A codec, applied to one type of element. */
 record Encoding(Codec codec, ElementType type) {
+  /**
+   * An encoding by name, which outlives its codec and does not keep that codec's classes loaded.
+   */
+  record Name(String codec, ElementType type) {}
+
+  Name name() {
+    return new Name(codec.name(), type);
+  }
+
   boolean isLossy() {
     return !codec.isLossless();
   }

@@ -1,6 +1,7 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.store.Source;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -13,7 +14,11 @@ final class Entry {
   final String name;
   final boolean readOnly;
   final long byteSize;
-  final @Nullable Encoding encoding;
+  @Nullable Encoding encoding;
+
+  /** The encoding that it was created with, which it gets in every store that has the codec. */
+  final Encoding.@Nullable Name wantedEncoding;
+
   Storage storage;
   @Nullable Source source;
 
@@ -50,6 +55,7 @@ final class Entry {
     this.storage = storage;
     byteSize = storage.byteSize;
     encoding = storage.encoding;
+    wantedEncoding = encoding == null ? null : encoding.name();
     this.source = source;
   }
 
@@ -58,6 +64,42 @@ final class Entry {
       group.remove(this);
       group = Map.of();
     }
+  }
+
+  /** Splits each group that has members both among these entries and elsewhere. */
+  static void separateGroups(Set<Entry> entries) {
+    for (Entry entry : entries) {
+      Map<Entry, StoredTensor> whole = entry.group;
+      if (!entries.containsAll(whole.keySet())) {
+        Map<Entry, StoredTensor> part = new LinkedHashMap<>(whole);
+        part.keySet().retainAll(entries);
+        whole.keySet().removeAll(part.keySet());
+        part.keySet().forEach(member -> member.group = part);
+      }
+    }
+  }
+
+  /** Exchanges bytes with an entry of another store. Neither is claimed. */
+  void changePlaces(Entry other) {
+    Place own = leave();
+    enter(other.leave());
+    other.enter(own);
+  }
+
+  private record Place(
+      Storage storage, @Nullable Source source, @Nullable Encoding encoding, boolean leased) {}
+
+  private Place leave() {
+    storage.entries.remove(this);
+    return new Place(storage, source, encoding, leasedOnDevice);
+  }
+
+  private void enter(Place place) {
+    storage = place.storage();
+    source = place.source();
+    encoding = place.encoding();
+    leasedOnDevice = place.leased();
+    storage.entries.add(this);
   }
 
   boolean isClaimed() {

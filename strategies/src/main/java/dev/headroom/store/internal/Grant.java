@@ -24,6 +24,9 @@ abstract sealed class Grant permits DeviceGrant, HostGrant {
    */
   boolean closed;
 
+  /** Whether it is still being prepared, and so in no user's hands. */
+  boolean preparing;
+
   private final @Nullable Map<Request.Part, Integer> indexes;
 
   Grant(Request<?> request) {
@@ -41,6 +44,9 @@ abstract sealed class Grant permits DeviceGrant, HostGrant {
 
   /** Gets the claimed tensors ready and hands them over. False if other leases hold the memory. */
   abstract boolean prepare();
+
+  /** Ends it, as its user does. */
+  abstract void close();
 
   /** Lets go of whatever {@link #prepare} took. */
   abstract void letGo();

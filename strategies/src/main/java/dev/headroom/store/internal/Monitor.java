@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +20,8 @@ import org.jspecify.annotations.Nullable;
  */
 @SuppressWarnings("WaitNotInLoop") // Its callers loop, each on a condition of its own.
 final class Monitor implements AutoCloseable {
+  private static final long PAUSE_NANOS = 2_000_000;
+
   private final ReentrantLock lock = new ReentrantLock();
   private final Condition changed = lock.newCondition();
   private final Map<Thread, Wait> leaseWaits = new HashMap<>();
@@ -64,6 +67,15 @@ final class Monitor implements AutoCloseable {
     waitCount++;
     changed.awaitUninterruptibly();
     sleepers--;
+  }
+
+  /** Sleeps between two looks at something that tells no one when it changes. Holds no lock. */
+  static void pause() {
+    boolean interrupted = Thread.interrupted();
+    LockSupport.parkNanos(PAUSE_NANOS);
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
   }
 
   /** Runs something slow with the lock, which the caller holds once, given up. */

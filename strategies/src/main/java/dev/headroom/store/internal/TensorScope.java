@@ -10,9 +10,12 @@ import dev.headroom.pool.internal.Ledger;
 import dev.headroom.store.Source;
 import dev.headroom.store.TensorOptions;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** The tensors of one scope: their names, their limits, and their end. */
@@ -25,9 +28,14 @@ public final class TensorScope {
   long pinnedBytes;
   long keptBytes;
 
-  final TensorStore store;
-  private final Mechanisms with;
-  private final Monitor monitor;
+  /** Changed by a {@link Departure}, under the locks of both stores. */
+  volatile TensorStore store;
+
+  private Mechanisms with;
+
+  /** Completes once the departure that is copying its tensors has ended. */
+  private @Nullable CompletableFuture<Void> frozenUntil;
+
   private final String name;
   private final @Nullable Ledger limit;
   private final Map<String, StoredTensor> tensors = new LinkedHashMap<>();
@@ -36,13 +44,17 @@ public final class TensorScope {
   TensorScope(TensorStore store, Mechanisms with, String name, @Nullable Ledger limit) {
     this.store = store;
     this.with = with;
-    monitor = with.tiers.monitor;
     this.name = name;
     this.limit = limit;
   }
 
   public String name() {
     return name;
+  }
+
+  /** The store that it is in now. */
+  public TensorStore store() {
+    return store;
   }
 
   /** Creates a tensor of zeros, or one that a source backs. */
@@ -63,14 +75,14 @@ public final class TensorScope {
           "Tensor '%s' cannot be backed by a source that only one thread may read; use copyIn"
               .formatted(tensorName));
     }
-    Codec codec = store.codecFor(options);
-    Storage storage =
-        new Storage(
-            byteSize, codec != null && codec.supports(type) ? new Encoding(codec, type) : null);
-    storage.sourced = source != null;
-    storage.fingerprint = source != null ? with.deduplicator.newFingerprint(byteSize) : null;
-    Entry entry = new Entry(this, tensorName, options.isReadOnly(), storage, source);
-    try (var _ = monitor.enter()) {
+    try (var _ = enter()) {
+      Codec codec = store.codecFor(options);
+      Storage storage =
+          new Storage(
+              byteSize, codec != null && codec.supports(type) ? new Encoding(codec, type) : null);
+      storage.sourced = source != null;
+      storage.fingerprint = source != null ? with.deduplicator.newFingerprint(byteSize) : null;
+      Entry entry = new Entry(this, tensorName, options.isReadOnly(), storage, source);
       requireFree(tensorName);
       if (limit != null && !limit.tryCharge(byteSize)) {
         throw overLimit(tensorName, byteSize, limit);
@@ -83,7 +95,7 @@ public final class TensorScope {
   }
 
   public Tensor alias(String aliasName, Tensor tensor) {
-    try (var _ = monitor.enter()) {
+    try (var _ = enter()) {
       StoredTensor original = store.own(tensor);
       requireFree(aliasName);
       if (original.entry.scope != this || !original.isWhole) {
@@ -96,22 +108,24 @@ public final class TensorScope {
   }
 
   public Optional<Tensor> find(String tensorName) {
-    try (var _ = monitor.enter()) {
+    try (var _ = enterToLook()) {
       return Optional.ofNullable(tensors.get(tensorName));
     }
   }
 
   public List<Tensor> tensors() {
-    try (var _ = monitor.enter()) {
+    try (var _ = enterToLook()) {
       return List.copyOf(tensors.values());
     }
   }
 
   public void setDeviceLimit(long byteSize) {
-    try (var _ = monitor.enter()) {
+    try (var _ = enter()) {
       requireOpen();
+      TensorStore home = store;
       Evictor.Round round = with.evictor.round(window -> window.scope == this, true);
       while (residentBytes > byteSize) {
+        home.requireStaying();
         if (!round.evictOrWait()) {
           throw OutOfBudgetException.builder(
                   OutOfBudgetException.Limit.SCOPE, residentBytes, byteSize)
@@ -127,12 +141,91 @@ public final class TensorScope {
 
   /** Closes every tensor, and waits until no worker uses their sources. */
   public void close() {
-    try (var _ = monitor.enter()) {
+    try (var _ = enter()) {
       with.admission.requireNoLease(entry -> entry.scope == this, "close scope '" + name + "'");
       closed = true;
       removeAll();
       awaitSettled();
       store.forget(this);
+    }
+  }
+
+  /** Like {@link #close()}, but gives open leases some time, and then closes them. */
+  public void abort(long graceNanos) {
+    try (var _ = enter()) {
+      closed = true;
+      List<StoredTensor> all = List.copyOf(tensors.values());
+      all.forEach(StoredTensor::markClosed);
+      with.admission.endLeases(entry -> entry.scope == this, graceNanos);
+      all.forEach(this::forget);
+      awaitSettled();
+      store.forget(this);
+    }
+  }
+
+  /** The entries that have a name. Its store is locked, or it is frozen. */
+  Set<Entry> entries() {
+    Set<Entry> entries = new LinkedHashSet<>();
+    tensors.values().forEach(tensor -> entries.add(tensor.entry));
+    return entries;
+  }
+
+  /** Holds back every change to it for a while. False if it is closed. */
+  boolean freeze(CompletableFuture<Void> until) {
+    frozenUntil = closed ? null : until;
+    return !closed;
+  }
+
+  /** Exchanges stores with a scope that has no names, and as many entries. Under both locks. */
+  void changePlaces(TensorScope other) {
+    for (StoredTensor tensor : tensors.values()) {
+      StoredTensor.Name key = new StoredTensor.Name(name, tensor.name());
+      with.prefetcher.byName.remove(key, tensor);
+      other.with.prefetcher.byName.put(key, tensor);
+      tensor.lastWindow = null;
+    }
+    store.forget(this);
+    other.store.adopt(this);
+    Place own = place();
+    settleIn(other.place());
+    other.settleIn(own);
+  }
+
+  private record Place(TensorStore store, long residentBytes, long pinnedBytes, long keptBytes) {}
+
+  private Place place() {
+    return new Place(store, residentBytes, pinnedBytes, keptBytes);
+  }
+
+  private void settleIn(Place place) {
+    residentBytes = place.residentBytes();
+    pinnedBytes = place.pinnedBytes();
+    keptBytes = place.keptBytes();
+    with = place.store().with;
+    store = place.store();
+  }
+
+  /** Takes the lock of the store that it is in, once it may be changed. */
+  private Monitor enter() {
+    while (true) {
+      Monitor entered = enterToLook();
+      CompletableFuture<Void> thaw = frozenUntil;
+      if (thaw == null || thaw.isDone()) {
+        return entered;
+      }
+      entered.close();
+      thaw.join();
+    }
+  }
+
+  private Monitor enterToLook() {
+    while (true) {
+      TensorStore home = store;
+      Monitor entered = home.with.tiers.monitor.enter();
+      if (home == store) {
+        return entered;
+      }
+      entered.close();
     }
   }
 
@@ -142,7 +235,7 @@ public final class TensorScope {
 
   void awaitSettled() {
     while (unsettledEntries > 0 && tensors.isEmpty()) {
-      monitor.awaitUninterruptibly();
+      with.tiers.monitor.awaitUninterruptibly();
     }
   }
 
@@ -152,7 +245,7 @@ public final class TensorScope {
 
   void remove(StoredTensor tensor) {
     Entry entry = tensor.entry;
-    try (var _ = monitor.enter()) {
+    try (var _ = enter()) {
       if (tensor.isClosed()) {
         return;
       }
@@ -160,15 +253,20 @@ public final class TensorScope {
         with.admission.requireNoLease(entry::equals, "close tensor '" + tensor.name() + "'");
       }
       tensor.markClosed();
-      tensors.remove(tensor.name());
-      with.prefetcher.byName.remove(new StoredTensor.Name(name, tensor.name()), tensor);
-      if (--entry.openNames == 0) {
-        if (limit != null) {
-          limit.credit(entry.byteSize);
-        }
-        entry.leaveGroup();
-        with.tiers.storages.closed(entry);
+      forget(tensor);
+    }
+  }
+
+  private void forget(StoredTensor tensor) {
+    Entry entry = tensor.entry;
+    tensors.remove(tensor.name());
+    with.prefetcher.byName.remove(new StoredTensor.Name(name, tensor.name()), tensor);
+    if (--entry.openNames == 0) {
+      if (limit != null) {
+        limit.credit(entry.byteSize);
       }
+      entry.leaveGroup();
+      with.tiers.storages.closed(entry);
     }
   }
 

@@ -88,6 +88,19 @@ public final class TensorStore implements Store {
     return null;
   }
 
+  /** The encoding of a name, or null if this store lacks its codec. */
+  @Nullable Encoding encodingFor(Encoding.@Nullable Name name) {
+    if (name == null) {
+      return null;
+    }
+    try {
+      Codec codec = settings.codecs().apply(name.codec());
+      return codec != null && codec.supports(name.type()) ? new Encoding(codec, name.type()) : null;
+    } catch (IllegalArgumentException _) {
+      return null;
+    }
+  }
+
   @Override
   public LeaseRequest<Lease> lease(DeviceStream stream) {
     requireOpen();
@@ -360,12 +373,20 @@ public final class TensorStore implements Store {
     all.forEach(TensorScope::awaitSettled);
   }
 
+  void adopt(TensorScope scope) {
+    scopes.add(scope);
+  }
+
   void forget(TensorScope scope) {
     scopes.remove(scope);
   }
 
   StoredTensor own(Tensor tensor) {
     if (!(tensor instanceof StoredTensor stored) || stored.entry.scope.store != this) {
+      requireStaying();
+      if (tensor instanceof StoredTensor foreign) {
+        foreign.entry.scope.store.requireStaying();
+      }
       throw new IllegalArgumentException(
           "Tensor '%s' belongs to another runtime".formatted(tensor.name()));
     }
@@ -391,14 +412,21 @@ public final class TensorStore implements Store {
 
   private Monitor enter() {
     Monitor entered = monitor.enter();
-    if (closed) {
-      entered.close();
-      requireOpen();
+    if (closed || with.admission.isRefusing()) {
+      try (entered) {
+        requireOpen();
+      }
     }
     return entered;
   }
 
-  private void requireOpen() {
+  /** Refuses to go on once its scopes are moving to another store. */
+  public void requireStaying() {
+    with.admission.requireNoRefusal();
+  }
+
+  void requireOpen() {
+    requireStaying();
     if (closed) {
       throw new IllegalStateException("The runtime is closed");
     }

@@ -14,7 +14,7 @@ final class Window implements Occupant {
   final long byteSize;
 
   /** Whose device limit it counts against. */
-  final TensorScope scope;
+  TensorScope scope;
 
   /** Bytes that do not hold the current contents. */
   final SpanSet missing = new SpanSet();
