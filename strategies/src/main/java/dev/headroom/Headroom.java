@@ -170,5 +170,19 @@ public interface Headroom extends AutoCloseable {
      * @throws dev.headroom.api.DataException if the chosen spill folder cannot be written
      */
     Headroom open();
+
+    /**
+     * Opens a runtime on each of so many devices of the backend, GPUs first. It throws as {@link
+     * #open()} does.
+     *
+     * <p>The device budget is for each device. The host and disk budgets are for all, and are
+     * divided equally, as is the default device budget of CPUs, which share their memory.
+     *
+     * @throws IllegalStateException if a single device was chosen
+     */
+    DeviceGroup openGroup(int deviceCount);
+
+    /** The same, on the backend's devices with these indexes, in this order. */
+    DeviceGroup openGroup(List<Integer> deviceIndexes);
   }
 }

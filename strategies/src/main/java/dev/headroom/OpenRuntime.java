@@ -57,6 +57,10 @@ final class OpenRuntime implements Headroom {
     return store;
   }
 
+  Timelines timelines() {
+    return timelines;
+  }
+
   @Override
   public Scope newScope(String name) {
     return addScope(name, null);

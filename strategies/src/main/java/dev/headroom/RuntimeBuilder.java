@@ -19,6 +19,7 @@ import dev.headroom.store.internal.StoreSettings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -178,13 +179,65 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom open() {
-    Device device = adopted != null ? adopted : openDevice();
+    return open(adopted != null ? adopted : openDevice(), 1);
+  }
+
+  @Override
+  public DeviceGroup openGroup(int deviceCount) {
+    if (deviceCount < 1) {
+      throw new IllegalArgumentException("A group needs at least one device, not " + deviceCount);
+    }
+    Backend chosen = backend.get();
+    chosen.availability().require(chosen.name(), 0);
+    List<DeviceInfo> devices = chosen.availability().devices();
+    if (deviceCount > devices.size()) {
+      throw new BackendUnavailableException(
+          "%d devices were asked for, but the %s backend has only %d"
+              .formatted(deviceCount, chosen.name(), devices.size()));
+    }
+    return openGroup(
+        chosen,
+        devices.stream()
+            .sorted(Comparator.comparing(device -> device.kind() != DeviceInfo.Kind.GPU))
+            .limit(deviceCount)
+            .map(DeviceInfo::index)
+            .toList());
+  }
+
+  @Override
+  public DeviceGroup openGroup(List<Integer> deviceIndexes) {
+    return openGroup(backend.get(), deviceIndexes);
+  }
+
+  private DeviceGroup openGroup(Backend chosen, List<Integer> indexes) {
+    if (adopted != null || deviceIndex >= 0) {
+      throw new IllegalStateException(
+          "A single device was chosen; give openGroup the indexes, or use DeviceGroup.of");
+    }
+    if (indexes.stream().distinct().count() < indexes.size()) {
+      throw new IllegalArgumentException("A device is named twice in " + indexes);
+    }
+    List<Headroom> opened = new ArrayList<>();
     try {
+      for (int index : indexes) {
+        opened.add(open(chosen.open(index), indexes.size()));
+      }
+      return new OpenGroup(opened, true);
+    } catch (RuntimeException e) {
+      opened.forEach(Headroom::close);
+      throw e;
+    }
+  }
+
+  /** Opens one of so many runtimes that share the machine. */
+  private Headroom open(Device device, int sharers) {
+    try {
+      boolean sharesMemory = device.info().kind() == DeviceInfo.Kind.CPU;
       long budgetBytes =
           deviceBudget != null
               ? deviceBudget.bytesOutOf(device.info().totalBytes())
-              : DefaultBudgets.device(device);
-      StoreSettings settings = storeSettings(device.info(), budgetBytes);
+              : DefaultBudgets.device(device) / (sharesMemory ? sharers : 1);
+      StoreSettings settings = storeSettings(device.info(), budgetBytes, sharers);
       Timelines timelines = new Timelines(device);
       DevicePool pool =
           new DevicePool(device, timelines, budgetBytes, setAside.bytes(), poolSettings);
@@ -197,7 +250,7 @@ final class RuntimeBuilder implements Headroom.Builder {
     }
   }
 
-  private StoreSettings storeSettings(DeviceInfo device, long deviceBudgetBytes) {
+  private StoreSettings storeSettings(DeviceInfo device, long deviceBudgetBytes, int sharers) {
     Path folder = spillFolder != null ? spillFolder : DefaultBudgets.spillFolder();
     OptionalLong freeDisk = DefaultBudgets.freeDiskBytes(folder);
     if (freeDisk.isEmpty() && spillFolder != null) {
@@ -207,11 +260,13 @@ final class RuntimeBuilder implements Headroom.Builder {
     Function<String, Codec> codecs = codecLookup != null ? codecLookup : providedCodecs();
     Function<String, @Nullable Codec> codecNamed =
         name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.apply(Providers.key(name));
-    return new StoreSettings(
+    long hostBytes =
         hostBudget != null
             ? hostBudget.bytesOutOf(DefaultBudgets.totalHostBytes())
-            : DefaultBudgets.host(device, deviceBudgetBytes),
-        diskBudget.bytesOutOf(freeDisk.orElse(0)),
+            : DefaultBudgets.host(device, deviceBudgetBytes * sharers);
+    return new StoreSettings(
+        hostBytes / sharers,
+        diskBudget.bytesOutOf(freeDisk.orElse(0)) / sharers,
         folder,
         eviction.get(),
         deduplication,

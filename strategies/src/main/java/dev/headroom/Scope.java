@@ -11,6 +11,7 @@ import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.pool.DeclaredBuffers;
 import dev.headroom.pool.Layout;
 import dev.headroom.pool.StaticPlan;
+import dev.headroom.pool.UnifiedBuffer;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
@@ -53,6 +54,15 @@ public interface Scope extends AutoCloseable {
 
   /** Allocates an aligned buffer, and enqueues filling it with zeros. */
   Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream);
+
+  /**
+   * Allocates unified memory with undefined contents, evicting tensors if need be.
+   *
+   * @throws UnsupportedOperationException if the device has none
+   * @throws dev.headroom.api.OutOfBudgetException if the device budget, or the device, cannot hold
+   *     all of it
+   */
+  UnifiedBuffer unifiedBuffer(long byteSize, DeviceStream stream);
 
   /**
    * Returns another handle on a buffer of this runtime, which this scope owns. The memory is freed

@@ -11,6 +11,7 @@ import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.pool.DeclaredBuffers;
 import dev.headroom.pool.Layout;
 import dev.headroom.pool.StaticPlan;
+import dev.headroom.pool.UnifiedBuffer;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
@@ -59,6 +60,11 @@ final class ScopeView implements Scope {
   @Override
   public Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream) {
     return owned.buffers().allocate(byteSize, alignment, stream, true);
+  }
+
+  @Override
+  public UnifiedBuffer unifiedBuffer(long byteSize, DeviceStream stream) {
+    return owned.buffers().allocateUnified(byteSize, stream);
   }
 
   @Override

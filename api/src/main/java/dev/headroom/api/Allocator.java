@@ -44,6 +44,11 @@ public interface Allocator {
     return Optional.empty();
   }
 
+  /** Memory that the host and the device both address, where the device has that. */
+  default Optional<UnifiedAllocator> unifiedMemory() {
+    return Optional.empty();
+  }
+
   /**
    * This allocator, with its host and pinned memory bound to a NUMA node: the device's if that is
    * known, and otherwise that of the thread that allocates.

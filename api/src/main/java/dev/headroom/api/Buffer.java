@@ -5,6 +5,14 @@ package dev.headroom.api;
  * its scope closes it.
  */
 public interface Buffer extends AutoCloseable {
+  /** The device that holds it. */
+  Device device();
+
+  /** Whether a device holds it, or can copy to and from it directly. */
+  default boolean isReachableFrom(Device other) {
+    return other.equals(device()) || other.transfer().canReach(device());
+  }
+
   /** Its size as requested. */
   long byteSize();
 

@@ -15,7 +15,7 @@ public interface DeviceStream extends AutoCloseable {
    * blocking the caller. The event's state is captured now: recording or closing it afterwards has
    * no effect on this wait.
    *
-   * @param event of this device, or of one that it {@linkplain Transfer#canReach can reach}
+   * @param event of this device, or of one that it {@linkplain Transfer#canWaitFor can wait for}
    */
   void waitFor(DeviceEvent event);
 

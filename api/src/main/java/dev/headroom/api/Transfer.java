@@ -37,4 +37,14 @@ public interface Transfer {
   default boolean canReach(Device peer) {
     return false;
   }
+
+  /** Whether this device's streams can wait for another's events, even if it cannot reach it. */
+  default boolean canWaitFor(Device peer) {
+    return canReach(peer);
+  }
+
+  /** What connects this device to one that it can reach. It is never a guess. */
+  default LinkKind linkTo(Device peer) {
+    return LinkKind.UNKNOWN;
+  }
 }

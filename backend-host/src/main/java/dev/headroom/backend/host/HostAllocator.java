@@ -6,6 +6,8 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.PinnedMemory;
+import dev.headroom.api.UnifiedAllocator;
+import dev.headroom.api.UnifiedMemory;
 import dev.headroom.api.VirtualMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -47,11 +49,15 @@ final class HostAllocator implements Allocator {
 
   @Override
   public DeviceMemory allocate(long byteSize) {
+    return new HostMemory(onCard(byteSize));
+  }
+
+  private Allocation onCard(long byteSize) {
     device.checkOpen();
     long rounded = roundedSize(byteSize);
     card.take(rounded);
     try {
-      return new HostMemory(device.own(() -> fromPages(byteSize, rounded)));
+      return device.own(() -> fromPages(byteSize, rounded));
     } catch (RuntimeException e) {
       card.giveBack(rounded);
       throw e;
@@ -86,6 +92,23 @@ final class HostAllocator implements Allocator {
     return Optional.ofNullable(granules);
   }
 
+  /** The host can address any of this device's memory, so only the type differs. */
+  @Override
+  public Optional<UnifiedAllocator> unifiedMemory() {
+    return Optional.of(
+        new UnifiedAllocator() {
+          @Override
+          public UnifiedMemory allocate(long byteSize) {
+            return new Unified(onCard(byteSize));
+          }
+
+          @Override
+          public long roundedSize(long byteSize) {
+            return HostAllocator.this.roundedSize(byteSize);
+          }
+        });
+  }
+
   /** The result has no virtual memory, since a granule keeps its pages wherever it is mapped. */
   @Override
   public Allocator boundToNumaNode() {
@@ -117,6 +140,12 @@ final class HostAllocator implements Allocator {
     } catch (RuntimeException e) {
       arena.close();
       throw e;
+    }
+  }
+
+  private static final class Unified extends HostMemory implements UnifiedMemory {
+    Unified(Allocation allocation) {
+      super(allocation);
     }
   }
 

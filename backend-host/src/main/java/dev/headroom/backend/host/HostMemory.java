@@ -52,7 +52,7 @@ class HostMemory implements DeviceMemory {
     return allocation;
   }
 
-  final MemorySegment segment() {
+  public final MemorySegment segment() {
     if (sliceClosed) {
       throw new IllegalStateException("The slice is closed");
     }

@@ -4,6 +4,7 @@ import dev.headroom.api.Checkpointer;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.LinkKind;
 import dev.headroom.api.Transfer;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -75,6 +76,15 @@ final class HostTransfer implements Transfer, Checkpointer {
   @Override
   public boolean canReach(Device peer) {
     return peer instanceof HostDevice;
+  }
+
+  @Override
+  public LinkKind linkTo(Device peer) {
+    if (!(peer instanceof HostDevice other)) {
+      return LinkKind.UNKNOWN;
+    }
+    boolean paced = device.card().outbound().isPaced() || other.card().inbound().isPaced();
+    return paced && other.card() != device.card() ? LinkKind.SIMULATED : LinkKind.HOST_MEMORY;
   }
 
   @Override

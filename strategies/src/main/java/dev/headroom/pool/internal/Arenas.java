@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.api.Buffer;
+import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.pool.internal.layout.Solution;
@@ -98,6 +99,11 @@ final class Arenas {
       this.byteSize = byteSize;
       this.own = own;
       users.add(own);
+    }
+
+    @Override
+    public Device device() {
+      return pool.device;
     }
 
     @Override

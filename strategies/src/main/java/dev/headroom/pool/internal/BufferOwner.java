@@ -4,12 +4,16 @@ import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.UnifiedAllocator;
+import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.AllocationStatistics;
+import dev.headroom.pool.UnifiedBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +27,8 @@ public final class BufferOwner implements AutoCloseable {
   private volatile Account[] accounts = new Account[0];
 
   private final Set<ExtraHandle> extras = new HashSet<>();
+  private final Set<UnifiedHandle> unifiedBuffers = new HashSet<>();
+  private final Tally unified = new Tally();
   private final Tally retired = new Tally();
   private long peakLiveBytes;
   private boolean closed;
@@ -109,10 +115,83 @@ public final class BufferOwner implements AutoCloseable {
                   : padded.segment.align(padded.offset, padding + pool.sizes.unit);
           PooledBuffer buffer = account.issue(account.lane.narrow(padded, offset, size), byteSize);
           account.tally.misses += request.missed ? 1 : 0;
-          peakLiveBytes =
-              Tally.settle(Arrays.stream(accounts).map(a -> a.tally).toList(), peakLiveBytes);
+          settlePeak();
           return buffer;
         });
+  }
+
+  private void settlePeak() {
+    List<Tally> parts = new ArrayList<>(accounts.length + 1);
+    parts.add(unified);
+    for (Account account : accounts) {
+      parts.add(account.tally);
+    }
+    peakLiveBytes = Tally.settle(parts, peakLiveBytes);
+  }
+
+  /** Allocates unified memory, evicting tensors if need be. */
+  public UnifiedBuffer allocateUnified(long byteSize, DeviceStream stream) {
+    Sizes.check(byteSize);
+    Timeline user = pool.timelineOf(stream);
+    UnifiedAllocator from =
+        pool.allocator()
+            .unifiedMemory()
+            .orElseThrow(
+                () ->
+                    new UnsupportedOperationException(
+                        "%s has no unified memory; use a plain buffer, and copy"
+                            .formatted(pool.device.info().name())));
+    long size = from.roundedSize(byteSize);
+    Supplier<@Nullable UnifiedHandle> attempt =
+        () -> pool.lanes.<@Nullable UnifiedHandle>withAll(() -> tryUnified(from, byteSize, user));
+    charge(size);
+    UnifiedHandle buffer = null;
+    try {
+      if (pool.couldEverHold(size)) {
+        buffer = attempt.get();
+        buffer = buffer != null ? buffer : pool.reclaimer().retry(size, attempt);
+      }
+    } finally {
+      if (buffer == null) {
+        credit(size);
+      }
+    }
+    if (buffer == null) {
+      throw pool.shortage("a unified buffer in scope '%s'".formatted(name), new long[] {size});
+    }
+    return buffer;
+  }
+
+  private @Nullable UnifiedHandle tryUnified(UnifiedAllocator from, long byteSize, Timeline user) {
+    requireOpen();
+    long size = from.roundedSize(byteSize);
+    UnifiedMemory memory = pool.tryFetchUnified(from, byteSize, size);
+    if (memory == null) {
+      return null;
+    }
+    if (size > 0) {
+      for (Tally tally : List.of(unified, pool.lanes.unified)) {
+        tally.allocated(size);
+        tally.misses++;
+      }
+      pool.lanes.activity.note();
+      pool.lanes.settlePeak();
+      settlePeak();
+    }
+    UnifiedHandle buffer = new UnifiedHandle(this, memory, size, user);
+    unifiedBuffers.add(buffer);
+    return buffer;
+  }
+
+  /** Needs every lock. */
+  void forget(UnifiedHandle buffer, long size) {
+    unifiedBuffers.remove(buffer);
+    if (size > 0) {
+      unified.freed(size);
+      pool.lanes.unified.freed(size);
+      pool.lanes.activity.note();
+      credit(size);
+    }
   }
 
   private Account accountOf(Timeline user) {
@@ -210,7 +289,8 @@ public final class BufferOwner implements AutoCloseable {
 
   /** Whether every buffer that it has handed out is closed. */
   public boolean isEmpty() {
-    return pool.lanes.withAll(() -> extras.isEmpty() && total().allocations == total().frees);
+    return pool.lanes.withAll(
+        () -> extras.isEmpty() && unifiedBuffers.isEmpty() && total().activeBlocks() == 0);
   }
 
   void forget(ExtraHandle handle) {
@@ -227,6 +307,7 @@ public final class BufferOwner implements AutoCloseable {
   Tally total() {
     Tally total = new Tally();
     total.add(retired);
+    total.add(unified);
     for (Account account : accounts) {
       total.add(account.tally);
     }
@@ -240,6 +321,7 @@ public final class BufferOwner implements AutoCloseable {
         () -> {
           closed = true;
           List.copyOf(extras).forEach(ExtraHandle::close);
+          List.copyOf(unifiedBuffers).forEach(UnifiedHandle::close);
           for (Account account : accounts) {
             account.close();
           }

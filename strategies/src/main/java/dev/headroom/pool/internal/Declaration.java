@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.api.Buffer;
+import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.pool.AllocationMode;
@@ -142,6 +143,11 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
     Use(Entry entry, Buffer held) {
       this.entry = entry;
       this.held = held;
+    }
+
+    @Override
+    public Device device() {
+      return held.device();
     }
 
     @Override

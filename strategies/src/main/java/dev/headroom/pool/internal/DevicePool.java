@@ -7,6 +7,8 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.UnifiedAllocator;
+import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.Pool;
 import dev.headroom.pool.PoolStatistics;
@@ -66,6 +68,7 @@ public final class DevicePool implements Pool {
   boolean virtual;
 
   final Watcher watcher;
+  final UnifiedAllocations unified;
 
   private final Allocator allocator;
   private final @Nullable String numaProblem;
@@ -117,7 +120,8 @@ public final class DevicePool implements Pool {
     boolean mayMap = settings.virtualMemory && sizes.canSplit;
     granules = new Granules(mayMap ? allocator.virtualMemory().orElse(null) : null, supply, lanes);
     virtual = granules.isInUse();
-    idle = new IdleMemory(lanes, sizes, supply, segments, granules);
+    unified = new UnifiedAllocations(supply);
+    idle = new IdleMemory(lanes, sizes, supply, segments, granules, unified);
     Compactor compactor = new Compactor(this, lanes, supply);
     placer = new Placer(lanes, sizes, supply, segments, granules, idle, compactor);
     // All empty blocks share one allocation, which a backend may round up.
@@ -254,6 +258,24 @@ public final class DevicePool implements Pool {
           lanes.settlePeak();
           return blocks;
         });
+  }
+
+  /** Allocates unified memory, giving idle memory back to make room. Needs every lock. */
+  @Nullable UnifiedMemory tryFetchUnified(UnifiedAllocator from, long byteSize, long charge) {
+    requireOpen();
+    unified.release(Long.MAX_VALUE, Fence::isPassed);
+    UnifiedMemory memory = unified.fetch(from, byteSize, charge);
+    if (memory != null) {
+      return memory;
+    }
+    lanes.gatherAll();
+    long shortfall = charge - supply.ledger.room();
+    if (idle.bytes() < Math.max(1, shortfall)) {
+      return null;
+    }
+    // If the driver refused, the budget's room says nothing about how much must go.
+    idle.release(shortfall > 0 ? shortfall : Long.MAX_VALUE, _ -> true, DevicePool::waitFor);
+    return unified.fetch(from, byteSize, charge);
   }
 
   /** Takes a block back. Its memory is reused only after the fence, and after its earlier use. */
@@ -453,6 +475,7 @@ public final class DevicePool implements Pool {
           List.copyOf(owners).forEach(BufferOwner::close);
           supply.closed = true;
           watcher.stop();
+          unified.close();
           segments.close();
           granules.close();
           synchronized (emptyLock) {

@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.api.Buffer;
+import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import org.jspecify.annotations.Nullable;
@@ -17,6 +18,11 @@ final class ExtraHandle implements Buffer {
   ExtraHandle(BufferOwner owner, @Nullable PooledBuffer original) {
     this.owner = owner;
     this.original = original;
+  }
+
+  @Override
+  public Device device() {
+    return owner.pool.device;
   }
 
   @Override

@@ -6,15 +6,23 @@ import java.util.List;
 import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 
-/** Gives whole free segments and granules back to the backend. */
+/** Gives whole free segments and granules, and freed unified memory, back to the backend. */
 final class IdleMemory {
   private final Lanes lanes;
   private final Sizes sizes;
   private final Supply supply;
   private final Segments segments;
   private final Granules granules;
+  private final UnifiedAllocations unified;
 
-  IdleMemory(Lanes lanes, Sizes sizes, Supply supply, Segments segments, Granules granules) {
+  IdleMemory(
+      Lanes lanes,
+      Sizes sizes,
+      Supply supply,
+      Segments segments,
+      Granules granules,
+      UnifiedAllocations unified) {
+    this.unified = unified;
     this.lanes = lanes;
     this.sizes = sizes;
     this.supply = supply;
@@ -31,7 +39,8 @@ final class IdleMemory {
 
   /** What the commons could give back. Needs every lock. */
   long bytes() {
-    return lanes.commons.freeSpans().stream().mapToLong(this::idleBytes).sum();
+    return lanes.commons.freeSpans().stream().mapToLong(this::idleBytes).sum()
+        + unified.idleBytes();
   }
 
   /**
@@ -45,7 +54,8 @@ final class IdleMemory {
     List<Span> idle = new ArrayList<>(lanes.commons.freeSpans());
     idle.removeIf(free -> idleBytes(free) == 0 || !eligible.test(free));
     idle.sort(Comparator.comparingLong(this::idleBytes));
-    long released = 0;
+    // Nothing can reuse it, so it goes first, whatever its age.
+    long released = unified.release(enough, isOver);
     while (released < enough && !idle.isEmpty()) {
       // The smallest that is enough, or else the largest.
       long wanted = enough - released;

@@ -22,6 +22,9 @@ final class Lanes {
   final Lane commons;
   final PendingUses pending = new PendingUses();
 
+  /** Unified buffers, which lie in no lane. */
+  final Tally unified = new Tally();
+
   final Activity activity = new Activity();
 
   private final ReentrantLock poolLock = new ReentrantLock();
@@ -35,6 +38,7 @@ final class Lanes {
     this.placement = placement;
     commons = new Lane(null, placement, poolLock);
     tallies.add(commons.tally);
+    tallies.add(unified);
   }
 
   /** Reentrant, but not for a thread that holds a single lane's lock. */

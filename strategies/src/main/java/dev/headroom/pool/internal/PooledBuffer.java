@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.api.Buffer;
+import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 
@@ -16,6 +17,11 @@ final class PooledBuffer implements Buffer {
     this.span = span;
     this.generation = generation;
     this.byteSize = byteSize;
+  }
+
+  @Override
+  public Device device() {
+    return account.owner.pool.device;
   }
 
   @Override

@@ -2,6 +2,7 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.api.Allocator;
 import dev.headroom.api.Buffer;
+import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.pool.Lifetime;
@@ -68,6 +69,11 @@ final class Recording {
 
     Watched(Buffer buffer) {
       this.buffer = buffer;
+    }
+
+    @Override
+    public Device device() {
+      return buffer.device();
     }
 
     @Override

@@ -42,6 +42,11 @@ public final class Timelines {
     return byStream.computeIfAbsent(stream, Timeline::new);
   }
 
+  /** Waits for all that the streams hold now. */
+  public void synchronize() {
+    byStream.values().stream().map(Timeline::mark).toList().forEach(Fence::block);
+  }
+
   /** Waits until no stream can still touch the runtime's memory, and releases all events. */
   public void drain() {
     for (Timeline timeline : byStream.values()) {

@@ -34,9 +34,9 @@ final class HostRoom {
    * Takes one step towards having room.
    *
    * @param needed whether the caller cannot do without
-   * @param destination the storage that the room is for, whose own pages are spared
+   * @param destination the storage that the room is for, if any, whose own pages are spared
    */
-  Progress make(long byteSize, boolean needed, Storage destination) {
+  Progress make(long byteSize, boolean needed, @Nullable Storage destination) {
     if (pages.slabs.hasPendingFrees()
         && pages.slabs.spareBytes() >= Math.min(byteSize, pages.pageBytes)) {
       return awaitFrees();
@@ -82,7 +82,7 @@ final class HostRoom {
   }
 
   /** Waits, on a worker or in a host lease, until an attempt to take host memory succeeds. */
-  Extent await(long byteSize, Storage destination, Supplier<@Nullable Extent> attempt) {
+  Extent await(long byteSize, @Nullable Storage destination, Supplier<@Nullable Extent> attempt) {
     while (true) {
       Extent extent = attempt.get();
       if (extent != null) {
@@ -136,7 +136,7 @@ final class HostRoom {
   }
 
   // The last resort, which lets the tiers together hold nearly the sum of their budgets.
-  private boolean dropCopiesOfResidentBytes(long byteSize, Storage spared) {
+  private boolean dropCopiesOfResidentBytes(long byteSize, @Nullable Storage spared) {
     long freed = 0;
     for (Window window : device.windows()) {
       Storage storage = window.storage;

@@ -1,0 +1,76 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.UnifiedMemory;
+import dev.headroom.pool.UnifiedBuffer;
+import java.lang.foreign.MemorySegment;
+
+/** A buffer on unified memory. Its monitor, which comes after the pool's locks, guards its use. */
+final class UnifiedHandle implements UnifiedBuffer {
+  private final BufferOwner owner;
+  private final UnifiedMemory memory;
+  private final long charge;
+  private final Timeline own;
+  private final Users users = new Users();
+  private boolean closed;
+
+  UnifiedHandle(BufferOwner owner, UnifiedMemory memory, long charge, Timeline own) {
+    this.owner = owner;
+    this.memory = memory;
+    this.charge = charge;
+    this.own = own;
+  }
+
+  @Override
+  public Device device() {
+    return owner.pool.device;
+  }
+
+  @Override
+  public long byteSize() {
+    return memory.byteSize();
+  }
+
+  @Override
+  public synchronized DeviceMemory memory(DeviceStream stream) {
+    requireOpen();
+    Timeline user = owner.pool.timelineOf(stream);
+    users.add(user);
+    own.holdUntil(own.nextPoint(), user);
+    return memory;
+  }
+
+  @Override
+  public MemorySegment awaitSegment() {
+    Fence work;
+    synchronized (this) {
+      requireOpen();
+      work = users.lastUse();
+    }
+    work.block();
+    return memory.segment();
+  }
+
+  @Override
+  public void close() {
+    owner.pool.lanes.runWithAll(
+        () -> {
+          owner.pool.unified.free(memory, charge, end());
+          owner.forget(this, charge);
+        });
+  }
+
+  private synchronized Fence end() {
+    requireOpen();
+    closed = true;
+    return users.lastUse();
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw Account.alreadyFreed();
+    }
+  }
+}
