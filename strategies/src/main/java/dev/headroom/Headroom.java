@@ -5,7 +5,7 @@ import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.codec.Codec;
-import dev.headroom.internal.Providers;
+import dev.headroom.internal.FoundBackends;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.Pool;
 import dev.headroom.store.Deduplication;
@@ -35,9 +35,23 @@ public interface Headroom extends AutoCloseable {
     return new RuntimeBuilder();
   }
 
-  /** The backends that {@link java.util.ServiceLoader} finds, sorted by name and not yet probed. */
+  /**
+   * The backends that {@link java.util.ServiceLoader} finds, sorted by name and not yet probed. A
+   * name that several have is listed once, as unavailable. So is, last and under the name of its
+   * class, each that failed to load.
+   */
   static List<Backend> backends() {
-    return Providers.load(Backend.class, "backend", Backend::name, List.of()).all();
+    return new FoundBackends().all();
+  }
+
+  /**
+   * Finds a backend by name, in any letter case, without probing it.
+   *
+   * @throws dev.headroom.api.BackendUnavailableException if there is none, or several; the message
+   *     lists what is there
+   */
+  static Backend backend(String name) {
+    return new FoundBackends().named(name);
   }
 
   /** The device, for making streams and for a backend's interop class. */

@@ -1,13 +1,13 @@
 package dev.headroom;
 
 import dev.headroom.api.Backend;
-import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.codec.Codec;
+import dev.headroom.internal.FoundBackends;
 import dev.headroom.internal.Providers;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.internal.DevicePool;
@@ -25,15 +25,13 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the user's settings, and defaults for the rest, into an open runtime. */
 final class RuntimeBuilder implements Headroom.Builder {
   private static final String NO_CODEC = "none";
-  private static final String FALLBACK_BACKEND = "host";
 
-  private Supplier<Backend> backend = RuntimeBuilder::defaultBackend;
+  private Supplier<Backend> backend = () -> new FoundBackends().preferred();
   private int deviceIndex = -1;
   private @Nullable Device adopted;
   private @Nullable Budget deviceBudget;
@@ -50,7 +48,7 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom.Builder backend(String name) {
-    backend = () -> backendNamed(name);
+    backend = () -> Headroom.backend(name);
     return this;
   }
 
@@ -290,39 +288,6 @@ final class RuntimeBuilder implements Headroom.Builder {
     return backend.availability().devices().stream()
         .filter(device -> device.kind() == DeviceInfo.Kind.GPU)
         .findFirst();
-  }
-
-  private static Backend defaultBackend() {
-    List<Backend> all = Headroom.backends();
-    return all.stream()
-        .filter(backend -> firstGpu(backend).isPresent())
-        .findFirst()
-        .or(
-            () ->
-                all.stream().filter(backend -> backend.name().equals(FALLBACK_BACKEND)).findFirst())
-        .or(() -> all.stream().filter(backend -> backend.availability().isAvailable()).findFirst())
-        .orElseThrow(
-            () ->
-                new BackendUnavailableException(
-                    all.stream()
-                        .map(
-                            backend ->
-                                " (%s: %s)"
-                                    .formatted(
-                                        backend.name(), backend.availability().reason().orElse("")))
-                        .collect(
-                            Collectors.joining(
-                                "",
-                                "No backend has a device",
-                                ". Add headroom-backend-host, which needs no driver"))));
-  }
-
-  private static Backend backendNamed(String name) {
-    try {
-      return Providers.load(Backend.class, "backend", Backend::name, List.of()).named(name);
-    } catch (IllegalArgumentException e) {
-      throw new BackendUnavailableException(String.valueOf(e.getMessage()), e);
-    }
   }
 
   private static EvictionPolicy evictionNamed(String name) {

@@ -63,7 +63,7 @@ class PlacementTest {
     assertThat(Placement.named(" Best_Fit").name()).isEqualTo("best-fit");
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Placement.named("worst"))
-        .withMessageContaining("default, first-fit, best-fit, size-classes, numa-aware");
+        .withMessageContaining("best-fit, default, first-fit, numa-aware, size-classes");
   }
 
   @Test

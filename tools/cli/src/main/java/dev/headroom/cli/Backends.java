@@ -2,9 +2,7 @@ package dev.headroom.cli;
 
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
-import dev.headroom.api.BackendUnavailableException;
 import java.util.List;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Finds backends by the names that users type. */
@@ -12,17 +10,7 @@ public final class Backends {
   private Backends() {}
 
   public static Backend named(String name) {
-    List<Backend> all = Headroom.backends();
-    return all.stream()
-        .filter(backend -> backend.name().equalsIgnoreCase(name.strip()))
-        .findFirst()
-        .orElseThrow(
-            () ->
-                new BackendUnavailableException(
-                    "There is no backend named '%s'; choose from %s"
-                        .formatted(
-                            name,
-                            all.stream().map(Backend::name).collect(Collectors.joining(", ")))));
+    return Headroom.backend(name);
   }
 
   /** The named backend, which must be available, or with no name all that are. */

@@ -1,9 +1,8 @@
 package dev.headroom.pool.internal.placement;
 
+import dev.headroom.internal.Providers;
 import dev.headroom.pool.Placement;
 import java.util.List;
-import java.util.Locale;
-import java.util.ServiceLoader;
 import java.util.stream.Stream;
 
 /** Finds placements by name. */
@@ -22,28 +21,14 @@ public final class Placements {
   private Placements() {}
 
   public static List<Placement> all() {
-    return stream().toList();
-  }
-
-  private static Stream<Placement> stream() {
-    return Stream.concat(
-        BUILT_IN.stream(),
-        ServiceLoader.load(Placement.class).stream().map(ServiceLoader.Provider::get));
+    return Stream.concat(BUILT_IN.stream(), provided().all().stream()).toList();
   }
 
   public static Placement named(String name) {
-    return stream()
-        .filter(placement -> key(placement.name()).equals(key(name)))
-        .findFirst()
-        .orElseThrow(
-            () ->
-                new IllegalArgumentException(
-                    "There is no placement '%s'; choose one of %s"
-                        .formatted(
-                            name, String.join(", ", stream().map(Placement::name).toList()))));
+    return provided().withBuiltIn(BUILT_IN).named(name);
   }
 
-  private static String key(String name) {
-    return name.toLowerCase(Locale.ROOT).replaceAll("[-_\\s]", "");
+  private static Providers<Placement> provided() {
+    return Providers.load(Placement.class, "placement", Placement::name, List.of());
   }
 }
