@@ -1,27 +1,12 @@
 # shellcheck shell=bash
 # Finds a JDK and builds jars. Sourced by the launcher and the scripts, which set $root.
 
-fail() {
-  printf 'headroom: %s\n' "$1" >&2
-  exit 1
-}
+# shellcheck source=scripts/java.sh
+source "${root:?}/scripts/java.sh"
 
 # Prints the home of a JDK of version 25 or later.
 find_jdk() {
-  local on_path home version
-  on_path=$(readlink -f "$(command -v javac)" 2>/dev/null) || true
-  for home in "${JAVA_HOME:-}" "${on_path%/bin/javac}" /usr/lib/jvm/* /usr/lib64/jvm/* /usr/java/* \
-    /opt/* /opt/java/* "${HOME:-}"/.sdkman/candidates/java/* "${HOME:-}"/.jdks/* \
-    {,"${HOME:-}"}/Library/Java/JavaVirtualMachines/*/Contents/Home; do
-    [[ -x $home/bin/javac && -r $home/release ]] || continue
-    version=$(sed -n 's/^JAVA_VERSION="\([0-9]*\).*/\1/p' "$home/release")
-    if ((${version:-0} >= 25)); then
-      printf '%s\n' "$home"
-      return
-    fi
-  done
-  fail "No JDK 25 was found. Install one, such as Temurin from https://adoptium.net or your system's
-openjdk-25-jdk package; if it is in an unusual place, set JAVA_HOME."
+  find_java_home javac
 }
 
 # Where a module's jar and all that it needs are put.
@@ -64,5 +49,17 @@ build() (
     fail "The build failed; its log is $log"
   fi
   cp "${jars%/*}"/headroom-*.jar "$jars"
+  rm -f "$jars"/*-{sources,javadoc}.jar # Left by an install.
   mv "$jars.started" "$jars.stamp"
 )
+
+# lay_out FOLDER JARS: fills a new folder with the command line, as every archive has it.
+lay_out() {
+  local folder=$1 jars=$2
+  rm -rf "$folder"
+  mkdir -p "$folder"/{libexec,plugins}
+  cp -R "$jars" "$folder/lib"
+  cp -R "$root"/{LICENSE,README.md,data,docs} "$folder"
+  cp "$root"/scripts/{java.sh,launch.sh} "$folder/libexec"
+  cp "$root/scripts/archive-launcher" "$folder/headroom"
+}

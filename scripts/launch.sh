@@ -1,17 +1,48 @@
 # shellcheck shell=bash
-# Starts the JVM. Sourced by the checkout's launcher and by the portable bundle's.
+# Starts the JVM. Sourced, after java.sh, by the checkout's launcher and by the archives'.
+
+# private_folder CANDIDATE...: prints the first that is, or can be made, the user's alone.
+private_folder() {
+  local folder
+  for folder; do
+    mkdir -m 700 "$folder" 2>/dev/null || true
+    if [[ -O $folder && ! -L $folder && -w $folder ]]; then
+      printf '%s\n' "$folder"
+      return
+    fi
+  done
+  mktemp -d
+}
+
+# plugin_path HOME: prints the class path of HOME/plugins and of HEADROOM_PLUGINS.
+plugin_path() {
+  local entries entry jar path=
+  IFS=: read -r -a entries <<<"${HEADROOM_PLUGINS:-}"
+  [[ ! -d $1/plugins ]] || entries=(${entries[@]+"${entries[@]}"} "$1/plugins")
+  for entry in ${entries[@]+"${entries[@]}"}; do
+    if [[ -d $entry ]]; then
+      for jar in "$entry"/*.[jJ][aA][rR]; do
+        [[ ! -f $jar ]] || path+=:$jar
+      done
+    elif [[ -f $entry ]]; then
+      path+=:$entry
+    elif [[ -n $entry ]]; then
+      fail "HEADROOM_PLUGINS names $entry, which does not exist. List jars or folders of jars, with colons between them." 2
+    fi
+  done
+  printf '%s\n' "${path#:}"
+}
 
 # launch JAVA HOME LIB BENCHMARK_LIB ARGUMENT...
 launch() {
   local java=$1 home=$2 lib=$3 benchmark_lib=$4
   shift 4
+  [[ $lib != *:* ]] || fail "Java cannot run from a path with a colon; move or rename $home"
 
   # JCuda and JOCL load whatever file has their library's name in the temporary folder.
-  local temporary=$lib/../tmp-$UID
-  mkdir -m 700 "$temporary" 2>/dev/null || true
-  if [[ ! -O $temporary || -L $temporary || ! -w $temporary ]]; then
-    temporary=$(mktemp -d)
-  fi
+  local temporary plugins
+  temporary=$(private_folder "$lib/../tmp-$UID" "${TMPDIR:-/tmp}/headroom-$UID")
+  plugins=$(plugin_path "$home")
 
   # Tensors live off the heap, and a small one saves the process 170 MiB.
   local options=(-XX:+UseSerialGC -Xms32m -XX:-UsePerfData --add-modules "jdk.incubator.vector"
@@ -21,12 +52,18 @@ launch() {
   options+=(${extra[@]+"${extra[@]}"})
 
   if [[ ${1:-} == benchmark ]]; then
+    [[ -d $benchmark_lib ]] || fail "This archive has no benchmarks; the checkout and the portable bundle have." 2
     shift
     options+=(--enable-native-access=ALL-UNNAMED "-Dheadroom.home=$home"
-      -cp "$lib/*:$benchmark_lib/*" dev.headroom.benchmarks.Main)
+      -cp "$lib/*:$benchmark_lib/*${plugins:+:$plugins}" dev.headroom.benchmarks.Main)
   else
     local native=dev.headroom.cli,dev.headroom.backend.host,dev.headroom.backend.opencl,jocl
     native+=,dev.headroom.backend.cuda,jcuda,com.github.luben.zstd_jni
+    if [[ -n $plugins ]]; then
+      # On the module path, one broken jar would keep the JVM from starting.
+      options+=(--class-path "$plugins" --add-modules ALL-DEFAULT -Dheadroom.plugins=true)
+      native+=,ALL-UNNAMED
+    fi
     options+=("--enable-native-access=$native"
       --module-path "$lib" --module dev.headroom.cli/dev.headroom.cli.Main)
   fi

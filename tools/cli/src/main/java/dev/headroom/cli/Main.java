@@ -23,10 +23,11 @@ import picocli.CommandLine.TypeConversionException;
       CheckCommand.class,
       TrainCommand.class,
       GenerateCommand.class,
-      ReplayCommand.class
+      ReplayCommand.class,
+      CompletionCommand.class
     },
     footer = {
-      "  benchmark  Measures Headroom beside its peers.",
+      "  benchmark   Measures Headroom beside its peers.",
       "",
       "Exit status: 0 done, 2 bad usage or input, 3 a budget cannot be met, 1 anything else."
     })
@@ -42,7 +43,9 @@ public final class Main {
 
   public static void main(String[] arguments) {
     StandardError.reclaim();
-    System.exit(run(arguments, writer(System.out), writer(System.err)));
+    PrintWriter err = writer(System.err);
+    Plugins.warnAboutUnusable(err);
+    System.exit(run(arguments, writer(System.out), err));
   }
 
   /** Runs a command, and returns its exit status. */
@@ -58,7 +61,7 @@ public final class Main {
           .setParameterExceptionHandler((problem, _) -> Failures.reportUsage(problem, err))
           .setExecutionExceptionHandler((failure, _, _) -> Failures.report(failure, err))
           .execute(arguments);
-    } catch (OutOfMemoryError e) {
+    } catch (OutOfMemoryError | LinkageError e) {
       return Failures.report(e, err);
     } finally {
       out.flush();

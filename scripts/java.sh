@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Finds Java. Sourced by the build and by every launcher.
+
+# fail MESSAGE [STATUS]
+fail() {
+  printf 'headroom: %s\n' "$1" >&2
+  exit "${2:-1}"
+}
+
+# find_java_home PROGRAM: prints the home of a Java of version 25 or later that has the program.
+find_java_home() {
+  local program=$1 on_path home version
+  on_path=$(readlink -f "$(command -v "$program")" 2>/dev/null) || true
+  for home in "${JAVA_HOME:-}" "${on_path%/bin/"$program"}" /usr/lib/jvm/* /usr/lib64/jvm/* /usr/java/* \
+    /opt/* /opt/java/* "${HOME:-}"/.sdkman/candidates/java/* "${HOME:-}"/.jdks/* \
+    {,"${HOME:-}"}/Library/Java/JavaVirtualMachines/*/Contents/Home; do
+    [[ -x $home/bin/$program && -r $home/release ]] || continue
+    version=$(sed -n 's/^JAVA_VERSION="\([0-9]*\).*/\1/p' "$home/release")
+    if ((${version:-0} >= 25)); then
+      printf '%s\n' "$home"
+      return
+    fi
+  done
+  fail "No JDK 25 was found. Install one, such as Temurin from https://adoptium.net or your system's
+openjdk-25-jdk package; if it is in an unusual place, set JAVA_HOME."
+}
