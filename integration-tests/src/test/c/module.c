@@ -1,9 +1,10 @@
-// Modules and launches. A launch is checked and takes its place on the stream, but computes
-// nothing.
+// Modules and launches. A launch is checked and takes its place on the stream. It computes nothing
+// unless the environment has STAND_IN_INTERPRET.
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver.h"
+#include "interpret.h"
 #include "ptx.h"
 
 enum { MAX_GRID_X = INT32_MAX, MAX_GRID_Y_Z = 65535, MAX_BLOCK_Z = 64 };
@@ -12,6 +13,7 @@ typedef struct Kernel {
   Object object;
   struct Kernel *next;
   char *name;
+  const char *module_text;
   Signature signature;
 } Kernel;
 
@@ -87,6 +89,7 @@ API cuModuleGetFunction(Handle *function, Handle handle, const char *name) {
     REQUIRE(result == PTX_FOUND, CUDA_ERROR_INVALID_PTX, "cannot read the parameters of %s", name);
     kernel = new_object(sizeof *kernel, KERNEL, context, destroy_kernel);
     kernel->name = strcpy(zeroed(strlen(name) + 1), name);
+    kernel->module_text = module->text;
     kernel->signature = signature;
     kernel->next = module->kernels;
     module->kernels = kernel;
@@ -137,7 +140,14 @@ API cuLaunchKernel(Handle function, unsigned grid_x, unsigned grid_y, unsigned g
   Span memory[MAX_PARAMETERS];
   size_t count = 0;
   TRY(read_parameters(context, kernel, values, memory, &count));
-  Span *referenced = memcpy(zeroed(count * sizeof(Span)), memory, count * sizeof(Span));
-  enqueue(stream, (Operation){.referenced = referenced, .referenced_count = count});
+  Operation operation = {.referenced_count = count};
+  if (getenv("STAND_IN_INTERPRET")) {
+    REQUIRE(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1, CUDA_ERROR_NOT_SUPPORTED,
+            "the stand-in interprets launches of one dimension alone");
+    TRY(interpret_later(&operation, kernel->module_text, kernel->name, &kernel->signature, values,
+                        grid_x, block_x));
+  }
+  operation.referenced = memcpy(zeroed(count * sizeof(Span)), memory, count * sizeof(Span));
+  enqueue(stream, operation);
   return CUDA_SUCCESS;
 }
