@@ -1,0 +1,66 @@
+package dev.headroom.shard.internal;
+
+import dev.headroom.Headroom;
+import dev.headroom.api.ByteSize;
+import dev.headroom.shard.Communicator;
+import dev.headroom.shard.ShardedStore;
+import org.jspecify.annotations.Nullable;
+
+/** Turns the user's settings, and defaults for the rest, into an open sharded store. */
+public final class RankStoreBuilder implements ShardedStore.Builder {
+  /** A message pins up to four times its size: what is read, packed, received and written. */
+  private static final int MESSAGES_PER_HOST_BUDGET = 8;
+
+  /** Links reach their full rate long before. */
+  private static final long LARGEST_MESSAGE_BYTES = 1 << 30;
+
+  /** A pass leases a model twice, so a 16th of the model is gathered ahead. */
+  private static final int WINDOWS_PER_PASS = 32;
+
+  private final Headroom headroom;
+  private final Communicator ranks;
+  private @Nullable ByteSize prefetch;
+  private long bucketBytes = 1 << 20;
+  private long messageBytes = LARGEST_MESSAGE_BYTES;
+
+  public RankStoreBuilder(Headroom headroom, Communicator ranks) {
+    this.headroom = headroom;
+    this.ranks = ranks;
+  }
+
+  @Override
+  public ShardedStore.Builder prefetch(ByteSize size) {
+    prefetch = size;
+    return this;
+  }
+
+  @Override
+  public ShardedStore.Builder bucket(ByteSize size) {
+    bucketBytes = size.bytes();
+    return this;
+  }
+
+  @Override
+  public ShardedStore.Builder largestMessage(ByteSize size) {
+    if (size.bytes() == 0) {
+      throw new IllegalArgumentException("A message cannot be limited to 0 bytes");
+    }
+    messageBytes = Math.min(size.bytes(), LARGEST_MESSAGE_BYTES);
+    return this;
+  }
+
+  @Override
+  public ShardedStore open() {
+    long share = headroom.store().statistics().host().budgetBytes() / MESSAGES_PER_HOST_BUDGET;
+    // A power of two keeps messages on the borders of pages and of codecs' blocks.
+    long message = Math.min(messageBytes, Long.highestOneBit(share));
+    return new RankStore(
+        headroom,
+        ranks,
+        new Limits(
+            prefetch != null ? prefetch.bytes() : share,
+            prefetch != null ? 1 : WINDOWS_PER_PASS,
+            Math.min(bucketBytes, message),
+            message));
+  }
+}
