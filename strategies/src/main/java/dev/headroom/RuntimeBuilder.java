@@ -1,6 +1,7 @@
 package dev.headroom;
 
 import dev.headroom.api.Backend;
+import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
