@@ -11,6 +11,7 @@ module dev.headroom {
   requires static org.jspecify;
 
   exports dev.headroom;
+  exports dev.headroom.checkpoint;
   exports dev.headroom.codec;
   exports dev.headroom.pool;
   exports dev.headroom.shard;
@@ -18,10 +19,23 @@ module dev.headroom {
 
   uses dev.headroom.api.Backend;
   uses dev.headroom.pool.Placement;
+  uses dev.headroom.checkpoint.CheckpointPolicy;
   uses dev.headroom.codec.Codec;
   uses dev.headroom.shard.Collectives;
   uses dev.headroom.store.EvictionPolicy;
 
+  provides dev.headroom.checkpoint.CheckpointPolicy with
+      dev.headroom.checkpoint.policy.Auto,
+      dev.headroom.checkpoint.policy.Dynamic,
+      dev.headroom.checkpoint.policy.KeepAll,
+      dev.headroom.checkpoint.policy.OffloadAll,
+      dev.headroom.checkpoint.policy.Optimal,
+      dev.headroom.checkpoint.policy.Periodic.Aggressive,
+      dev.headroom.checkpoint.policy.Periodic.Basic,
+      dev.headroom.checkpoint.policy.Periodic.Every,
+      dev.headroom.checkpoint.policy.Periodic.Extreme,
+      dev.headroom.checkpoint.policy.Periodic.Standard,
+      dev.headroom.checkpoint.policy.SquareRoot;
   provides dev.headroom.codec.Codec with
       dev.headroom.codec.internal.Bfloat16Codec,
       dev.headroom.codec.internal.Float16Codec,

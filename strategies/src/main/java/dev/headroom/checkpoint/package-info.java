@@ -1,0 +1,5 @@
+/** Activation checkpointing. */
+@NullMarked
+package dev.headroom.checkpoint;
+
+import org.jspecify.annotations.NullMarked;
