@@ -16,6 +16,7 @@ module dev.headroom {
   exports dev.headroom.pool;
   exports dev.headroom.shard;
   exports dev.headroom.store;
+  exports dev.headroom.topology;
 
   uses dev.headroom.api.Backend;
   uses dev.headroom.pool.Placement;

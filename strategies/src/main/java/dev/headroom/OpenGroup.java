@@ -1,11 +1,24 @@
 package dev.headroom;
 
+import dev.headroom.api.Buffer;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.internal.PeerSupport;
+import dev.headroom.topology.CopyOptions;
+import dev.headroom.topology.PeerCopy;
+import dev.headroom.topology.Topology;
+import dev.headroom.topology.internal.Channels;
+import dev.headroom.topology.internal.Endpoint;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 
-/** Runtimes side by side. */
+/** Runtimes side by side, and the channels between them. */
 final class OpenGroup implements DeviceGroup {
   private final List<OpenRuntime> runtimes;
   private final boolean ownsRuntimes;
+  private final Channels channels;
+  private final Copier copier;
 
   OpenGroup(List<? extends Headroom> members, boolean ownsRuntimes) {
     runtimes = members.stream().map(OpenGroup::opened).toList();
@@ -17,9 +30,15 @@ final class OpenGroup implements DeviceGroup {
       throw new IllegalArgumentException(
           "Two runtimes of the group share an open device; open it once for each");
     }
+    channels = new Channels(runtimes.stream().map(OpenGroup::endpointOf).toList());
+    copier = new GroupCopier(runtimes, channels, CopyOptions.defaults());
   }
 
-  private static OpenRuntime opened(Headroom runtime) {
+  private static Endpoint endpointOf(OpenRuntime runtime) {
+    return new Endpoint(runtime.device(), runtime.timelines(), new PeerSupport(runtime.store()));
+  }
+
+  static OpenRuntime opened(Headroom runtime) {
     if (runtime instanceof OpenRuntime open) {
       return open;
     }
@@ -43,19 +62,75 @@ final class OpenGroup implements DeviceGroup {
   }
 
   @Override
+  public PeerCopy copy(
+      Buffer source,
+      long sourceOffset,
+      DeviceStream sourceStream,
+      Buffer target,
+      long targetOffset,
+      DeviceStream targetStream,
+      long byteSize) {
+    return copier.copy(
+        source, sourceOffset, sourceStream, target, targetOffset, targetStream, byteSize);
+  }
+
+  @Override
+  public PeerCopy copy(Tensor source, Tensor target) {
+    return copier.copy(source, target);
+  }
+
+  @Override
+  public Copier with(CopyOptions options) {
+    return copier.with(options);
+  }
+
+  @Override
+  public Topology topology() {
+    return Topology.of(runtimes.stream().map(Headroom::device).toList());
+  }
+
+  @Override
+  public Topology measureTopology() {
+    return copier.measureTopology();
+  }
+
+  @Override
+  public List<Integer> devicesReaching(Buffer buffer) {
+    return IntStream.range(0, size())
+        .filter(device -> buffer.isReachableFrom(runtime(device).device()))
+        .boxed()
+        .toList();
+  }
+
+  @Override
+  public GroupStatistics statistics() {
+    return new GroupFigures(runtimes(), channels);
+  }
+
+  @Override
   public void synchronize(int device) {
     runtime(device).timelines().synchronize();
+    channels
+        .all()
+        .forEach(
+            (pair, channel) -> {
+              if (pair.from() == device || pair.to() == device) {
+                channel.awaitCounted();
+              }
+            });
   }
 
   @Override
   public void synchronize() {
-    runtimes.forEach(runtime -> runtime.timelines().synchronize());
+    IntStream.range(0, size()).forEach(this::synchronize);
   }
 
   @Override
   public void close() {
+    List<AutoCloseable> steps = new ArrayList<>(channels.stop());
     if (ownsRuntimes) {
-      OwnedMemory.closeAll(List.copyOf(runtimes));
+      steps.addAll(runtimes);
     }
+    OwnedMemory.closeAll(steps);
   }
 }
