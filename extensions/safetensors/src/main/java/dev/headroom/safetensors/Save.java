@@ -1,11 +1,16 @@
 package dev.headroom.safetensors;
 
+import dev.headroom.shard.ShardedStore;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.function.Predicate;
 
 /**
  * The weights and optimizer state of one step, as a {@link SaveFolder} wrote them. Any thread may
@@ -44,11 +49,36 @@ public final class Save implements AutoCloseable {
    *     newer format
    */
   public static Save open(Path folder) {
+    return open(folder, 0, 1);
+  }
+
+  /**
+   * Opens a folder's save on every rank, however many ranks wrote it. Each rank checks its share of
+   * the tensors. Their sources then back {@linkplain ShardedStore#tensor sharded tensors}.
+   *
+   * @throws dev.headroom.api.DataException on every rank, if one finds no save or a damaged one
+   * @throws IllegalArgumentException if the ranks find different saves
+   */
+  public static Save open(Path folder, ShardedStore ranks) {
+    List<Save> opened = new ArrayList<>();
+    try {
+      Ranks.each(
+          ranks, "opening a save", () -> opened.add(open(folder, ranks.rank(), ranks.size())));
+      Save save = opened.getFirst();
+      Ranks.agree(ranks, "the save to resume", ByteBuffer.wrap(save.manifest.toBytes()));
+      return save;
+    } catch (RuntimeException | Error e) {
+      opened.forEach(Save::close);
+      throw e;
+    }
+  }
+
+  private static Save open(Path folder, int rank, int ranks) {
     Listing weights = Listing.open(folder);
     Save save = null;
     try {
       save = new Save(weights);
-      save.verify();
+      save.verify(share(rank, ranks));
       return save;
     } catch (RuntimeException | Error e) {
       weights.close();
@@ -101,22 +131,36 @@ public final class Save implements AutoCloseable {
     state.close();
   }
 
-  private void verify() {
+  /** Deals each tensor that it is asked about to the rank that has the fewest bytes so far. */
+  private static Predicate<Entry> share(int rank, int ranks) {
+    long[] dealt = new long[ranks];
+    return entry -> {
+      int least = 0;
+      for (int other = 1; other < ranks; other++) {
+        least = dealt[other] < dealt[least] ? other : least;
+      }
+      dealt[least] += entry.source().byteSize();
+      return least == rank;
+    };
+  }
+
+  private void verify(Predicate<Entry> share) {
     if (!state.metadata().entrySet().containsAll(manifest.notes().entrySet())) {
       throw Manifest.damaged(manifestFile, "has other notes than " + state.path());
     }
-    verify(weights, manifest.weights());
-    verify(state, manifest.state());
+    verify(weights, manifest.weights(), share);
+    verify(state, manifest.state(), share);
   }
 
-  private void verify(Listing listing, Map<String, String> checksums) {
+  private void verify(Listing listing, Map<String, String> checksums, Predicate<Entry> share) {
     if (listing.entries().size() != checksums.size()) {
       throw Manifest.damaged(listing.path(), "has other tensors than " + manifestFile + " lists");
     }
     MemorySegment buffer = MemorySegment.ofArray(new byte[BUFFER_BYTES]);
     for (Entry entry : listing.entries()) {
       try {
-        if (!Checksum.of(entry.source(), buffer).equals(checksums.get(entry.name()))) {
+        if (share.test(entry)
+            && !Checksum.of(entry.source(), buffer).equals(checksums.get(entry.name()))) {
           throw Manifest.damaged(
               entry.file(),
               "tensor %s does not match its checksum in %s"

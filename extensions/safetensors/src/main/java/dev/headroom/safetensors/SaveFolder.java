@@ -93,9 +93,24 @@ public final class SaveFolder implements AutoCloseable {
       Map<String, ? extends Tensor> weights,
       Map<String, ? extends Tensor> state,
       Map<String, String> notes) {
-    if (closed) {
-      throw new IllegalStateException(layout.folder() + " is no longer reserved");
+    Map<String, String> allNotes = withStep(notes, step);
+    try {
+      String subfolder = begin(step);
+      Path stateFile = layout.folder().resolve(subfolder).resolve(Manifest.STATE_FILE_NAME);
+      commit(
+          subfolder,
+          new Manifest(
+              allNotes,
+              draft(layout.single(), store, weights, weightsMetadata(subfolder)),
+              draft(stateFile, store, state, allNotes)));
+    } catch (IOException e) {
+      throw Faults.unsaved(layout.folder(), e);
+    } finally {
+      clearDrafts();
     }
+  }
+
+  static Map<String, String> withStep(Map<String, String> notes, long step) {
     Map<String, String> allNotes = new TreeMap<>(notes);
     if (step < 0
         || allNotes.put(Manifest.STEP_NOTE, Long.toString(step)) != null
@@ -104,30 +119,39 @@ public final class SaveFolder implements AutoCloseable {
           "A save needs a step from 0 up, and no note named 'step' or '%s'"
               .formatted(Header.TIES_KEY));
     }
-    try {
-      Optional<Path> previous = current();
-      removeAllBut(previous);
-      // Named by the step alone where possible, so that equal runs give equal folders.
-      Path usual = layout.folder().resolve("headroom-step-" + step);
-      Path folder = previous.equals(Optional.of(usual)) ? Path.of(usual + ".alt") : usual;
-      Path stateFile = folder.resolve(Manifest.STATE_FILE_NAME);
-      Map<String, String> metadata =
-          new TreeMap<>(Map.of("format", "pt", Manifest.FOLDER_KEY, Layout.name(folder)));
-      Manifest manifest =
-          new Manifest(
-              allNotes,
-              draft(layout.single(), store, weights, metadata),
-              draft(stateFile, store, state, allNotes));
-      Files.createDirectories(folder);
-      staging.publish(stateFile);
-      publish(folder.resolve(Manifest.FILE_NAME), manifest.toBytes());
-      addCompanions(folder);
-      Staging.force(folder);
-      staging.commit(List.of());
-      removeAllBut(Optional.of(folder));
-    } catch (IOException e) {
-      throw Faults.unsaved(layout.folder(), e);
-    } finally {
+    return allNotes;
+  }
+
+  static Map<String, String> weightsMetadata(String subfolder) {
+    return new TreeMap<>(Map.of("format", "pt", Manifest.FOLDER_KEY, subfolder));
+  }
+
+  /** Makes room for a save, and returns the name of its subfolder. */
+  String begin(long step) throws IOException {
+    if (closed) {
+      throw new IllegalStateException(layout.folder() + " is no longer reserved");
+    }
+    Optional<Path> previous = current();
+    removeAllBut(previous);
+    // Named by the step alone where possible, so that equal runs give equal folders.
+    String usual = "headroom-step-" + step;
+    return previous.equals(Optional.of(layout.folder().resolve(usual))) ? usual + ".alt" : usual;
+  }
+
+  /** Puts the drafts of the weights and the state in place, which must be on disk. */
+  void commit(String subfolder, Manifest manifest) throws IOException {
+    Path folder = Files.createDirectories(layout.folder().resolve(subfolder));
+    staging.publish(folder.resolve(Manifest.STATE_FILE_NAME));
+    publish(folder.resolve(Manifest.FILE_NAME), manifest.toBytes());
+    addCompanions(folder);
+    Staging.force(folder);
+    staging.commit(List.of());
+    removeAllBut(Optional.of(folder));
+  }
+
+  void clearDrafts() {
+    // Once closed, the drafts there are another save's.
+    if (!closed) {
       staging.clear();
     }
   }

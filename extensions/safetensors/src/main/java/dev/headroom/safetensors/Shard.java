@@ -69,6 +69,16 @@ final class Shard {
     return tensors;
   }
 
+  /** Its tensors as they follow the header, with no gaps. */
+  List<Stored> inDataOrder() {
+    return inDataOrder;
+  }
+
+  /** What the file starts with. */
+  ByteBuffer header() {
+    return ByteBuffer.wrap(header).asReadOnlyBuffer();
+  }
+
   /** Creates the file and forces it to disk. */
   void write(Path file, Store store) throws IOException {
     write(file, store, (_, sink) -> sink);
@@ -99,7 +109,7 @@ final class Shard {
     }
   }
 
-  private static IOException failure(Stored stored, Throwable cause) {
+  static IOException failure(Stored stored, Throwable cause) {
     return new IOException(
         "tensor %s: %s".formatted(Faults.quote(stored.name()), Faults.reason(cause)), cause);
   }
