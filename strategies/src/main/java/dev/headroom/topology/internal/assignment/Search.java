@@ -1,0 +1,54 @@
+package dev.headroom.topology.internal.assignment;
+
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds a cheap assignment within the budgets. It joins items level by level, assigns the few that
+ * remain, and improves the result as it parts them again. A small problem is then searched in full.
+ */
+public final class Search {
+  /** Items and flows to look at on each level. */
+  private static final long LEVEL_EFFORT = 500_000;
+
+  private static final long EXACT_EFFORT = 5_000_000;
+
+  /** Beyond this, the exact search gets nowhere, except where few assignments fit at all. */
+  private static final int MOST_ITEMS_FOR_EXACT_SEARCH = 256;
+
+  /**
+   * What was found.
+   *
+   * @param assignment null if none keeps the budgets
+   * @param isProven whether there is known to be no better one, or none at all
+   */
+  @SuppressWarnings("ArrayRecordComponent") // It is never compared.
+  public record Result(int @Nullable [] assignment, boolean isProven) {}
+
+  private Search() {}
+
+  public static Result run(Problem problem) {
+    int[] found = approximate(problem);
+    if (problem.items() > MOST_ITEMS_FOR_EXACT_SEARCH) {
+      return new Result(found, false);
+    }
+    Result exact = new BranchAndBound(problem, found, EXACT_EFFORT).run();
+    int[] better = exact.assignment();
+    return better == null || Arrays.equals(better, found) || exact.isProven()
+        ? exact
+        : new Result(Annealing.improve(problem, better, LEVEL_EFFORT), false);
+  }
+
+  static int @Nullable [] approximate(Problem problem) {
+    int[] start = Greedy.best(problem);
+    Coarsening level = new Coarsening(problem);
+    // Each level is smaller by a share, so that all together take time in proportion to the first.
+    if (level.smaller.items() < 0.9 * problem.items()) {
+      int[] rough = approximate(level.smaller);
+      if (rough != null && (start == null || level.smaller.cost(rough) < problem.cost(start))) {
+        start = level.expand(rough);
+      }
+    }
+    return start == null ? null : Annealing.improve(problem, start, LEVEL_EFFORT);
+  }
+}
