@@ -144,6 +144,12 @@ public interface Headroom extends AutoCloseable {
     Builder diskBudget(Budget budget);
 
     /**
+     * Says how many processes like this one share the machine, as ranks do. The default budgets of
+     * the host, the disk and a CPU device are divided by that; budgets that are given are not.
+     */
+    Builder processesOnMachine(int count);
+
+    /**
      * Chooses the folder of the spill file, which is made when it is first needed. The default is
      * {@code /var/tmp} where that exists, since {@code /tmp} is often in memory, else {@code
      * java.io.tmpdir}.

@@ -39,7 +39,8 @@ final class RuntimeBuilder implements Headroom.Builder {
   private ByteSize setAside = new ByteSize(0);
   private final PoolSettings poolSettings = new PoolSettings();
   private @Nullable Budget hostBudget;
-  private Budget diskBudget = Budget.ofPercent(50);
+  private @Nullable Budget diskBudget;
+  private int processes = 1;
   private @Nullable Path spillFolder;
   private Supplier<EvictionPolicy> eviction = () -> evictionNamed("schedule");
   private String codec = NO_CODEC;
@@ -131,6 +132,15 @@ final class RuntimeBuilder implements Headroom.Builder {
   @Override
   public Headroom.Builder diskBudget(Budget budget) {
     diskBudget = budget;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder processesOnMachine(int count) {
+    if (count < 1) {
+      throw new IllegalArgumentException("A machine runs at least this process, not " + count);
+    }
+    processes = count;
     return this;
   }
 
@@ -235,7 +245,7 @@ final class RuntimeBuilder implements Headroom.Builder {
       long budgetBytes =
           deviceBudget != null
               ? deviceBudget.bytesOutOf(device.info().totalBytes())
-              : DefaultBudgets.device(device) / (sharesMemory ? sharers : 1);
+              : DefaultBudgets.device(device) / (sharesMemory ? sharers * processes : 1);
       StoreSettings settings = storeSettings(device.info(), budgetBytes, sharers);
       Timelines timelines = new Timelines(device);
       DevicePool pool =
@@ -262,10 +272,14 @@ final class RuntimeBuilder implements Headroom.Builder {
     long hostBytes =
         hostBudget != null
             ? hostBudget.bytesOutOf(DefaultBudgets.totalHostBytes())
-            : DefaultBudgets.host(device, deviceBudgetBytes * sharers);
+            : DefaultBudgets.host(device, deviceBudgetBytes * sharers * processes) / processes;
+    long diskBytes =
+        diskBudget != null
+            ? diskBudget.bytesOutOf(freeDisk.orElse(0))
+            : freeDisk.orElse(0) / 2 / processes;
     return new StoreSettings(
         hostBytes / sharers,
-        diskBudget.bytesOutOf(freeDisk.orElse(0)) / sharers,
+        diskBytes / sharers,
         folder,
         eviction.get(),
         deduplication,
