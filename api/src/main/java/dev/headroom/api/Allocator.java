@@ -28,7 +28,9 @@ public interface Allocator {
 
   /**
    * The bytes that {@link #allocate} really takes for a request, which is what a budget counts.
-   * Never less than the request, never falling as it grows, and unchanged by a second rounding.
+   * Never less than the request, and never falling as it grows. With {@link
+   * Capabilities#subAllocation()} a second rounding changes nothing, since the pool uses all of it;
+   * without, it may include a header.
    */
   default long roundedSize(long byteSize) {
     return byteSize;

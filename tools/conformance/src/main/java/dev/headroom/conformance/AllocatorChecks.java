@@ -65,8 +65,10 @@ final class AllocatorChecks {
         long rounded = rig.allocator.roundedSize(size);
         expect(rounded >= size, "%d is rounded down to %d", size, rounded);
         expect(rounded >= previous, "%d takes %d, but less took %d", size, rounded, previous);
-        long again = rig.allocator.roundedSize(rounded);
-        expect(again == rounded, "%d is rounded to %d, and that to %d", size, rounded, again);
+        if (rig.allocator.capabilities().subAllocation()) {
+          long again = rig.allocator.roundedSize(rounded);
+          expect(again == rounded, "%d is rounded to %d, and that to %d", size, rounded, again);
+        }
         previous = rounded;
       }
     }
