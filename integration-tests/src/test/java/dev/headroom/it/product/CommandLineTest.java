@@ -167,7 +167,7 @@ class CommandLineTest {
         Run.of("devices --json").json().getAsJsonArray("backends").asList();
     assertThat(backends)
         .map(each -> each.getAsJsonObject().get("name").getAsString())
-        .containsExactly("cuda", "host", "opencl");
+        .containsExactly("cuda", "host", "opencl", "tornado");
     for (JsonElement element : backends) {
       JsonObject backend = element.getAsJsonObject();
       boolean available = backend.get("available").getAsBoolean();

@@ -2,7 +2,6 @@ package dev.headroom.cli;
 
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
-import dev.headroom.Headroom;
 import dev.headroom.api.Availability;
 import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
@@ -18,7 +17,7 @@ final class DevicesCommand implements Runnable {
   @Override
   public void run() {
     JsonArray backends = new JsonArray();
-    for (Backend backend : Headroom.backends()) {
+    for (Backend backend : Backends.all()) {
       Availability availability = backend.availability();
       availability
           .reason()

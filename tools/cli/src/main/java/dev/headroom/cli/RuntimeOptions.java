@@ -93,7 +93,7 @@ final class RuntimeOptions {
 
   private void chooseBackend(Headroom.Builder builder) {
     if (linkRate == null && threads == null) {
-      Optional.ofNullable(backend).ifPresent(builder::backend);
+      builder.backend(Backends.forGpt2(backend));
       return;
     }
     Backend chosen = Backends.named(Objects.requireNonNullElse(backend, HOST));

@@ -7,6 +7,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.gpt2.kernel.gpu.GpuKernels;
 import dev.headroom.gpt2.kernel.host.HostKernels;
 import java.time.Duration;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,20 +23,32 @@ import org.jspecify.annotations.Nullable;
  * sum depends on sizes alone. Different backends need not agree to the bit.
  */
 public interface Kernels extends AutoCloseable {
+  /** The backends that there are kernels for, in the order in which to look for a GPU. */
+  List<String> BACKENDS = List.of("cuda", "opencl", "host");
+
+  /**
+   * Refuses a backend as {@link #open} does.
+   *
+   * @throws BackendUnavailableException if the backend is not among {@link #BACKENDS}
+   */
+  static void checkBackend(String name) {
+    if (!BACKENDS.contains(name)) {
+      throw new BackendUnavailableException(
+          "GPT-2 has no kernels for the backend '%s'; use host, opencl or cuda".formatted(name));
+    }
+  }
+
   /**
    * Creates the kernels for a device's backend.
    *
    * @param threads how many threads compute on the host backend; other backends ignore it
    */
   static Kernels open(Device device, int threads) {
+    checkBackend(device.info().backend());
     return switch (device.info().backend()) {
-      case "host" -> new HostKernels(device, threads);
       case "opencl" -> GpuKernels.openCl(device);
       case "cuda" -> GpuKernels.cuda(device);
-      default ->
-          throw new BackendUnavailableException(
-              "GPT-2 has no kernels for the backend '%s'; use host, opencl or cuda"
-                  .formatted(device.info().backend()));
+      default -> new HostKernels(device, threads);
     };
   }
 
