@@ -74,6 +74,11 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
+        <artifactId>headroom-backend-tornado</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
         <artifactId>headroom-strategies</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -319,6 +324,18 @@
   </build>
 
   <profiles>
+    <profile>
+      <!-- By the file and not the variable, so that another release's SDK does not break the build. -->
+      <id>tornado</id>
+      <activation>
+        <file>
+          <exists>${env.TORNADOVM_HOME}/share/java/tornado/tornado-api-5.2.0-jdk25.jar</exists>
+        </file>
+      </activation>
+      <modules>
+        <module>backend-tornado</module>
+      </modules>
+    </profile>
     <profile>
       <!-- Then no toolchain is chosen, and the javadoc on the PATH may be another JDK's. -->
       <id>maven-on-25</id>

@@ -49,4 +49,23 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>tornado</id>
+      <activation>
+        <file>
+          <exists>${env.TORNADOVM_HOME}/share/java/tornado/tornado-api-5.2.0-jdk25.jar</exists>
+        </file>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>dev.headroom</groupId>
+          <artifactId>headroom-backend-tornado</artifactId>
+          <scope>runtime</scope>
+          <optional>true</optional>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

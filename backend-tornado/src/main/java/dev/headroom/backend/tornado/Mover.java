@@ -1,0 +1,122 @@
+package dev.headroom.backend.tornado;
+
+import static dev.headroom.backend.tornado.Allocation.EMPTY;
+import static dev.headroom.backend.tornado.Allocation.HEADER_BYTES;
+
+import java.lang.foreign.MemorySegment;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.GridScheduler;
+import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.WorkerGrid;
+import uk.ac.manchester.tornado.api.WorkerGrid1D;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
+import uk.ac.manchester.tornado.api.enums.DataTransferMode;
+import uk.ac.manchester.tornado.api.memory.XPUBuffer;
+import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+
+/**
+ * One stream's copies and fills. Each is called on the stream's thread, and waits for the device.
+ */
+final class Mover {
+  /** Queues are keyed by a plan's number, and TornadoVM's own count up from 1. */
+  private static final AtomicLong QUEUES = new AtomicLong();
+
+  private static final int LARGEST_GROUP = 256;
+
+  // The places of the kernel's arguments in an array. TornadoVM would compile plain ones in.
+  private static final int COUNT = 0;
+  private static final int TO = 1;
+  private static final int FROM = 2;
+  private static final int VALUE = 3;
+
+  /** In place of a source offset. */
+  private static final int FILL = -1;
+
+  private final TornadoDevice device;
+  private final long queue = QUEUES.decrementAndGet();
+
+  /** A buffer object without memory, aimed at each range in turn. Others' are shared by streams. */
+  private final XPUBuffer cursor;
+
+  private final IntArray arguments = new IntArray(4);
+  private final ByteArray source = Placeholders.make(ByteArray::fromSegmentShallow, 0);
+  private final ByteArray target = Placeholders.make(ByteArray::fromSegmentShallow, 0);
+  private final WorkerGrid grid = new WorkerGrid1D(1);
+  private @Nullable Plan kernel;
+
+  Mover(TornadoDevice device) {
+    this.device = device;
+    cursor = Allocation.allocate(device, 0);
+    Allocation.free(cursor);
+  }
+
+  void upload(MemorySegment host, Allocation memory, long offset) {
+    // Only a batch is written in part. TornadoVM adds the header's size on both sides.
+    aim(memory, offset, host);
+    cursor.enqueueWrite(queue, EMPTY, host.byteSize(), distance(host) - HEADER_BYTES, null, false);
+    device.sync(queue);
+  }
+
+  void download(Allocation memory, long offset, MemorySegment host) {
+    aim(memory, HEADER_BYTES + offset, host);
+    cursor.read(queue, EMPTY, distance(host), 0, null, false);
+  }
+
+  private void aim(Allocation memory, long offset, MemorySegment host) {
+    cursor.setBuffer(new XPUBuffer.XPUBufferWrapper(memory.handle(), offset));
+    cursor.setSizeSubRegion(host.byteSize());
+  }
+
+  /** TornadoVM takes host memory as an array and an offset from it, which may be anything. */
+  private static long distance(MemorySegment host) {
+    return host.address() - EMPTY.getSegmentWithHeader().address();
+  }
+
+  void fill(Allocation memory, long offset, long byteSize, byte value) {
+    arguments.set(VALUE, value);
+    copy(memory, FILL, memory, offset, byteSize);
+  }
+
+  void copy(Allocation from, long fromOffset, Allocation to, long toOffset, long byteSize) {
+    arguments.set(COUNT, Math.toIntExact(byteSize));
+    arguments.set(TO, Math.toIntExact(toOffset));
+    arguments.set(FROM, Math.toIntExact(fromOffset));
+    long group = Math.min(LARGEST_GROUP, device.getDeviceMaxWorkgroupDimensions()[0]);
+    grid.setGlobalWork(Math.ceilDiv(byteSize, group) * group, 1, 1);
+    grid.setLocalWork(group, 1, 1);
+    if (kernel == null) {
+      TaskGraph graph =
+          new TaskGraph("headroom")
+              .transferToDevice(DataTransferMode.EVERY_EXECUTION, arguments)
+              .task("move", Mover::moveBytes, new KernelContext(), arguments, source, target);
+      GridScheduler scheduler = new GridScheduler("headroom.move", grid);
+      kernel = new Plan(device, graph, plan -> plan.withGridScheduler(scheduler));
+    }
+    kernel.execute(Map.of(source, from, target, to));
+  }
+
+  /** TornadoVM's API can neither fill nor copy on the device, so this kernel does both. */
+  static void moveBytes(
+      KernelContext work, IntArray arguments, ByteArray source, ByteArray target) {
+    int i = work.globalIdx;
+    if (i < arguments.get(COUNT)) {
+      int from = arguments.get(FROM);
+      if (from == FILL) {
+        target.set(arguments.get(TO) + i, (byte) arguments.get(VALUE));
+      } else {
+        target.set(arguments.get(TO) + i, source.get(from + i));
+      }
+    }
+  }
+
+  void close() {
+    if (kernel != null) {
+      kernel.close();
+    }
+    device.getDeviceContext().reset(queue);
+  }
+}
