@@ -54,4 +54,7 @@ public interface Pool {
 
   /** Why memory is not bound to a NUMA node, or empty if it is. */
   Optional<String> whyNotNumaBound();
+
+  /** Why new memory is not virtual, or empty if it is. */
+  Optional<String> whyNoVirtualMemory();
 }

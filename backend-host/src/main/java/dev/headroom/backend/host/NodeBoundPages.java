@@ -9,7 +9,8 @@ record NodeBoundPages(Pages source) implements Pages {
   /** Binds one page as a trial, since a kernel or a container may not allow it. */
   static Pages over(Pages source) {
     if (!Linux.SUPPORTED) {
-      throw new UnsupportedOperationException("binding memory to a NUMA node needs Linux");
+      throw new UnsupportedOperationException(
+          "binding memory to a NUMA node needs Linux on x86-64, Arm64 or RISC-V");
     }
     Pages bound = new NodeBoundPages(source);
     try (Arena trial = Arena.ofConfined()) {

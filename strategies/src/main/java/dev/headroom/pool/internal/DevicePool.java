@@ -72,6 +72,7 @@ public final class DevicePool implements Pool {
 
   private final Allocator allocator;
   private final @Nullable String numaProblem;
+  private final String virtualMemoryProblem;
   private final Timelines timelines;
   private final Placement placement;
   private final long setAsideBytes;
@@ -119,6 +120,7 @@ public final class DevicePool implements Pool {
     segments = new Segments(allocator, sizes, supply, lanes);
     boolean mayMap = settings.virtualMemory && sizes.canSplit;
     granules = new Granules(mayMap ? allocator.virtualMemory().orElse(null) : null, supply, lanes);
+    virtualMemoryProblem = explainNoVirtualMemory(settings, mayMap);
     virtual = granules.isInUse();
     unified = new UnifiedAllocations(supply);
     idle = new IdleMemory(lanes, sizes, supply, segments, granules, unified);
@@ -457,6 +459,27 @@ public final class DevicePool implements Pool {
   @Override
   public Optional<String> whyNotNumaBound() {
     return Optional.ofNullable(numaProblem);
+  }
+
+  @Override
+  public Optional<String> whyNoVirtualMemory() {
+    return granules.isInUse() ? Optional.empty() : Optional.of(virtualMemoryProblem);
+  }
+
+  private String explainNoVirtualMemory(PoolSettings settings, boolean mayMap) {
+    if (!settings.virtualMemory) {
+      return "it was turned off";
+    }
+    if (mayMap && allocator.virtualMemory().isPresent()) {
+      return "the budget holds too few granules";
+    }
+    return numaProblem == null
+        ? "memory that is bound to a NUMA node has none"
+        : "the %s backend has none for this device on %s (%s)"
+            .formatted(
+                device.info().backend(),
+                System.getProperty("os.name"),
+                System.getProperty("os.arch"));
   }
 
   private void requireOpen() {

@@ -25,9 +25,13 @@ final class SpillChannels {
   static FileChannel open(Path folder) throws IOException {
     Files.createDirectories(folder);
     try {
-      if (PinnedSlabs.OS_PAGE_BYTES % Files.getFileStore(folder).getBlockSize() == 0) {
+      long blockBytes = Files.getFileStore(folder).getBlockSize();
+      if (blockBytes > 0 && PinnedSlabs.OS_PAGE_BYTES % blockBytes == 0) {
         return create(folder, List.of(directOption()));
       }
+      LOG.log(
+          System.Logger.Level.DEBUG,
+          "No direct I/O in %s, whose blocks have %d bytes".formatted(folder, blockBytes));
     } catch (IOException | UnsupportedOperationException | ReflectiveOperationException e) {
       LOG.log(System.Logger.Level.DEBUG, "No direct I/O in " + folder, e);
     }
