@@ -3,7 +3,6 @@ package dev.headroom.checkpoint.policy;
 import static dev.headroom.checkpoint.Step.Op.BACKWARD;
 import static dev.headroom.checkpoint.Step.Op.FORWARD;
 import static dev.headroom.checkpoint.Step.Op.RECORD;
-import static org.assertj.core.api.Assertions.within;
 
 import dev.headroom.checkpoint.Chain;
 import dev.headroom.checkpoint.CheckpointPolicy;
