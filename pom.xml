@@ -26,6 +26,7 @@
     <module>strategies</module>
     <module>extensions/safetensors</module>
     <module>extensions/zstd</module>
+    <module>extensions/mpi</module>
     <module>tools/conformance</module>
     <module>tools/gpt2</module>
     <module>tools/cli</module>
@@ -85,6 +86,11 @@
       <dependency>
         <groupId>dev.headroom</groupId>
         <artifactId>headroom-safetensors</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
+        <artifactId>headroom-mpi</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

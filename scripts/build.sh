@@ -25,7 +25,7 @@ is_current() {
 
 # build JDK MODULE: builds a module without tests, unless nothing has changed.
 build() (
-  local jdk=$1 module=$2 jars
+  local jdk=$1 module=$2 log=$root/target/launcher.log jars
   is_current "$module" && return
   command -v mvn >/dev/null || fail "Maven 3.8 or later is needed to build; install the maven package."
   jars=$(jars_of "$module")
@@ -34,12 +34,17 @@ build() (
   # Several launchers may start at the same moment; one builds, and the others wait.
   if command -v flock >/dev/null; then
     exec 9>"$root/target/launcher.lock"
-    flock 9
+    if ! flock -n 9; then
+      flock 9
+      # The same build would only fail again, once for each rank.
+      if [[ -e $jars.started ]] && grep -q 'BUILD FAILURE' "$log"; then
+        fail "The build failed; its log is $log"
+      fi
+    fi
     is_current "$module" && return
   fi
 
   printf 'Building Headroom...\n' >&2
-  local log=$root/target/launcher.log
   rm -rf "$jars" "$jars.stamp"
   touch "$jars.started"
   cd "$root" || exit

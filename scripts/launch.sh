@@ -44,9 +44,15 @@ launch() {
   temporary=$(private_folder "$lib/../tmp-$UID" "${TMPDIR:-/tmp}/headroom-$UID")
   plugins=$(plugin_path "$home")
 
+  # MPICH's launcher leaves many descriptors open, and one of them is its line to this rank.
+  local stderr=199
+  while [[ -e /dev/fd/$stderr ]]; do
+    stderr=$((stderr + 1))
+  done
+
   # Tensors live off the heap, and a small one saves the process 170 MiB.
   local options=(-XX:+UseSerialGC -Xms32m -XX:-UsePerfData --add-modules "jdk.incubator.vector"
-    "-Djava.io.tmpdir=$temporary" -Dheadroom.stderr=199)
+    "-Djava.io.tmpdir=$temporary" "-Dheadroom.stderr=$stderr")
   local extra
   read -r -a extra <<<"${HEADROOM_JAVA_OPTIONS:-}"
   options+=(${extra[@]+"${extra[@]}"})
@@ -58,7 +64,7 @@ launch() {
       -cp "$lib/*:$benchmark_lib/*${plugins:+:$plugins}" dev.headroom.benchmarks.Main)
   else
     local native=dev.headroom.cli,dev.headroom.backend.host,dev.headroom.backend.opencl,jocl
-    native+=,dev.headroom.backend.cuda,jcuda,com.github.luben.zstd_jni
+    native+=,dev.headroom.backend.cuda,jcuda,com.github.luben.zstd_jni,dev.headroom.mpi
     if [[ -n $plugins ]]; then
       # On the module path, one broken jar would keep the JVM from starting.
       options+=(--class-path "$plugins" --add-modules ALL-DEFAULT -Dheadroom.plugins=true)
@@ -68,7 +74,7 @@ launch() {
       --module-path "$lib" --module dev.headroom.cli/dev.headroom.cli.Main)
   fi
 
-  # The program takes descriptor 199 back as its standard error once the JVM has started.
-  exec 199>&2
+  # The program takes that descriptor back as its standard error once the JVM has started.
+  eval "exec $stderr>&2"
   exec "$java" "${options[@]}" "$@" 2> >(grep -v '^WARNING: Using incubator modules' >&2)
 }

@@ -9,6 +9,7 @@ module dev.headroom.cli {
   requires dev.headroom.backend.opencl;
   requires dev.headroom.conformance;
   requires dev.headroom.gpt2;
+  requires dev.headroom.mpi;
   requires info.picocli;
   requires static com.google.errorprone.annotations;
   requires static org.jspecify;

@@ -58,7 +58,7 @@ public final class Job implements AutoCloseable {
       throw new IllegalArgumentException(
           "A process holds from 1 to %d ranks, not %d".formatted(MOST_LOCAL_RANKS, ranks));
     }
-    Optional<String> reason = provider.unavailableReason();
+    Optional<String> reason = unavailableReason(provider);
     if (reason.isPresent()) {
       throw new CollectiveException(
           "The %s provider is unavailable: %s".formatted(provider.name(), reason.get()));
@@ -81,7 +81,24 @@ public final class Job implements AutoCloseable {
   }
 
   private static Optional<Collectives> launched(Providers<Collectives> providers) {
-    return providers.all().stream().filter(each -> each.launchedRank().isPresent()).findFirst();
+    return providers.all().stream().filter(Job::isLaunched).findFirst();
+  }
+
+  /** A broken provider must not keep the others from being used. */
+  private static boolean isLaunched(Collectives provider) {
+    try {
+      return provider.launchedRank().isPresent();
+    } catch (RuntimeException | LinkageError e) {
+      return false;
+    }
+  }
+
+  private static Optional<String> unavailableReason(Collectives provider) {
+    try {
+      return provider.unavailableReason();
+    } catch (RuntimeException | LinkageError e) {
+      return Optional.of("probing it threw " + e);
+    }
   }
 
   /** The name of the provider. */

@@ -32,6 +32,7 @@ public final class Main implements Callable<Integer> {
     sweep,
     disk,
     lease,
+    gather,
     codec,
     allocation
   }
@@ -99,6 +100,7 @@ public final class Main implements Callable<Integer> {
         case sweep -> SweepBenchmark.run(report);
         case disk -> DiskBenchmark.run(report, spillFolder);
         case lease -> LeaseBenchmark.run(report);
+        case gather -> GatherBenchmark.run(report);
         case codec -> {
           report.heading("codec");
           CodecBenchmark.run(report.out(), data.resolve("gpt2-tiny"));

@@ -4,7 +4,9 @@ import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.DataException;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.shard.CollectiveException;
 import java.io.PrintWriter;
+import java.util.List;
 import java.util.concurrent.CompletionException;
 import picocli.CommandLine.ParameterException;
 
@@ -13,6 +15,13 @@ public final class Failures {
   static final int OTHER = 1;
   static final int BAD_INPUT = 2;
   static final int OVER_BUDGET = 3;
+
+  private static final List<Class<?>> BAD_INPUTS =
+      List.of(
+          IllegalArgumentException.class,
+          DataException.class,
+          BackendUnavailableException.class,
+          ParameterException.class);
 
   private Failures() {}
 
@@ -23,17 +32,8 @@ public final class Failures {
   }
 
   public static int report(Throwable thrown, PrintWriter err) {
-    Throwable failure =
-        thrown instanceof CompletionException && thrown.getCause() != null
-            ? thrown.getCause()
-            : thrown;
-    int status =
-        switch (failure) {
-          case OutOfBudgetException _ -> OVER_BUDGET;
-          case IllegalArgumentException _, DataException _, BackendUnavailableException _ ->
-              BAD_INPUT;
-          default -> OTHER;
-        };
+    Throwable failure = unwrap(thrown);
+    int status = statusOf(originalType(failure));
     if (failure instanceof OutOfMemoryError) {
       err.printf(
           "headroom: Java ran out of memory (%s). Give it more, as with HEADROOM_JAVA_OPTIONS=-Xmx8g%n",
@@ -49,5 +49,30 @@ public final class Failures {
       failure.printStackTrace(err);
     }
     return status;
+  }
+
+  static Throwable unwrap(Throwable thrown) {
+    return thrown instanceof CompletionException && thrown.getCause() != null
+        ? thrown.getCause()
+        : thrown;
+  }
+
+  /** All ranks exit as the one that failed does, since MPICH combines their statuses bit by bit. */
+  private static Class<?> originalType(Throwable failure) {
+    if (failure instanceof CollectiveException echo && echo.originalType().isPresent()) {
+      try {
+        return Class.forName(echo.originalType().get(), false, Failures.class.getClassLoader());
+      } catch (ClassNotFoundException e) {
+        return failure.getClass();
+      }
+    }
+    return failure.getClass();
+  }
+
+  private static int statusOf(Class<?> type) {
+    if (OutOfBudgetException.class.isAssignableFrom(type)) {
+      return OVER_BUDGET;
+    }
+    return BAD_INPUTS.stream().anyMatch(bad -> bad.isAssignableFrom(type)) ? BAD_INPUT : OTHER;
   }
 }

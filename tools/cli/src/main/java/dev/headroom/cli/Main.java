@@ -3,9 +3,11 @@ package dev.headroom.cli;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.cli.replay.ReplayCommand;
+import dev.headroom.shard.Job;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -43,13 +45,21 @@ public final class Main {
 
   public static void main(String[] arguments) {
     StandardError.reclaim();
+    PrintWriter out = writer(System.out);
     PrintWriter err = writer(System.err);
-    Plugins.warnAboutUnusable(err);
-    System.exit(run(arguments, writer(System.out), err));
+    int rank = Job.launchedRank().orElse(-1);
+    if (rank <= 0) {
+      Plugins.warnAboutUnusable(err);
+    }
+    System.exit(rank < 0 ? run(arguments, out, err) : new Rank(rank, out, err).run(arguments));
   }
 
   /** Runs a command, and returns its exit status. */
   public static int run(String[] arguments, PrintWriter out, PrintWriter err) {
+    return run(arguments, out, err, _ -> {});
+  }
+
+  static int run(String[] arguments, PrintWriter out, PrintWriter err, Consumer<Throwable> failed) {
     try {
       return new CommandLine(new Main())
           .registerConverter(Budget.class, text -> convert(text, Budget::parse))
@@ -58,10 +68,19 @@ public final class Main {
           .setCaseInsensitiveEnumValuesAllowed(true)
           .setOut(out)
           .setErr(err)
-          .setParameterExceptionHandler((problem, _) -> Failures.reportUsage(problem, err))
-          .setExecutionExceptionHandler((failure, _, _) -> Failures.report(failure, err))
+          .setParameterExceptionHandler(
+              (problem, _) -> {
+                failed.accept(problem);
+                return Failures.reportUsage(problem, err);
+              })
+          .setExecutionExceptionHandler(
+              (failure, _, _) -> {
+                failed.accept(failure);
+                return Failures.report(failure, err);
+              })
           .execute(arguments);
     } catch (OutOfMemoryError | LinkageError e) {
+      failed.accept(e);
       return Failures.report(e, err);
     } finally {
       out.flush();

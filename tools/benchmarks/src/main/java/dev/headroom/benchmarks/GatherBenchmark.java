@@ -1,0 +1,251 @@
+package dev.headroom.benchmarks;
+
+import dev.headroom.Headroom;
+import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.backend.host.Host;
+import dev.headroom.mpi.MpiCollectives;
+import dev.headroom.shard.Communicator;
+import dev.headroom.shard.Job;
+import dev.headroom.shard.ShardedStore;
+import dev.headroom.shard.ShardedTensor;
+import dev.headroom.store.HostLease;
+import java.io.File;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.function.DoubleSupplier;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/**
+ * Headroom's all-gather beside a bare MPI_Allgather of the same bytes, in the same job. Under a
+ * launcher it measures that job; otherwise it starts two ranks under each MPI that is installed.
+ */
+final class GatherBenchmark {
+  private static final List<String> LAUNCHERS =
+      List.of(
+          "mpiexec.mpich -launcher fork -hosts 127.0.0.1 -iface lo -genv UCX_TLS self,sm"
+              + " -bind-to core",
+          "mpiexec.openmpi --allow-run-as-root --oversubscribe --mca pml ob1"
+              + " --mca btl self,vader --mca oob_tcp_if_include lo");
+
+  private static final long LAYER_BYTES = 7 << 20;
+
+  /** The whole that is gathered. A layer is about as large as the standard run's. */
+  private static final long[] SIZES = {1 << 20, LAYER_BYTES, 64 << 20};
+
+  /** Timings are short and many, so that the median leaves out those that were disturbed. */
+  private static final long BYTES_A_TIMING = 4 << 20;
+
+  private static final long BYTES_A_COMPARISON = 1 << 30;
+  private static final int FEWEST_ROUNDS = 15;
+  private static final int PAGE = 4096;
+  private static final int LAYERS = 12;
+
+  /** Enough for the compiler to have optimised each call's checks. */
+  private static final int WARM_UP_CALLS = 20_000;
+
+  private static final Duration LONG_WAIT = Duration.ofMillis(500);
+
+  private final Report report;
+  private final Communicator rank;
+  private final BareMpi bare;
+
+  private GatherBenchmark(Report report, Communicator rank, BareMpi bare) {
+    this.report = report;
+    this.rank = rank;
+    this.bare = bare;
+  }
+
+  static void run(Report report) throws IOException, InterruptedException {
+    if (Job.launchedRank().isPresent()) {
+      measureThisJob(report);
+      return;
+    }
+    for (String launcher : LAUNCHERS) {
+      List<String> command = new ArrayList<>(List.of(launcher.split(" ", -1)));
+      String program = command.getFirst();
+      if (Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator, -1))
+          .noneMatch(folder -> Files.isExecutable(Path.of(folder, program)))) {
+        report.heading("gather");
+        report.line("Skipped, since %s is not installed", program);
+        continue;
+      }
+      command.addAll(List.of("-n", "2"));
+      command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+      command.addAll(List.of("-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED", "-cp"));
+      command.addAll(
+          List.of(System.getProperty("java.class.path"), Main.class.getName(), "gather"));
+      Process job =
+          new ProcessBuilder(command)
+              .redirectOutput(ProcessBuilder.Redirect.INHERIT)
+              .redirectError(ProcessBuilder.Redirect.INHERIT)
+              .start();
+      if (job.waitFor() != 0) {
+        throw new IOException("%s ended with status %d".formatted(program, job.exitValue()));
+      }
+    }
+  }
+
+  private static void measureThisJob(Report report) {
+    MpiCollectives mpi = new MpiCollectives();
+    try (Job job = Job.join(mpi, 1)) {
+      job.run(
+          rank -> {
+            Report own =
+                rank.rank() == 0
+                    ? report
+                    : new Report(new PrintStream(OutputStream.nullOutputStream()));
+            own.heading("gather, on %d ranks of %s".formatted(rank.size(), mpi.libraryFile()));
+            new GatherBenchmark(own, rank, new BareMpi(mpi.libraryFile())).measure();
+            return null;
+          });
+    }
+  }
+
+  private void measure() {
+    try (Arena arena = Arena.ofShared()) {
+      MemorySegment tiny = arena.allocate(8L * rank.size());
+      for (int call = 0; call < WARM_UP_CALLS; call++) {
+        rank.allGather("warm-up", tiny);
+        bare.allGatherInPlace(tiny, 8);
+      }
+      for (long size : SIZES) {
+        int pieceBytes = (int) (size / rank.size());
+        MemorySegment all = arena.allocate((long) pieceBytes * rank.size(), PAGE).fill((byte) 1);
+        compareInPlace(all, pieceBytes);
+      }
+      compareThroughTheStore(arena);
+    }
+    measureWaiting();
+  }
+
+  private void compareInPlace(MemorySegment all, int pieceBytes) {
+    long calls = Math.max(1, BYTES_A_TIMING / all.byteSize());
+    long bytes = calls * all.byteSize();
+    Interleaved timings =
+        interleave(
+            bytes,
+            List.of(
+                slowestRank(calls, () -> rank.allGather("weights", all)),
+                slowestRank(calls, () -> bare.allGatherInPlace(all, pieceBytes))));
+    report.line(
+        "all-gather of %s: %.1f GB/s, MPI_Allgather %.1f GB/s: %.0f%% (goal: at least 90%%)",
+        new ByteSize(all.byteSize()),
+        bytes / timings.seconds(0) / 1e9,
+        bytes / timings.seconds(1) / 1e9,
+        100 * timings.ratio(1, 0));
+  }
+
+  /** A lease also brings its tensor to the device, which on the host backend is one more copy. */
+  private void compareThroughTheStore(Arena arena) {
+    int pieceBytes = (int) (LAYER_BYTES / Float.BYTES / rank.size() * Float.BYTES);
+    long layerBytes = (long) pieceBytes * rank.size();
+    List<MemorySegment> pieces =
+        Stream.generate(() -> arena.allocate(pieceBytes, PAGE).fill((byte) 1))
+            .limit(LAYERS)
+            .toList();
+    MemorySegment all = arena.allocate(layerBytes, PAGE);
+    MemorySegment device = arena.allocate(layerBytes, PAGE);
+    ByteSize ample = new ByteSize(4 * LAYERS * layerBytes);
+    try (Headroom headroom =
+            Headroom.builder()
+                .backend(Host.backend())
+                .deviceBudget(ample)
+                .hostBudget(ample)
+                .open();
+        ShardedStore sharded = ShardedStore.builder(headroom, rank).open()) {
+      List<ShardedTensor> layers = layersOf(sharded, layerBytes);
+      DeviceStream stream = headroom.device().newStream();
+      Runnable leaseAll =
+          () -> {
+            layers.forEach(layer -> sharded.lease(stream).read(layer).acquire().close());
+            sharded.endPass();
+            stream.synchronize();
+          };
+      Consumer<MemorySegment> gather = piece -> bare.allGather(piece, all, pieceBytes);
+      Consumer<MemorySegment> gatherAndCopy = gather.andThen(_ -> device.copyFrom(all));
+      long bytes = LAYERS * layerBytes;
+      Interleaved timings =
+          interleave(
+              bytes,
+              List.of(
+                  slowestRank(1, leaseAll),
+                  slowestRank(1, () -> pieces.forEach(gather)),
+                  slowestRank(1, () -> pieces.forEach(gatherAndCopy))));
+      report.line(
+          "leases of %d sharded layers of %s: %.1f GB/s; %.0f%% of MPI_Allgather alone, %.0f%% of that and a copy to the device",
+          LAYERS,
+          new ByteSize(layerBytes),
+          bytes / timings.seconds(0) / 1e9,
+          100 * timings.ratio(1, 0),
+          100 * timings.ratio(2, 0));
+    }
+  }
+
+  private static List<ShardedTensor> layersOf(ShardedStore sharded, long layerBytes) {
+    Scope scope = sharded.runtime().newScope("model");
+    List<ShardedTensor> layers = new ArrayList<>();
+    for (int i = 0; i < LAYERS; i++) {
+      ShardedTensor layer =
+          sharded.tensor(
+              scope, "layer " + i, ElementType.FLOAT32, Shape.of(layerBytes / Float.BYTES));
+      try (HostLease lease =
+          sharded.runtime().store().leaseOnHost().write(layer.shard()).acquire()) {
+        lease.segment(layer.shard()).fill((byte) 1);
+      }
+      layers.add(layer);
+    }
+    sharded.endPass();
+    return layers;
+  }
+
+  private static Interleaved interleave(long bytesATiming, List<DoubleSupplier> contestants) {
+    int rounds = (int) Math.max(FEWEST_ROUNDS, BYTES_A_COMPARISON / bytesATiming);
+    return Interleaved.run(rounds / 3, rounds, contestants);
+  }
+
+  private DoubleSupplier slowestRank(long calls, Runnable operation) {
+    return () -> {
+      bare.barrier();
+      long start = System.nanoTime();
+      for (long call = 0; call < calls; call++) {
+        operation.run();
+      }
+      long[] nanos = rank.allGather("time", System.nanoTime() - start);
+      return LongStream.of(nanos).max().orElseThrow() / 1e9;
+    };
+  }
+
+  private void measureWaiting() {
+    report.line(
+        "waiting for a late rank: %.0f%% of a core, MPI_Barrier %.0f%%",
+        100 * coreShare(() -> rank.barrier("late")), 100 * coreShare(bare::barrier));
+  }
+
+  private double coreShare(Runnable barrier) {
+    barrier.run();
+    long start = System.nanoTime();
+    long used = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+    if (rank.rank() > 0) {
+      LockSupport.parkNanos(LONG_WAIT.toNanos());
+    }
+    barrier.run();
+    used = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() - used;
+    return (double) used / (System.nanoTime() - start);
+  }
+}
