@@ -1,0 +1,272 @@
+package dev.headroom.checkpoint;
+
+import dev.headroom.Headroom;
+import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.StoreStatistics;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.SplittableRandom;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs forward and backward passes through a list of stages, as a policy schedules them. It learns
+ * the stages' sizes from its first pass, which gives up activations as it goes to stay within the
+ * budget. One thread at a time uses it, and its creator closes it.
+ *
+ * {@snippet :
+ * try (ChainExecutor executor =
+ *     ChainExecutor.builder(headroom, stream, stages).policy(CheckpointPolicy.named("optimal")).open()) {
+ *   for (int step = 0; step < steps; step++) {
+ *     executor.run(nextBatch(), step);
+ *   }
+ * }
+ * }
+ */
+public final class ChainExecutor implements AutoCloseable {
+  /** The first pass also compiles kernels and touches memory, so a second is timed as well. */
+  private static final int TIMED_PASSES = 2;
+
+  /** What a derived budget leaves for transfers in flight. */
+  private static final double SPARE_SHARE = 0.1;
+
+  /** The leanest schedule repeats work quadratically; a little more memory ends most of that. */
+  private static final double OVER_LEANEST = 1.5;
+
+  private record Statistics(
+      long recomputedStages, long peakBytes, long offloadedBytes, Optional<Schedule> schedule)
+      implements PassStatistics {}
+
+  private final Headroom headroom;
+  private final List<Stage> stages;
+  private final CheckpointPolicy policy;
+  private final @Nullable ByteSize budget;
+  private final Supplier<Duration> clock;
+  private final @Nullable UnaryOperator<List<Step>> agreement;
+  private final Measurements measurements;
+  private final Scope scope;
+  private final LinkMeter link;
+  private @Nullable Schedule planned;
+  private long plannedForBytes;
+  private long passes;
+  private boolean closed;
+
+  private ChainExecutor(Builder builder) {
+    headroom = builder.headroom;
+    stages = builder.stages;
+    policy = builder.policy != null ? builder.policy : CheckpointPolicy.named("auto");
+    budget = builder.budget;
+    clock = builder.clock;
+    agreement = builder.agreement;
+    measurements = new Measurements(stages);
+    measurements.chain(); // Refuses too few or too many stages.
+    scope = headroom.newScope("activations");
+    link = new LinkMeter(scope, builder.stream);
+  }
+
+  /** Starts describing an executor for stages that enqueue their kernels on a stream. */
+  public static Builder builder(
+      Headroom headroom, DeviceStream stream, List<? extends Stage> stages) {
+    return new Builder(headroom, stream, stages);
+  }
+
+  /** The {@link StageRun#seed()} of a stage, numbered from 1, in a pass with a seed. */
+  public static long stageSeed(long passSeed, int stage) {
+    return new SplittableRandom(new SplittableRandom(passSeed).nextLong() + stage).nextLong();
+  }
+
+  /**
+   * Enqueues one pass. If a stage throws, everything that the pass held is released, and the
+   * executor stays usable.
+   *
+   * @param input the first stage's, which stays the caller's
+   * @param seed from which the stages' seeds follow; give each pass another
+   * @throws OutOfBudgetException if the policy cannot meet a budget that was set. The first pass
+   *     finds that out only if one stage is too large; the second, before it runs any.
+   */
+  public PassStatistics run(Tensor input, long seed) {
+    if (closed) {
+      throw new IllegalStateException("The executor is closed");
+    }
+    long bytes = budget != null ? budget.bytes() : derivedBudget();
+    Schedule schedule = passes == 0 ? firstSchedule() : plan(bytes);
+    if (agreement != null) {
+      schedule = Schedule.of(schedule.chain(), agreement.apply(schedule.steps()));
+    }
+    boolean isTimed = passes < TIMED_PASSES && policy.input() != CheckpointPolicy.Input.LENGTH;
+    Holdings holdings = new Holdings(scope);
+    Pass pass =
+        new Pass(stages, input, seed, limit(bytes), holdings, measurements, isTimed ? clock : null);
+    try {
+      follow(schedule, pass, holdings, isTimed);
+    } catch (RuntimeException | Error e) {
+      holdings.releaseAll(e::addSuppressed);
+      throw e;
+    }
+    // A policy need not drop its last outputs.
+    holdings.releaseAll(
+        e -> {
+          throw e;
+        });
+    return new Statistics(
+        pass.recomputedStages(),
+        holdings.peakBytes(),
+        holdings.offloadedBytes(),
+        passes++ == 0 ? Optional.empty() : Optional.of(schedule));
+  }
+
+  /**
+   * What it has measured; empty before the first pass. Costs are seconds, or 1 for each stage if
+   * the policy does not look at them.
+   */
+  public Optional<Chain> chain() {
+    return passes == 0 ? Optional.empty() : Optional.of(measurements.chain());
+  }
+
+  /** Frees what is left of its passes. It does not wait for their kernels. */
+  @Override
+  public void close() {
+    scope.close();
+    closed = true;
+  }
+
+  private void follow(Schedule schedule, Pass pass, Holdings holdings, boolean isTimed) {
+    boolean watchesLink = isTimed && policy.input() == CheckpointPolicy.Input.LINK;
+    Step turn = new Step(Step.Op.BACKWARD, stages.size());
+    if (watchesLink) {
+      link.forwardBegins();
+    }
+    for (Step step : schedule.steps()) {
+      if (watchesLink && step.equals(turn)) {
+        link.backwardBegins(holdings.offloadedBytes());
+      }
+      pass.run(step);
+    }
+    if (watchesLink) {
+      link.backwardEnds(holdings.offloadedBytes());
+    }
+  }
+
+  /**
+   * Whether the first pass has to find its own way, since the policy's needs sizes or may not fit.
+   */
+  private boolean improvises() {
+    return passes == 0 && (budget != null || policy.input() != CheckpointPolicy.Input.LENGTH);
+  }
+
+  private Schedule firstSchedule() {
+    // Ranks cannot each drop records as they see fit, so together they keep none.
+    CheckpointPolicy first =
+        improvises() ? CheckpointPolicy.named(agreement == null ? "none" : "basic") : policy;
+    return first.schedule(measurements.chain(), Long.MAX_VALUE);
+  }
+
+  private Pass.Limit limit(long bytes) {
+    return new Pass.Limit(
+        budget != null || improvises() ? bytes : Long.MAX_VALUE,
+        budget != null,
+        improvises() && agreement == null);
+  }
+
+  private Schedule plan(long bytes) {
+    boolean moved = Math.abs(bytes - plannedForBytes) > SPARE_SHARE * plannedForBytes;
+    if (measurements.takeChanged() || moved || planned == null) {
+      planned = null;
+      Chain chain = measurements.chain();
+      if (policy.input() == CheckpointPolicy.Input.LINK) {
+        chain = link.rate(chain);
+      }
+      planned = budget != null ? Schedule.plan(policy, chain, budget) : nearest(chain, bytes);
+      plannedForBytes = bytes;
+    }
+    return planned;
+  }
+
+  /** The store keeps the device budget in any case, by evicting what the schedule holds beyond. */
+  private Schedule nearest(Chain chain, long bytes) {
+    if (policy.input() == CheckpointPolicy.Input.LENGTH) {
+      return policy.schedule(chain, bytes);
+    }
+    long leanest = policy.schedule(chain, 0).peakBytes();
+    return policy.schedule(chain, Math.max(bytes, (long) (OVER_LEANEST * leanest)));
+  }
+
+  /** What the other tensors leave of the device, or half of it if they need more themselves. */
+  private long derivedBudget() {
+    StoreStatistics store = headroom.store().statistics();
+    long forTensors = headroom.pool().statistics().availableBytes() + store.device().plainBytes();
+    return Math.max(forTensors / 2, (long) ((1 - SPARE_SHARE) * forTensors) - store.tensorBytes());
+  }
+
+  /** Collects settings, on one thread. */
+  public static final class Builder {
+    private final Headroom headroom;
+    private final DeviceStream stream;
+    private final List<Stage> stages;
+    private @Nullable CheckpointPolicy policy;
+    private @Nullable ByteSize budget;
+    private Supplier<Duration> clock;
+    private @Nullable UnaryOperator<List<Step>> agreement;
+
+    private Builder(Headroom headroom, DeviceStream stream, List<? extends Stage> stages) {
+      this.headroom = headroom;
+      this.stream = stream;
+      this.stages = List.copyOf(stages);
+      clock =
+          () -> {
+            stream.synchronize();
+            return Duration.ofNanos(System.nanoTime());
+          };
+    }
+
+    /** Chooses the policy. The default is {@code auto}. */
+    public Builder policy(CheckpointPolicy policy) {
+      this.policy = policy;
+      return this;
+    }
+
+    /**
+     * Sets a hard limit on the activations that are on the device. Without one, the policy aims at
+     * what the other tensors leave of the device budget, or half of it if that is more, and the
+     * store evicts whatever passes that.
+     */
+    public Builder budget(ByteSize size) {
+      budget = size;
+      return this;
+    }
+
+    /**
+     * Times stages with a clock that waits for the stream, and tells how long it has run kernels.
+     * The default is the wall clock, which also counts a stage's waits for its parameters.
+     */
+    public Builder clock(Supplier<Duration> busyTime) {
+      clock = busyTime;
+      return this;
+    }
+
+    /**
+     * Makes ranks run the same stages in the same order, as sharded parameters need. Before each
+     * pass, the function is given this rank's steps, and returns those that all ranks will run.
+     */
+    public Builder inStepWith(UnaryOperator<List<Step>> agreement) {
+      this.agreement = agreement;
+      return this;
+    }
+
+    /**
+     * Returns the executor.
+     *
+     * @throws IllegalArgumentException if there are no stages, or more than {@link
+     *     Chain#MOST_STAGES}
+     */
+    public ChainExecutor open() {
+      return new ChainExecutor(this);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+package dev.headroom.checkpoint;
+
+import dev.headroom.Scope;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.Store;
+import dev.headroom.store.StoreStatistics;
+import java.util.stream.IntStream;
+
+/** Measures how much of the link is left for activations, beside the store's other traffic. */
+final class LinkMeter {
+  /** Long enough to hide a transfer's latency, and short enough for a slow link. */
+  private static final long PROBE_BYTES = 8 << 20;
+
+  private static final int PROBES = 3;
+
+  /** Activations get a turn even on a link that others fill. */
+  private static final double LEAST_SHARE = 0.05;
+
+  private final Scope scope;
+  private final Store store;
+  private final DeviceStream stream;
+  private double downloadRate;
+  private double uploadRate;
+  private long mark;
+  private long otherBytesOut;
+  private long otherBytesIn;
+
+  LinkMeter(Scope scope, DeviceStream stream) {
+    this.scope = scope;
+    this.stream = stream;
+    store = scope.store();
+  }
+
+  void forwardBegins() {
+    mark = store.statistics().bytesFromDevice();
+  }
+
+  void backwardBegins(long offloadedBytes) {
+    StoreStatistics now = store.statistics();
+    otherBytesOut = Math.max(0, now.bytesFromDevice() - mark - offloadedBytes);
+    mark = now.bytesToDevice();
+  }
+
+  void backwardEnds(long offloadedBytes) {
+    otherBytesIn = Math.max(0, store.statistics().bytesToDevice() - mark - offloadedBytes);
+  }
+
+  /** Gives a chain, whose costs are seconds, the rates that are left. */
+  Chain rate(Chain chain) {
+    if (downloadRate == 0) {
+      probe();
+    }
+    double backward =
+        IntStream.rangeClosed(1, chain.length()).mapToDouble(chain::backwardCost).sum();
+    return chain.withLinkRates(
+        spare(downloadRate, otherBytesOut, chain.totalCost()),
+        spare(uploadRate, otherBytesIn, backward));
+  }
+
+  private static double spare(double rate, long otherBytes, double seconds) {
+    return Math.max(LEAST_SHARE * rate, rate - otherBytes / Math.max(seconds, 1e-9));
+  }
+
+  /** The best of a few round trips, since the first also waits for earlier transfers. */
+  private void probe() {
+    StoreStatistics tiers = store.statistics();
+    long budget = Math.min(tiers.device().budgetBytes(), tiers.host().budgetBytes());
+    long bytes = Math.clamp(budget / 8, 1, PROBE_BYTES);
+    try (Tensor probe =
+        Holdings.newTensor(scope, "link probe", ElementType.UINT8, Shape.of(bytes))) {
+      for (int i = 0; i < PROBES; i++) {
+        store.lease(stream).update(probe).acquire().close();
+        stream.synchronize();
+        long start = System.nanoTime();
+        store.evict(probe);
+        store.leaseOnHost().read(probe).acquire().close();
+        long away = System.nanoTime();
+        store.lease(stream).read(probe).acquire().close();
+        stream.synchronize();
+        downloadRate = Math.max(downloadRate, 1e9 * bytes / Math.max(1, away - start));
+        uploadRate = Math.max(uploadRate, 1e9 * bytes / Math.max(1, System.nanoTime() - away));
+      }
+    }
+  }
+}
