@@ -104,6 +104,11 @@ public final class Save implements AutoCloseable {
     return note(Manifest.STEP_NOTE, Long::valueOf);
   }
 
+  /** Whether a note was saved. */
+  public boolean hasNote(String key) {
+    return manifest.notes().containsKey(key);
+  }
+
   /**
    * One of the notes that were saved.
    *

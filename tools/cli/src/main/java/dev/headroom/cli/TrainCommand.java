@@ -6,10 +6,12 @@ import dev.headroom.Headroom;
 import dev.headroom.Scope;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
+import dev.headroom.checkpoint.CheckpointPolicy;
 import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Model;
 import dev.headroom.gpt2.Progress;
 import dev.headroom.gpt2.Trainer;
+import dev.headroom.gpt2.TrainingOptions;
 import dev.headroom.store.TensorOptions;
 import java.nio.file.Path;
 import java.util.List;
@@ -45,7 +47,7 @@ final class TrainCommand implements Runnable {
   @Option(
       names = "--resume",
       paramLabel = "DIR",
-      description = "A save to carry on from. Its batch, context and rate are the defaults.")
+      description = "A save to carry on from. Its settings are the defaults.")
   private @Nullable Path resumed;
 
   @Option(
@@ -75,8 +77,8 @@ final class TrainCommand implements Runnable {
   @Option(
       names = "--seed",
       paramLabel = "N",
-      description = "Of a new model. Default: ${DEFAULT-VALUE}.")
-  private long seed;
+      description = "Of a new model, and of dropout. Default: 0.")
+  private @Nullable Long seed;
 
   @Option(
       names = "--batch",
@@ -102,6 +104,16 @@ final class TrainCommand implements Runnable {
       paramLabel = "RATE",
       description = "AdamW's learning rate. Default: " + DEFAULT_RATE + ".")
   private @Nullable Double learningRate;
+
+  @Option(names = "--dropout", paramLabel = "SHARE", description = "Such as 0.1. Default: 0.")
+  private @Nullable Double dropout;
+
+  @Option(
+      names = "--checkpoint",
+      paramLabel = "POLICY",
+      description =
+          "Which activations to keep, offload or recompute: auto, optimal, dynamic, sqrt, every:N, basic, standard, aggressive, extreme, offload or none (the default).")
+  private @Nullable String checkpoint;
 
   @Mixin private final RuntimeOptions runtime = new RuntimeOptions();
   @Mixin private final Output output = new Output();
@@ -137,14 +149,15 @@ final class TrainCommand implements Runnable {
       while (trainer.stepsDone() < last) {
         Trainer.Step step = trainer.step();
         output.line(
-            "step %d/%d  loss %.4f  %.2f s  stalled %.2f s  moved %s in, %s out",
+            "step %d/%d  loss %.4f  %.2f s  stalled %.2f s  moved %s in, %s out%s",
             trainer.stepsDone(),
             last,
             step.loss(),
             step.seconds(),
             step.stallSeconds(),
             new ByteSize(step.bytesToDevice()),
-            new ByteSize(step.bytesFromDevice()));
+            new ByteSize(step.bytesFromDevice()),
+            checkpoint == null ? "" : "  recomputed %d stages".formatted(step.recomputedStages()));
         seconds += step.seconds();
         stallSeconds += step.stallSeconds();
         done.add(toJson(step));
@@ -179,18 +192,27 @@ final class TrainCommand implements Runnable {
             Objects.requireNonNullElse(layers, DEFAULT_LAYERS),
             Objects.requireNonNullElse(width, DEFAULT_WIDTH),
             Objects.requireNonNullElse(heads, DEFAULT_HEADS));
-    return Model.fresh(headroom, config, seed, runtime.threads());
+    return Model.fresh(headroom, config, Objects.requireNonNullElse(seed, 0L), runtime.threads());
   }
 
   private Trainer openTrainer(Model model) {
     int longest = Math.min(DEFAULT_CONTEXT, model.config().positions());
     Progress defaults =
-        model.savedProgress().orElse(new Progress(0, DEFAULT_BATCH, longest, DEFAULT_RATE));
+        model.savedProgress().orElse(new Progress(0, DEFAULT_BATCH, longest, DEFAULT_RATE, 0, 0));
+    TrainingOptions options =
+        TrainingOptions.defaults()
+            .withDropout(
+                Objects.requireNonNullElse(dropout, defaults.dropout()),
+                Objects.requireNonNullElse(seed, defaults.seed()));
+    if (checkpoint != null) {
+      options = options.withCheckpointing(CheckpointPolicy.named(checkpoint));
+    }
     return model.trainer(
         model.tokenizer().read(texts),
         Objects.requireNonNullElse(batch, defaults.batch()),
         Objects.requireNonNullElse(context, defaults.context()),
-        Objects.requireNonNullElse(learningRate, defaults.learningRate()));
+        Objects.requireNonNullElse(learningRate, defaults.learningRate()),
+        options);
   }
 
   /**
@@ -215,8 +237,7 @@ final class TrainCommand implements Runnable {
     json.addProperty("stall_seconds", step.stallSeconds());
     json.addProperty("bytes_to_device", step.bytesToDevice());
     json.addProperty("bytes_from_device", step.bytesFromDevice());
-    // Every activation is kept, on one tier or another.
-    json.addProperty("recomputed_stages", 0);
+    json.addProperty("recomputed_stages", step.recomputedStages());
     return json;
   }
 }

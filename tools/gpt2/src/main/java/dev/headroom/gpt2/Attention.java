@@ -3,8 +3,11 @@ package dev.headroom.gpt2;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
+import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.gpt2.kernel.Mask;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
+import java.util.List;
 
 /** The stage {@code x + projection(attend(fused(norm(x))))}, with causal attention. */
 record Attention(
@@ -27,18 +30,20 @@ record Attention(
   }
 
   @Override
-  public Forward forward(Plan plan, Batch batch, Tensor input) {
+  public Forward forward(Plan plan, Batch batch, Dropout dropout, Tensor input) {
     int rows = batch.rows();
-    Heads heads = new Heads(config, batch);
+    Heads heads = new Heads(config, batch, dropout);
     LayerNorm.Result normed = norm.forward(plan, rows, input);
     Tensor qkv = fused.forward(plan, rows, normed.output(), null);
     Tensor history = batch.isGenerating() ? appendToCache(plan, batch, qkv) : qkv;
     Tensor weights =
         plan.temporary("weights", batch.sequences(), config.heads(), batch.length(), heads.keys());
     Tensor mixed = plan.temporary("mixed", rows, config.width());
+    Tensor dropped =
+        dropout.isOn() ? plan.temporary("dropped", weights.shape().toArray()) : weights;
     plan.task()
         .read(qkv, history)
-        .write(weights, mixed)
+        .write(weights, dropped, mixed)
         .launch(
             (kernels, lease) -> {
               Matrix p = heads.square(lease, weights);
@@ -48,15 +53,22 @@ record Attention(
                   heads.comparing(), heads.part(lease, qkv, QUERIES), k.transposed(), p);
               kernels.causalSoftmax(
                   p.memory(), heads.matrices(), batch.length(), heads.keys(), heads.scale());
-              kernels.multiply(heads.mixing(), p, v, heads.part(lease, mixed, VALUES));
+              kernels.multiply(
+                  heads.mixing(),
+                  heads.drop(kernels, p, heads.square(lease, dropped)),
+                  v,
+                  heads.part(lease, mixed, VALUES));
             });
     return new Forward(
-        projection.forward(plan, rows, mixed, input),
-        (gradient, optimizer) -> {
-          Tensor dMixed = projection.backward(plan, rows, mixed, gradient, optimizer);
+        dropout.project(plan, batch, projection, mixed, input),
+        List.of(normed.moments(), normed.output(), qkv, weights, mixed),
+        (x, outputGradient, optimizer) -> {
+          Tensor gradient = outputGradient.get();
+          Tensor dProjected = dropout.backward(plan, batch, gradient);
+          Tensor dMixed = projection.backward(plan, rows, mixed, dProjected, optimizer);
           Tensor dQkv = attendBackward(plan, heads, qkv, weights, dMixed);
           Tensor dNormed = fused.backward(plan, rows, normed.output(), dQkv, optimizer);
-          norm.backward(plan, normed, dNormed, gradient, optimizer);
+          norm.backward(plan, x, normed, dNormed, gradient, optimizer);
           return gradient;
         });
   }
@@ -93,9 +105,16 @@ record Attention(
               Matrix dp = heads.square(lease, dWeights);
               Matrix dOut = heads.part(lease, dMixed, VALUES);
               Product mixing = heads.mixing();
-              kernels.multiply(mixing, p.transposed(), dOut, heads.part(lease, dQkv, VALUES));
+              // The mask is drawn again, and the weights that it leaves borrow their gradient's
+              // memory.
+              kernels.multiply(
+                  mixing,
+                  heads.drop(kernels, p, dp).transposed(),
+                  dOut,
+                  heads.part(lease, dQkv, VALUES));
               kernels.multiply(
                   heads.comparing(), dOut, heads.part(lease, qkv, VALUES).transposed(), dp);
+              heads.drop(kernels, dp, dp);
               kernels.softmaxBackward(
                   p.memory(),
                   dp.memory(),
@@ -111,7 +130,7 @@ record Attention(
   }
 
   /** Views tensors as one matrix for each sequence and head, so that nothing is rearranged. */
-  private record Heads(Config config, Batch batch) {
+  private record Heads(Config config, Batch batch, Dropout dropout) {
     int keys() {
       return batch.firstPosition() + batch.length();
     }
@@ -146,6 +165,17 @@ record Attention(
       return Matrix.of(lease.memory(tensor), columns)
           .from(0, columns - (3 - part) * config.width())
           .repeated(batch.length() * columns, headWidth());
+    }
+
+    /** Returns the weights after dropout, which are in {@code out} if there is any. */
+    Matrix drop(Kernels kernels, Matrix weights, Matrix out) {
+      if (!dropout.isOn()) {
+        return weights;
+      }
+      int each = config.heads() * batch.length() * keys();
+      Mask mask = dropout.mask(Dropout.Site.ATTENTION_WEIGHTS, each);
+      kernels.dropout(weights.memory(), null, out.memory(), batch.sequences() * each, mask);
+      return out;
     }
 
     /** A number for each query and key. */

@@ -23,7 +23,7 @@ record Embedding(int width, List<Tile> tiles, Tensor positionTable) implements S
   }
 
   @Override
-  public Forward forward(Plan plan, Batch batch, Tensor tokens) {
+  public Forward forward(Plan plan, Batch batch, Dropout dropout, Tensor tokens) {
     Tensor output = plan.temporary("output", batch.rows(), width);
     for (Tile tile : tiles.stream().filter(batch::mayUse).toList()) {
       Tensor weights = tile.weights();
@@ -43,9 +43,13 @@ record Embedding(int width, List<Tile> tiles, Tensor positionTable) implements S
                       batch.firstPosition(),
                       width));
     }
+    dropout.applyInPlace(plan, batch, output);
     return new Forward(
         output,
-        (gradient, optimizer) -> {
+        List.of(),
+        (_, outputGradient, optimizer) -> {
+          Tensor gradient = outputGradient.get();
+          dropout.applyInPlace(plan, batch, gradient);
           for (Tile tile : tiles) {
             backward(plan, batch, tokens, gradient, tile);
             optimizer.update(plan, tile);
@@ -58,7 +62,7 @@ record Embedding(int width, List<Tile> tiles, Tensor positionTable) implements S
   private void backward(Plan plan, Batch batch, Tensor tokens, Tensor gradient, Tile tile) {
     // The head has left its share of the tied table's gradient here.
     Tensor dTokens = tile.gradient(plan);
-    Tensor dPositions = plan.gradientOf(positionTable);
+    Tensor dPositions = plan.parameterGradient(positionTable);
     plan.task()
         .read(tokens, gradient)
         .update(dTokens, tile.isFirst() ? dPositions : dTokens)

@@ -117,7 +117,7 @@ public final class Generator implements AutoCloseable {
     Tensor activation = inputs;
     for (Stage stage : model.stages()) {
       plan.beginStage(stage.name());
-      activation = stage.forward(plan, batch, activation).output();
+      activation = stage.forward(plan, batch, Dropout.NONE, activation).output();
     }
     Tensor logits = model.head().predict(plan, batch.rows(), activation);
     plan.keep(logits);

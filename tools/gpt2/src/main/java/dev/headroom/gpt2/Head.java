@@ -19,25 +19,46 @@ record Head(int vocabulary, LayerNorm norm, List<Tile> tiles) {
     return logits;
   }
 
-  /** Sets each row's loss, and returns the gradient of the input. */
-  Tensor train(
-      Plan plan, int rows, Tensor input, Tensor targets, Tensor losses, Optimizer optimizer) {
-    plan.beginStage("head");
+  /** The last stage of training, whose backward pass sets each row's loss. */
+  Stage against(Tensor targets, Tensor losses) {
+    return new Stage() {
+      @Override
+      public String name() {
+        return "head";
+      }
+
+      @Override
+      public Forward forward(Plan plan, Batch batch, Dropout dropout, Tensor input) {
+        int rows = batch.rows();
+        return train(plan, rows, input, new Loss(plan, rows, tiles.size(), targets, losses));
+      }
+    };
+  }
+
+  private Stage.Forward train(Plan plan, int rows, Tensor input, Loss loss) {
     LayerNorm.Result normed = norm.forward(plan, rows, input);
     Tensor x = normed.output();
-    Loss loss = new Loss(plan, rows, tiles.size(), targets, losses);
     List<Tensor> logits = new ArrayList<>();
     for (Tile tile : tiles) {
       logits.add(plan.temporary("logits." + tile.tokens().first(), rows, tile.count()));
       score(plan, x, 0, rows, tile, logits.getLast(), 0);
       loss.include(tile, logits.getLast());
     }
-    for (int i = 0; i < tiles.size(); i++) {
-      backward(plan, rows, x, tiles.get(i), loss.backward(tiles.get(i), logits.get(i)));
-    }
-    Tensor dInput = plan.gradientOf(input);
-    norm.backward(plan, normed, plan.gradientOf(x), dInput, optimizer);
-    return dInput;
+    List<Tensor> saved = new ArrayList<>(logits);
+    saved.addAll(List.of(normed.moments(), x));
+    loss.totals().ifPresent(saved::add);
+    return new Stage.Forward(
+        plan.temporary("nothing", 0),
+        saved,
+        (again, _, optimizer) -> {
+          Tensor dx = plan.gradientOf(x);
+          for (int i = 0; i < tiles.size(); i++) {
+            backward(plan, rows, x, dx, tiles.get(i), loss.backward(tiles.get(i), logits.get(i)));
+          }
+          Tensor dInput = plan.gradientOf(again);
+          norm.backward(plan, again, normed, dx, dInput, optimizer);
+          return dInput;
+        });
   }
 
   private void score(
@@ -56,10 +77,9 @@ record Head(int vocabulary, LayerNorm norm, List<Tile> tiles) {
                     Matrix.of(lease.memory(logits), tile.count()).from(0, firstColumn)));
   }
 
-  private void backward(Plan plan, int rows, Tensor x, Tile tile, Tensor dLogits) {
+  private void backward(Plan plan, int rows, Tensor x, Tensor dx, Tile tile, Tensor dLogits) {
     int width = norm.width();
     Tensor weights = tile.weights();
-    Tensor dx = plan.gradientOf(x);
     plan.task()
         .read(dLogits, weights)
         .assemble(dx)
@@ -84,5 +104,6 @@ record Head(int vocabulary, LayerNorm norm, List<Tile> tiles) {
                     Matrix.of(lease.memory(dLogits), tile.count()).transposed(),
                     Matrix.of(lease.memory(x), width),
                     Matrix.of(lease.memory(dWeights), width)));
+    plan.keep(dWeights);
   }
 }

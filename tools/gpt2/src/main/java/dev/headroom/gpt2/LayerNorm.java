@@ -5,8 +5,8 @@ import dev.headroom.api.Tensor;
 
 /** Layer normalisation. */
 record LayerNorm(String name, int width, float epsilon, Tensor gain, Tensor bias) {
-  /** What the forward pass used and made. */
-  record Result(int rows, Tensor input, Tensor moments, Tensor output) {}
+  /** What the forward pass made. */
+  record Result(int rows, Tensor moments, Tensor output) {}
 
   static LayerNorm of(Parameters parameters, String name, Config config) {
     return new LayerNorm(
@@ -34,21 +34,21 @@ record LayerNorm(String name, int width, float epsilon, Tensor gain, Tensor bias
                     rows,
                     width,
                     epsilon));
-    return new Result(rows, x, moments, y);
+    return new Result(rows, moments, y);
   }
 
   /** Adds the input's gradient to dx, which holds the residual's, and updates the layer. */
-  void backward(Plan plan, Result saved, Tensor dy, Tensor dx, Optimizer optimizer) {
-    Tensor dGain = plan.gradientOf(gain);
-    Tensor dBias = plan.gradientOf(bias);
+  void backward(Plan plan, Tensor x, Result saved, Tensor dy, Tensor dx, Optimizer optimizer) {
+    Tensor dGain = plan.parameterGradient(gain);
+    Tensor dBias = plan.parameterGradient(bias);
     plan.task()
-        .read(saved.input(), gain, saved.moments(), dy)
+        .read(x, gain, saved.moments(), dy)
         .update(dx)
         .write(dGain, dBias)
         .launch(
             (kernels, lease) ->
                 kernels.layerNormBackward(
-                    lease.memory(saved.input()),
+                    lease.memory(x),
                     lease.memory(gain),
                     lease.memory(saved.moments()),
                     lease.memory(dy),

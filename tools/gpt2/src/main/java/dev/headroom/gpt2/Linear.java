@@ -48,8 +48,8 @@ record Linear(String name, int inputs, int outputs, Tensor weight, Tensor bias) 
                     Matrix.of(lease.memory(dy), outputs),
                     Matrix.of(lease.memory(weight), outputs).transposed(),
                     Matrix.of(lease.memory(dx), inputs)));
-    Tensor dWeight = plan.gradientOf(weight);
-    Tensor dBias = plan.gradientOf(bias);
+    Tensor dWeight = plan.parameterGradient(weight);
+    Tensor dBias = plan.parameterGradient(bias);
     plan.task()
         .read(x, dy)
         .write(dWeight, dBias)

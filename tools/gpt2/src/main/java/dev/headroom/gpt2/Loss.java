@@ -1,6 +1,7 @@
 package dev.headroom.gpt2;
 
 import dev.headroom.api.Tensor;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Cross entropy, over logits that come in tiles. Its softmax needs them all, so it looks twice. */
@@ -19,6 +20,10 @@ final class Loss {
     this.targets = targets;
     this.losses = losses;
     totals = tiles == 1 ? null : plan.temporary("totals", rows, 2);
+  }
+
+  Optional<Tensor> totals() {
+    return Optional.ofNullable(totals);
   }
 
   /** The first look, at each tile in order. */

@@ -1,6 +1,7 @@
 package dev.headroom.gpt2;
 
 import dev.headroom.api.Tensor;
+import java.util.List;
 
 /** The stage {@code x + projection(gelu(expansion(norm(x))))}. */
 record Mlp(String name, LayerNorm norm, Linear expansion, Linear projection) implements Stage {
@@ -14,7 +15,7 @@ record Mlp(String name, LayerNorm norm, Linear expansion, Linear projection) imp
   }
 
   @Override
-  public Forward forward(Plan plan, Batch batch, Tensor input) {
+  public Forward forward(Plan plan, Batch batch, Dropout dropout, Tensor input) {
     int rows = batch.rows();
     LayerNorm.Result normed = norm.forward(plan, rows, input);
     Tensor hidden = expansion.forward(plan, rows, normed.output(), null);
@@ -26,9 +27,12 @@ record Mlp(String name, LayerNorm norm, Linear expansion, Linear projection) imp
         .launch(
             (kernels, lease) -> kernels.gelu(lease.memory(hidden), lease.memory(active), count));
     return new Forward(
-        projection.forward(plan, rows, active, input),
-        (gradient, optimizer) -> {
-          Tensor dHidden = projection.backward(plan, rows, active, gradient, optimizer);
+        dropout.project(plan, batch, projection, active, input),
+        List.of(normed.moments(), normed.output(), hidden, active),
+        (x, outputGradient, optimizer) -> {
+          Tensor gradient = outputGradient.get();
+          Tensor dProjected = dropout.backward(plan, batch, gradient);
+          Tensor dHidden = projection.backward(plan, rows, active, dProjected, optimizer);
           plan.task()
               .read(hidden)
               .update(dHidden)
@@ -36,7 +40,7 @@ record Mlp(String name, LayerNorm norm, Linear expansion, Linear projection) imp
                   (kernels, lease) ->
                       kernels.geluBackward(lease.memory(hidden), lease.memory(dHidden), count));
           Tensor dNormed = expansion.backward(plan, rows, normed.output(), dHidden, optimizer);
-          norm.backward(plan, normed, dNormed, gradient, optimizer);
+          norm.backward(plan, x, normed, dNormed, gradient, optimizer);
           return gradient;
         });
   }

@@ -167,8 +167,14 @@ public final class Model implements AutoCloseable {
    *     that is enough for every step
    */
   public Trainer trainer(int[] text, int batch, int context, double learningRate) {
+    return trainer(text, batch, context, learningRate, TrainingOptions.defaults());
+  }
+
+  /** Like {@link #trainer(int[], int, int, double)}, with further settings. */
+  public Trainer trainer(
+      int[] text, int batch, int context, double learningRate, TrainingOptions options) {
     requireInVocabulary(text);
-    return new Trainer(this, save, text, batch, context, learningRate);
+    return new Trainer(this, save, text, batch, context, learningRate, options);
   }
 
   /**

@@ -44,7 +44,7 @@ record Optimizer(Scope state, AdamW step) {
 
   void update(Plan plan, Tensor... parameters) {
     for (Tensor parameter : parameters) {
-      update(plan, parameter, plan.gradientOf(parameter), UnaryOperator.identity());
+      update(plan, parameter, plan.parameterGradient(parameter), UnaryOperator.identity());
     }
   }
 

@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 
 /**
  * One pass through the network, written down before it runs: a list of leases, each with the
@@ -27,14 +28,17 @@ import java.util.function.BiConsumer;
  *
  * <p>Tensors and lease requests take no memory until they are used, so writing a plan is cheap. The
  * list then tells what budget the pass needs, what to prefetch, and when each activation and
- * gradient can be closed.
+ * gradient can be closed. Under a checkpoint policy, it is written and run a stage at a time.
  */
 final class Plan implements AutoCloseable {
   private final Headroom headroom;
   private final Kernels kernels;
   private final Scope temporaries;
   private final List<Task> tasks = new ArrayList<>();
-  private String stageName = "";
+  private BiFunction<String, Shape, Tensor> activations;
+
+  /** The temporaries that it closes after their last use. */
+  private final Set<Tensor> owned = new HashSet<>();
 
   /** For each temporary, the last task that uses it. */
   private final Map<Tensor, Task> lastUses = new HashMap<>();
@@ -49,11 +53,17 @@ final class Plan implements AutoCloseable {
     this.headroom = headroom;
     this.kernels = kernels;
     temporaries = headroom.newScope("gpt2 pass");
+    activations = this::inOwnScope;
   }
 
   /** Says whose temporaries follow, which their names then show. */
   void beginStage(String name) {
-    stageName = name;
+    activations = (own, shape) -> inOwnScope(name + "/" + own, shape);
+  }
+
+  /** Has someone else create the activations that follow. */
+  void beginStage(BiFunction<String, Shape, Tensor> creator) {
+    activations = creator;
   }
 
   /**
@@ -61,28 +71,44 @@ final class Plan implements AutoCloseable {
    */
   Tensor temporary(String name, long... dimensions) {
     Shape shape = Config.requireIndexable("An activation", "use fewer tokens at once", dimensions);
-    return create(stageName + "/" + name, shape);
+    return adopt(activations.apply(name, shape));
   }
 
-  /** The temporary for another tensor's gradient, created when it is first asked for. */
-  Tensor gradientOf(Tensor tensor) {
-    return gradientOf(tensor.name(), tensor.shape());
+  /** Creates the temporary for an activation's gradient. */
+  Tensor gradientOf(Tensor activation) {
+    String name = activation.name().substring(activation.name().indexOf('/') + 1);
+    return temporary(name + ".gradient", activation.shape().toArray());
   }
 
-  Tensor gradientOf(String owner, Shape shape) {
+  /** The temporary for a parameter's gradient, created when it is first asked for. */
+  Tensor parameterGradient(Tensor parameter) {
+    return parameterGradient(parameter.name(), parameter.shape());
+  }
+
+  Tensor parameterGradient(String owner, Shape shape) {
     String name = owner + ".gradient";
-    return temporaries.find(name).orElseGet(() -> create(name, shape));
+    return temporaries.find(name).orElseGet(() -> adopt(inOwnScope(name, shape)));
   }
 
-  private Tensor create(String name, Shape shape) {
-    Tensor tensor = temporaries.tensor(name, ElementType.FLOAT32, shape);
+  private Tensor inOwnScope(String name, Shape shape) {
+    return temporaries.tensor(name, ElementType.FLOAT32, shape);
+  }
+
+  private Tensor adopt(Tensor tensor) {
+    owned.add(tensor);
     blank.add(tensor);
     return tensor;
   }
 
-  /** Leaves a temporary that no later task uses open until the plan closes, as a result. */
+  /** Leaves a temporary open after the tasks so far. A later task can still be its last. */
   void keep(Tensor temporary) {
     lastUses.remove(temporary);
+  }
+
+  /** Leaves closing a temporary to someone else. */
+  void handOver(Tensor temporary) {
+    keep(temporary);
+    owned.remove(temporary);
   }
 
   /** Starts describing the next lease. */
@@ -107,7 +133,10 @@ final class Plan implements AutoCloseable {
     }
   }
 
-  /** Enqueues the whole plan. It waits for the device only where the budget forces it to. */
+  /**
+   * Enqueues the tasks since the last call. It waits for the device only where the budget forces it
+   * to.
+   */
   void run() {
     for (int i = 0; i < tasks.size(); i++) {
       Task task = tasks.get(i);
@@ -124,6 +153,7 @@ final class Plan implements AutoCloseable {
         }
       }
     }
+    tasks.clear();
   }
 
   /**
@@ -168,7 +198,7 @@ final class Plan implements AutoCloseable {
     /** Completes the task, and adds it to the plan. */
     void launch(BiConsumer<Kernels, Lease> work) {
       this.work = work;
-      tensors.stream().filter(blank::contains).forEach(tensor -> lastUses.put(tensor, this));
+      tensors.stream().filter(owned::contains).forEach(tensor -> lastUses.put(tensor, this));
       tasks.add(this);
     }
 

@@ -46,6 +46,6 @@ record Tile(Tokens tokens, Tensor table) {
 
   /** A tensor of its own, so that it is freed as soon as this tile has been updated. */
   Tensor gradient(Plan plan) {
-    return plan.gradientOf(table.name() + "." + tokens.first(), weights().shape());
+    return plan.parameterGradient(table.name() + "." + tokens.first(), weights().shape());
   }
 }

@@ -33,20 +33,28 @@ public final class Trainer implements AutoCloseable {
    * @param stallSeconds the part of that in which the compute stream ran no kernel
    * @param bytesToDevice uploaded by the runtime during the step, the batch's tokens included
    * @param bytesFromDevice downloaded by the runtime during the step, the losses included
+   * @param recomputedStages how often a stage ran forward again
    */
   public record Step(
-      double loss, double seconds, double stallSeconds, long bytesToDevice, long bytesFromDevice) {}
+      double loss,
+      double seconds,
+      double stallSeconds,
+      long bytesToDevice,
+      long bytesFromDevice,
+      long recomputedStages) {}
 
   private final Model model;
   private final Store store;
   private final int[] text;
   private final Batch batch;
   private final double learningRate;
+  private final TrainingOptions options;
   private final Scope scope;
   private final Tensor inputs;
   private final Tensor targets;
   private final Tensor losses;
   private final List<Tensor> moments;
+  private final Passes passes;
   private final Map<Path, SaveFolder> reserved = new HashMap<>();
   private long stepsBegun;
   private long stepsDone;
@@ -57,12 +65,14 @@ public final class Trainer implements AutoCloseable {
       int[] text,
       int sequences,
       int context,
-      double learningRate) {
+      double learningRate,
+      TrainingOptions options) {
     check(model.config(), text.length, sequences, context, learningRate);
     Shape shape = Config.requireIndexable("A batch", "use a smaller one", sequences, context);
     this.model = model;
     this.text = text;
     this.learningRate = learningRate;
+    this.options = options;
     store = model.headroom().store();
     batch = new Batch(sequences, context, 0, List.of(), List.of());
     stepsDone = save == null ? 0 : save.step();
@@ -71,11 +81,14 @@ public final class Trainer implements AutoCloseable {
     inputs = scope.tensor("inputs", ElementType.INT32, shape);
     targets = scope.tensor("targets", ElementType.INT32, shape);
     losses = scope.tensor("losses", ElementType.FLOAT32, shape);
-    // Every step takes the same leases, so a plan that is never run tells what all of them need.
-    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+    try {
       moments = Optimizer.createState(scope, model.parameters(), save);
-      describeStep(plan);
-      Plan.requireBudget(model.headroom(), "this training run", plan.sufficientBudgetBytes());
+      List<Stage> stages = new ArrayList<>(model.stages());
+      stages.add(model.head().against(targets, losses));
+      passes = new Passes(model, stages, batch, inputs, options);
+      scope.attach(passes);
+      Plan.requireBudget(
+          model.headroom(), "this training run", passes.sufficientBudgetBytes(optimizer()));
     } catch (RuntimeException | Error e) {
       scope.close();
       throw e;
@@ -96,10 +109,7 @@ public final class Trainer implements AutoCloseable {
 
     Copies.await(store.copyIn(Source.of(tokens(0)), inputs));
     Copies.await(store.copyIn(Source.of(tokens(1)), targets));
-    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
-      describeStep(plan);
-      plan.run();
-    }
+    long recomputed = passes.run(stepsDone, optimizer());
     float[] rowLosses = new float[batch.rows()];
     Copies.await(store.copyOut(losses, Sink.of(rowLosses)));
     Duration busy = model.kernels().busyTime().minus(busyBefore);
@@ -112,7 +122,8 @@ public final class Trainer implements AutoCloseable {
         nanos / 1e9,
         Math.max(0, nanos - busy.toNanos()) / 1e9,
         after.bytesToDevice() - before.bytesToDevice(),
-        after.bytesFromDevice() - before.bytesFromDevice());
+        after.bytesFromDevice() - before.bytesFromDevice(),
+        recomputed);
   }
 
   /** How many steps have been done, counting those before a resume. */
@@ -161,7 +172,14 @@ public final class Trainer implements AutoCloseable {
   }
 
   private void save(SaveFolder target) {
-    Progress progress = new Progress(stepsDone, batch.sequences(), batch.length(), learningRate);
+    Progress progress =
+        new Progress(
+            stepsDone,
+            batch.sequences(),
+            batch.length(),
+            learningRate,
+            options.dropout(),
+            options.seed());
     target.save(
         store, stepsDone, bySavedName(model.parameters()), bySavedName(moments), progress.notes());
   }
@@ -182,23 +200,8 @@ public final class Trainer implements AutoCloseable {
     }
   }
 
-  private void describeStep(Plan plan) {
-    List<Stage> stages = model.stages();
-    List<Stage.Backward> backwards = new ArrayList<>();
-    Tensor activation = inputs;
-    for (Stage stage : stages) {
-      plan.beginStage(stage.name());
-      Stage.Forward forward = stage.forward(plan, batch, activation);
-      activation = forward.output();
-      backwards.add(forward.backward());
-    }
-    Optimizer optimizer = new Optimizer(scope, AdamW.at(stepsDone + 1, learningRate));
-    Tensor gradient =
-        model.head().train(plan, batch.rows(), activation, targets, losses, optimizer);
-    for (int i = stages.size() - 1; i >= 0; i--) {
-      plan.beginStage(stages.get(i).name());
-      gradient = backwards.get(i).plan(gradient, optimizer);
-    }
+  private Optimizer optimizer() {
+    return new Optimizer(scope, AdamW.at(stepsDone + 1, learningRate));
   }
 
   /** This step's sequences, each moved so many tokens on. */

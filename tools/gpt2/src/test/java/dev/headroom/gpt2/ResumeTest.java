@@ -42,7 +42,7 @@ class ResumeTest {
     try (Headroom headroom = Fixtures.runtime(TIGHT);
         Model model = Model.resume(headroom, parts, 1)) {
       assertThat(model.config()).isEqualTo(config);
-      assertThat(model.savedProgress()).contains(new Progress(10, 2, 12, 3e-3));
+      assertThat(model.savedProgress()).contains(new Progress(10, 2, 12, 3e-3, 0, 0));
     }
   }
 
@@ -93,7 +93,7 @@ class ResumeTest {
     try (Headroom headroom = Fixtures.runtime(TIGHT);
         Model resumed = Model.resume(headroom, Path.of("src/test/resources/save-version-1"), 1);
         Model fresh = Model.fresh(headroom, Config.ofBytes(8, 1, 4, 1), 0, 1)) {
-      assertThat(resumed.savedProgress()).contains(new Progress(2, 2, 8, 0.05));
+      assertThat(resumed.savedProgress()).contains(new Progress(2, 2, 8, 0.05, 0, 0));
       double[] all = Fixtures.losses(fresh, Fixtures.TEXT, 2, 8, 0.05, 5);
       assertThat(Fixtures.losses(resumed, Fixtures.TEXT, 2, 8, 0.05, 3))
           .containsExactly(Arrays.copyOfRange(all, 2, 5), within(1e-4));

@@ -175,6 +175,15 @@ public interface Kernels extends AutoCloseable {
   void geluBackward(DeviceMemory x, DeviceMemory gradient, int count);
 
   /**
+   * Sets {@code out = (mask.keeps(i) ? x * mask.scale : 0) + addend}. It is its own backward pass.
+   *
+   * @param addend null for none
+   * @param out may be {@code x}
+   */
+  void dropout(
+      DeviceMemory x, @Nullable DeviceMemory addend, DeviceMemory out, int count, Mask mask);
+
+  /**
    * For each row of {@code logits[rows][vocabulary]}, with {@code p} its softmax, sets {@code
    * losses[r] = log(Σ exp(logit - max)) + max - logits[r][targets[r]]}. Then replaces each logit by
    * its gradient, {@code scale * (p[c] - (c == targets[r] ? 1 : 0))}.

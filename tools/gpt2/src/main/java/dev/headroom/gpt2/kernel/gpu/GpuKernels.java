@@ -5,6 +5,7 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.gpt2.kernel.Mask;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
 import dev.headroom.gpt2.kernel.Tokens;
@@ -284,6 +285,23 @@ public final class GpuKernels implements Kernels {
   public void geluBackward(DeviceMemory x, DeviceMemory gradient, int count) {
     launcher.launch(
         Kernel.GELU_BACKWARD, groupsFor(count), holding(x, count), holding(gradient, count), count);
+  }
+
+  @Override
+  public void dropout(
+      DeviceMemory x, @Nullable DeviceMemory addend, DeviceMemory out, int count, Mask mask) {
+    launcher.launch(
+        Kernel.DROPOUT,
+        groupsFor(count),
+        holding(x, count),
+        addend == null ? null : holding(addend, count),
+        holding(out, count),
+        count,
+        mask.firstIndex(),
+        (int) mask.key(),
+        (int) (mask.key() >>> 32),
+        mask.threshold(),
+        mask.scale());
   }
 
   @Override

@@ -25,6 +25,7 @@ enum Kernel {
   EMBED_BACKWARD,
   GELU,
   GELU_BACKWARD,
+  DROPOUT,
   ADAM_W;
 
   String symbol() {

@@ -10,6 +10,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.backend.host.Host;
 import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.gpt2.kernel.Mask;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
 import dev.headroom.gpt2.kernel.Tokens;
@@ -224,6 +225,15 @@ public final class HostKernels implements Kernels {
     MemorySegment in = Host.segment(x);
     MemorySegment g = Host.segment(gradient);
     eachRun(count, (math, first, length) -> math.geluBackward(in, g, first, length));
+  }
+
+  @Override
+  public void dropout(
+      DeviceMemory x, @Nullable DeviceMemory addend, DeviceMemory out, int count, Mask mask) {
+    MemorySegment in = Host.segment(x);
+    MemorySegment added = addend == null ? null : Host.segment(addend);
+    MemorySegment result = Host.segment(out);
+    eachRun(count, (math, first, length) -> math.dropout(in, added, result, first, length, mask));
   }
 
   @Override

@@ -3,9 +3,11 @@ package dev.headroom.gpt2.kernel.host;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.headroom.gpt2.kernel.AdamW;
+import dev.headroom.gpt2.kernel.Mask;
 import dev.headroom.gpt2.kernel.Tokens;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One thread's means of running the kernels other than products. Each method works on one row, one
@@ -192,6 +194,24 @@ final class Rows {
   void gelu(MemorySegment input, MemorySegment out, int first, int count) {
     float[] x = load(0, input, first, count);
     multiplyBy(x, gate(x, count), count);
+    Floats.store(x, 0, out, first, count);
+  }
+
+  void dropout(
+      MemorySegment input,
+      @Nullable MemorySegment addend,
+      MemorySegment out,
+      int first,
+      int count,
+      Mask mask) {
+    float[] x = load(0, input, first, count);
+    float scale = mask.scale();
+    for (int i = 0; i < count; i++) {
+      x[i] = mask.keeps(first + i) ? x[i] * scale : 0;
+    }
+    if (addend != null) {
+      addTo(x, load(1, addend, first, count), count);
+    }
     Floats.store(x, 0, out, first, count);
   }
 

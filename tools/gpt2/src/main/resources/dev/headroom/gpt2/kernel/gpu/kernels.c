@@ -483,6 +483,21 @@ KERNEL gelu_backward(Input input, Output gradient, unsigned count) {
   gradient[ELEMENT] *= gate + gate * (1 - gate) * x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
 }
 
+// Mask.java has the same arithmetic.
+INLINE unsigned mix_bits(unsigned bits) {
+  bits = (bits ^ bits >> 16) * 0x85ebca6bu;
+  bits = (bits ^ bits >> 13) * 0xc2b2ae35u;
+  return bits ^ bits >> 16;
+}
+
+KERNEL dropout(Input x, Input addend, Output out, unsigned count, unsigned first_index,
+               unsigned key_low, unsigned key_high, unsigned threshold, float scale) {
+  if (ELEMENT >= count) return;
+  unsigned hash = mix_bits(mix_bits((first_index + (unsigned)ELEMENT) ^ key_low) + key_high);
+  float kept = hash >> 8 >= threshold ? x[ELEMENT] * scale : 0;
+  out[ELEMENT] = addend ? kept + addend[ELEMENT] : kept;
+}
+
 KERNEL adam_w(Output parameter, Input gradient, Output mean, Output variance, unsigned count,
               float mean_rate, float variance_rate, float epsilon, float decay, float step_size,
               float root_correction) {

@@ -10,6 +10,7 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.backend.host.Host;
 import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.gpt2.kernel.Mask;
 import dev.headroom.gpt2.kernel.Matrix;
 import dev.headroom.gpt2.kernel.Product;
 import dev.headroom.gpt2.kernel.Tokens;
@@ -230,6 +231,18 @@ abstract class KernelComparison {
               make.uniform(count, 0, 0.01f),
               count,
               AdamW.at(3, 0.5));
+        });
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 1031})
+  void dropoutDrawsTheSameMask(int count) {
+    Mask mask = new Mask(0x8765_4321_fedc_ba98L, Integer.MAX_VALUE - 5, 0.3f);
+    agree(
+        (kernels, make) -> {
+          kernels.dropout(make.any(count), make.any(count), make.unset(count), count, mask);
+          DeviceMemory x = make.any(count);
+          kernels.dropout(x, null, x, count, mask);
         });
   }
 
