@@ -14,11 +14,12 @@ jars_of() {
   printf '%s\n' "${root:?}/$1/target/launcher/lib"
 }
 
-# A folder counts too, since its time shows that a file was removed.
+# A folder counts too, since its time shows that a file was removed. The stamp holds the
+# TornadoVM SDK that the build had.
 is_current() {
   local stamp
   stamp=$(jars_of "$1").stamp
-  [[ -e $stamp && -z $(cd "$root" && find pom.xml api backend-* strategies extensions tools \
+  [[ -e $stamp && $(<"$stamp") == "$(find_tornado_sdk)" && -z $(cd "$root" && find pom.xml api backend-* strategies extensions tools \
     \( -name target -o -path '*/src/test' \) -prune -o \
     \( -path '*/src/main/*' -o -name pom.xml -o -name bnd.bnd \) -newer "$stamp" -print) ]]
 }
@@ -46,8 +47,10 @@ build() (
 
   printf 'Building Headroom...\n' >&2
   rm -rf "$jars" "$jars.stamp"
-  touch "$jars.started"
+  find_tornado_sdk >"$jars.started"
   cd "$root" || exit
+  TORNADOVM_HOME=$(<"$jars.started")
+  export TORNADOVM_HOME
   if ! JAVA_HOME=$jdk MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" \
     mvn -B -Dlauncher -pl "$module" -am package >"$log" 2>&1 </dev/null; then
     grep -m 5 '^\[ERROR\] .' "$log" >&2 || true

@@ -24,3 +24,10 @@ find_java_home() {
   fail "No JDK 25 was found. Install one, such as Temurin from https://adoptium.net or your system's
 openjdk-25-jdk package; if it is in an unusual place, set JAVA_HOME."
 }
+
+# Prints the absolute path of TORNADOVM_HOME if that is the SDK that backend-tornado needs.
+find_tornado_sdk() {
+  if [[ -n ${TORNADOVM_HOME:-} && -f $TORNADOVM_HOME/share/java/tornado/tornado-api-5.2.0-jdk25.jar ]]; then
+    readlink -f "$TORNADOVM_HOME"
+  fi
+}

@@ -33,6 +33,21 @@ plugin_path() {
   printf '%s\n' "${path#:}"
 }
 
+# tornado_options SDK: prints the SDK's JVM flags, a word a line. It reads their template, since the
+# argfile beside that may hold the paths of the machine that built it, and breaks on spaces.
+tornado_options() {
+  local flag value word
+  while read -r flag value; do
+    case $flag in
+    '' | '#'* | -XX:+Use*GC | --module-path) continue ;; # The last two are the launcher's.
+    esac
+    for word in "$flag" ${value:+"$value"}; do
+      printf '%s\n' "${word//\$\{TORNADOVM_HOME\}/"$1"}"
+    done
+  done <"$1/tornado-argfile.template"
+  printf '%s\n' -Dtornado.recover.bailout=false
+}
+
 # launch JAVA HOME LIB BENCHMARK_LIB ARGUMENT...
 launch() {
   local java=$1 home=$2 lib=$3 benchmark_lib=$4
@@ -70,8 +85,18 @@ launch() {
       options+=(--class-path "$plugins" --add-modules ALL-DEFAULT -Dheadroom.plugins=true)
       native+=,ALL-UNNAMED
     fi
+    local modules=$lib backend=("$lib"/headroom-backend-tornado-*.jar) sdk word
+    sdk=$(find_tornado_sdk)
+    if [[ -n $sdk && -f ${backend[0]} ]]; then
+      [[ -f $sdk/tornado-argfile.template ]] || fail "$sdk lacks tornado-argfile.template; install the SDK again, or unset TORNADOVM_HOME." 2
+      while IFS= read -r word; do
+        options+=("$word")
+      done < <(tornado_options "$sdk")
+      modules+=:$sdk/share/java/tornado
+      native+=,dev.headroom.backend.tornado
+    fi
     options+=("--enable-native-access=$native"
-      --module-path "$lib" --module dev.headroom.cli/dev.headroom.cli.Main)
+      --module-path "$modules" --module dev.headroom.cli/dev.headroom.cli.Main)
   fi
 
   # The program takes that descriptor back as its standard error once the JVM has started.
