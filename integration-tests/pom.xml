@@ -15,6 +15,8 @@
 
   <properties>
     <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
+    <!-- It compiles only with TornadoVM's SDK. -->
+    <examples.unlinted>tornado/**</examples.unlinted>
   </properties>
 
   <dependencies>
@@ -50,6 +52,10 @@
             <id>default-test</id>
             <configuration>
               <excludedGroups>stand-in</excludedGroups>
+              <systemPropertyVariables>
+                <!-- For the tests that build the examples. -->
+                <maven.home>${maven.home}</maven.home>
+              </systemPropertyVariables>
             </configuration>
           </execution>
           <execution>
@@ -65,4 +71,42 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <!-- The examples' own poms stay plain, so their sources meet the linters here. -->
+      <id>lint-examples</id>
+      <activation>
+        <property>
+          <name>!launcher</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>examples</id>
+                <goals>
+                  <goal>testCompile</goal>
+                </goals>
+                <configuration>
+                  <compileSourceRoots>${project.basedir}/../examples</compileSourceRoots>
+                  <testIncludes>*/src/**/*.java</testIncludes>
+                  <testExcludes>**/module-info.java,${examples.unlinted}</testExcludes>
+                  <outputDirectory>${project.build.directory}/example-classes</outputDirectory>
+                  <useModulePath>false</useModulePath>
+                  <compilerArgs combine.children="append">
+                    <!-- The first program is a compact source file, which has no package. -->
+                    <arg>${errorprone} -Xep:DefaultPackage:OFF -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=com.example -XepOpt:NullAway:JSpecifyMode=true</arg>
+                  </compilerArgs>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -1,0 +1,4 @@
+module com.example.jcuda {
+  requires dev.headroom;
+  requires dev.headroom.backend.cuda;
+}

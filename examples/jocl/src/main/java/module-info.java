@@ -1,0 +1,4 @@
+module com.example.jocl {
+  requires dev.headroom;
+  requires dev.headroom.backend.opencl;
+}
