@@ -5,12 +5,14 @@ import java.util.OptionalInt;
 /** The fixed traits of an {@link Allocator}. The defaults promise nothing. Immutable. */
 public final class Capabilities {
   private final boolean subAllocation;
+  private final boolean hostAddressable;
   private final long alignment;
   private final long largestBufferBytes;
   private final OptionalInt numaNode;
 
   private Capabilities(Builder builder) {
     subAllocation = builder.subAllocation;
+    hostAddressable = builder.hostAddressable;
     alignment = builder.alignment;
     largestBufferBytes = builder.largestBufferBytes;
     numaNode = builder.numaNode;
@@ -24,6 +26,11 @@ public final class Capabilities {
   /** Whether {@link DeviceMemory#slice} works. */
   public boolean subAllocation() {
     return subAllocation;
+  }
+
+  /** Whether device memory is the host's own, so that {@link DeviceMemory#hostSegment} works. */
+  public boolean hostAddressable() {
+    return hostAddressable;
   }
 
   /** The power of two to which allocations are aligned, and slices must be. */
@@ -43,13 +50,14 @@ public final class Capabilities {
 
   @Override
   public String toString() {
-    return "Capabilities[subAllocation=%b, alignment=%d, largestBufferBytes=%d, numaNode=%s]"
-        .formatted(subAllocation, alignment, largestBufferBytes, numaNode);
+    return "Capabilities[subAllocation=%b, hostAddressable=%b, alignment=%d, largestBufferBytes=%d, numaNode=%s]"
+        .formatted(subAllocation, hostAddressable, alignment, largestBufferBytes, numaNode);
   }
 
   /** Collects capabilities, on one thread. */
   public static final class Builder {
     private boolean subAllocation;
+    private boolean hostAddressable;
     private long alignment = 1;
     private long largestBufferBytes = Long.MAX_VALUE;
     private OptionalInt numaNode = OptionalInt.empty();
@@ -59,6 +67,12 @@ public final class Capabilities {
     /** Sets {@link Capabilities#subAllocation()}. */
     public Builder subAllocation(boolean supported) {
       subAllocation = supported;
+      return this;
+    }
+
+    /** Sets {@link Capabilities#hostAddressable()}. */
+    public Builder hostAddressable(boolean supported) {
+      hostAddressable = supported;
       return this;
     }
 

@@ -1,5 +1,6 @@
 package dev.headroom.api;
 
+import java.lang.foreign.MemorySegment;
 import java.util.OptionalLong;
 
 /**
@@ -16,6 +17,15 @@ public interface DeviceMemory extends AutoCloseable {
   /** The address of its first byte as kernels see it, where the backend shows addresses. */
   default OptionalLong deviceAddress() {
     return OptionalLong.empty();
+  }
+
+  /**
+   * Its bytes, for any thread to use while no enqueued work does.
+   *
+   * @throws UnsupportedOperationException without {@link Capabilities#hostAddressable()}
+   */
+  default MemorySegment hostSegment() {
+    throw new UnsupportedOperationException("The host cannot address " + device().info().name());
   }
 
   /**

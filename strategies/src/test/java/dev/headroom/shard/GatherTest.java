@@ -19,7 +19,9 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -40,6 +42,31 @@ class GatherTest {
             assertThat(on.seen(tensor)).isEqualTo(values);
             assertThat(on.contents(tensor.shard())).isEqualTo(OnRank.owned(tensor, values));
           }
+        });
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aGatherWaitsForTheKernelThatUpdatesAShard(boolean hasLink) {
+    OnRank.run(
+        2,
+        runtime -> hasLink ? OnRank.behindALink(runtime) : runtime,
+        store -> store,
+        on -> {
+          ShardedTensor weight = on.parameter("w", new float[1000]);
+          float[] values = floats(1000, i -> i);
+          CountDownLatch gate = new CountDownLatch(1);
+          try (Lease lease = on.sharded().lease(on.stream()).write(weight.shard()).acquire()) {
+            MemorySegment shard = Host.segment(lease, weight.shard());
+            Host.launch(on.stream(), () -> await(gate));
+            Host.launch(
+                on.stream(),
+                () -> shard.copyFrom(MemorySegment.ofArray(OnRank.owned(weight, values))));
+          }
+          CompletableFuture.delayedExecutor(50, TimeUnit.MILLISECONDS).execute(gate::countDown);
+          assertThat(on.seen(weight)).isEqualTo(values);
+          assertThat(on.headroom().store().statistics().bytesToDevice())
+              .isEqualTo(hasLink ? 4000 : 0);
         });
   }
 

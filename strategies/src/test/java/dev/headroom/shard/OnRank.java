@@ -16,6 +16,7 @@ import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.IntToDoubleFunction;
@@ -52,6 +53,10 @@ record OnRank(int rank, Headroom headroom, ShardedStore sharded, Scope scope, De
             return true;
           });
     }
+  }
+
+  static Headroom.Builder behindALink(Headroom.Builder runtime) {
+    return runtime.backend(Host.backend().withOptions(Map.of("link-rate", "100GB")));
   }
 
   static float[] floats(int count, IntToDoubleFunction element) {

@@ -51,6 +51,23 @@ class ReduceTest {
         });
   }
 
+  @ParameterizedTest
+  @CsvSource({"false,0,0", "true,0,4000", "true,16384,4000"})
+  void onlyADeviceBehindALinkHasItsGradientsDownloaded(
+      boolean hasLink, int bucketBytes, int downloaded) {
+    OnRank.run(
+        2,
+        runtime -> hasLink ? OnRank.behindALink(runtime) : runtime,
+        store -> store.bucket(new ByteSize(bucketBytes)),
+        on -> {
+          ShardedTensor weight = on.parameter("w", new float[1000]);
+          Reduction reduction = on.sharded().reduce(weight, on.computed("g", floats(1000, i -> i)));
+          reduction.await();
+          assertThat(on.headroom().store().statistics().bytesFromDevice()).isEqualTo(downloaded);
+          assertThat(on.sum(reduction)).isEqualTo(owned(weight, floats(1000, i -> 2 * i)));
+        });
+  }
+
   @Test
   void smallGradientsShareAMessage() {
     OnRank.run(

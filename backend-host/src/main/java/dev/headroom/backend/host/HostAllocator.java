@@ -17,8 +17,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Device memory and pinned memory, which differ only in that the first counts against the card. */
 final class HostAllocator implements Allocator {
-  private static final Capabilities CAPABILITIES =
-      Capabilities.builder().subAllocation(true).alignment(HostMemory.ALIGNMENT).build();
 
   /** More than any processor addresses, and far enough from overflow to add alignment to. */
   static final long MOST_BYTES = 1L << 60;
@@ -27,6 +25,7 @@ final class HostAllocator implements Allocator {
   private final Card card;
   private final Pages pages;
   private final long pageBytes;
+  private final Capabilities capabilities;
   private final @Nullable GranuleFile granules;
 
   HostAllocator(HostDevice device) {
@@ -39,6 +38,13 @@ final class HostAllocator implements Allocator {
     this.granules = granules;
     card = device.card();
     pageBytes = pages.pageBytes();
+    // Direct access would get round a simulated link.
+    capabilities =
+        Capabilities.builder()
+            .subAllocation(true)
+            .alignment(HostMemory.ALIGNMENT)
+            .hostAddressable(!card.inbound().isPaced())
+            .build();
   }
 
   static void checkSize(long byteSize) {
@@ -72,7 +78,7 @@ final class HostAllocator implements Allocator {
 
   @Override
   public Capabilities capabilities() {
-    return CAPABILITIES;
+    return capabilities;
   }
 
   @Override

@@ -48,6 +48,13 @@ class HostMemory implements DeviceMemory {
     return OptionalLong.of(segment().address());
   }
 
+  @Override
+  public final MemorySegment hostSegment() {
+    return device().allocator().capabilities().hostAddressable()
+        ? segment()
+        : DeviceMemory.super.hostSegment();
+  }
+
   final Allocation allocation() {
     return allocation;
   }

@@ -1,10 +1,6 @@
 package dev.headroom.shard.internal;
 
 import dev.headroom.shard.Communicator;
-import dev.headroom.store.HostLease;
-import dev.headroom.store.LeaseRequest;
-import java.time.Duration;
-import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -22,10 +18,6 @@ import org.jspecify.annotations.Nullable;
  * name the tensors.
  */
 final class Courier implements AutoCloseable {
-  /**
-   * How long a lease may block an errand that the user's thread waits for. It is likely its own.
-   */
-  private static final Duration PATIENCE = Duration.ofSeconds(3);
 
   private final ExecutorService thread;
   private final Communicator ranks;
@@ -105,20 +97,9 @@ final class Courier implements AutoCloseable {
     }
   }
 
-  /** Acquires a lease for an errand. The local store cannot see who waits for this thread. */
-  HostLease acquire(LeaseRequest<HostLease> request, String purpose) {
-    while (true) {
-      boolean wasAwaited = awaited;
-      Optional<HostLease> lease = request.tryAcquire(PATIENCE);
-      if (lease.isPresent()) {
-        return lease.get();
-      }
-      if (wasAwaited && awaited) {
-        throw new IllegalStateException(
-            "An open lease has held up rank %d for %d s while it %s; close the lease first"
-                .formatted(ranks.rank(), PATIENCE.toSeconds(), purpose));
-      }
-    }
+  /** Whether the user's thread is waiting for this one. */
+  boolean isAwaited() {
+    return awaited;
   }
 
   /** Finishes the queue, and throws a failure that has not been thrown yet. */

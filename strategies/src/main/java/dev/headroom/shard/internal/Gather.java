@@ -3,13 +3,18 @@ package dev.headroom.shard.internal;
 import dev.headroom.api.Tensor;
 import dev.headroom.shard.Communicator;
 import dev.headroom.store.HostLease;
-import dev.headroom.store.LeaseRequest;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 
-/** Fills copies from all ranks' shards, straight into the host tier. On the courier's thread. */
+/** Fills copies from all ranks' shards. On the courier's thread. */
 record Gather(
-    Workspace workspace, Courier courier, Communicator ranks, Counters counters, Limits limits) {
+    Workspace workspace,
+    Courier courier,
+    Reach reach,
+    Communicator ranks,
+    Counters counters,
+    Limits limits) {
   void fill(Copy copy) {
     copy.charge(counters);
     Part all = copy.part;
@@ -24,8 +29,8 @@ record Gather(
     long[] pieceBytes = new long[ranks.size()];
     Arrays.setAll(pieceBytes, rank -> part.bytesOf(part.ownedBy(rank).count()));
     long offset = part.bytesOf(part.owned().first() - part.range().first());
-    LeaseRequest<HostLease> request = workspace.store().leaseOnHost().read(own).write(target);
-    try (HostLease lease = courier.acquire(request, "gathers " + part)) {
+    Reach.Uses uses = new Reach.Uses(List.of(own), List.of(), List.of(target));
+    try (HostLease lease = reach.acquire(uses, "the gather of " + part)) {
       MemorySegment.copy(lease.segment(own), 0, lease.segment(target), offset, own.byteSize());
       ranks.allGather(part.toString(), lease.segment(target), pieceBytes);
     }

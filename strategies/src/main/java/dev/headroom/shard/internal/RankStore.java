@@ -43,6 +43,7 @@ final class RankStore implements ShardedStore {
   private final Headroom headroom;
   private final Communicator ranks;
   private final Counters counters = new Counters();
+  private final Reach reach;
   private final Reductions reductions;
   private final Set<Part.Whole> tensors = ConcurrentHashMap.newKeySet();
 
@@ -59,8 +60,9 @@ final class RankStore implements ShardedStore {
         Limits.leastOf(Messages.exchange(ranks, "a sharded store's settings", wanted.toBytes()));
     workspace = new Workspace(headroom);
     courier = new Courier(ranks, counters);
-    copies = new Copies(new Gather(workspace, courier, ranks, counters, limits));
-    reductions = new Reductions(new Scatter(workspace, courier, ranks, counters, limits));
+    reach = new Reach(headroom, courier);
+    copies = new Copies(new Gather(workspace, courier, reach, ranks, counters, limits));
+    reductions = new Reductions(new Scatter(workspace, courier, reach, ranks, counters, limits));
   }
 
   @Override
@@ -224,7 +226,8 @@ final class RankStore implements ShardedStore {
           "Cannot close the sharded store: a lease on its tensors is open; close that first");
     }
     closed = true;
-    try (workspace) {
+    try (workspace;
+        reach) {
       unfinished.forEach(GatheringRequest::abandon);
       copies.endPass();
       courier.close();

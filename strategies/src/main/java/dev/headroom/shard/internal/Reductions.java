@@ -46,7 +46,7 @@ final class Reductions {
             : workspace.tensor(part.label() + ".sum", ElementType.FLOAT32, part.owned().count());
     Contribution contribution = new Contribution(part, gradient, sum, total != null);
     Pending pending = new Pending(contribution);
-    workspace.store().writeBack(List.of(gradient));
+    scatter.reach().prepare(gradient);
     long capacity = scatter.limits().bucketBytes();
     if (contribution.floatBytes() >= capacity / FEWEST_IN_A_BUCKET) {
       pending.sent = courier.send(() -> scatter.sendAlone(contribution));

@@ -8,8 +8,8 @@ import dev.headroom.api.Tensor;
 import dev.headroom.shard.Communicator;
 import dev.headroom.shard.Range;
 import dev.headroom.store.HostLease;
-import dev.headroom.store.LeaseRequest;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -17,7 +17,12 @@ import java.util.stream.IntStream;
 
 /** Sums gradients over the ranks, each element at its owner. On the courier's thread. */
 record Scatter(
-    Workspace workspace, Courier courier, Communicator ranks, Counters counters, Limits limits) {
+    Workspace workspace,
+    Courier courier,
+    Reach reach,
+    Communicator ranks,
+    Counters counters,
+    Limits limits) {
   /** Sends one gradient, in as many messages as it takes. */
   void sendAlone(Contribution whole) {
     for (Part piece : whole.part().cut(limits.messageBytes() / Float.BYTES)) {
@@ -38,9 +43,8 @@ record Scatter(
 
   private void sendInPlace(Contribution only) {
     String label = label(List.of(only));
-    LeaseRequest<HostLease> request =
-        workspace.store().leaseOnHost().read(only.gradient()).write(only.sum());
-    try (HostLease lease = courier.acquire(request, "reduces " + label)) {
+    Reach.Uses uses = new Reach.Uses(List.of(only.gradient()), List.of(), List.of(only.sum()));
+    try (HostLease lease = reach.acquire(uses, "the reduction of " + label)) {
       send(label, lease.segment(only.gradient()), lease.segment(only.sum()), counts(List.of(only)));
     }
   }
@@ -51,12 +55,14 @@ record Scatter(
     try (Tensor sent =
             workspace.tensor("bucket", ElementType.FLOAT32, Arrays.stream(counts).sum());
         Tensor sums = workspace.tensor("bucket.sums", ElementType.FLOAT32, counts[ranks.rank()])) {
-      LeaseRequest<HostLease> request = workspace.store().leaseOnHost().write(sent, sums);
+      Reach.Uses uses =
+          new Reach.Uses(
+              new ArrayList<>(), new ArrayList<>(), new ArrayList<>(List.of(sent, sums)));
       for (Contribution each : all) {
-        request.read(each.gradient());
-        var _ = each.adds() ? request.update(each.sum()) : request.write(each.sum());
+        uses.read().add(each.gradient());
+        (each.adds() ? uses.updated() : uses.written()).add(each.sum());
       }
-      try (HostLease lease = courier.acquire(request, "reduces " + label)) {
+      try (HostLease lease = reach.acquire(uses, "the reduction of " + label)) {
         pack(all, lease, lease.segment(sent));
         send(label, lease.segment(sent), lease.segment(sums), counts);
         unpack(lease.segment(sums), all, lease);
