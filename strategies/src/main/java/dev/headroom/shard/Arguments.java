@@ -8,7 +8,7 @@ import java.util.List;
 /** Checks the arguments of one rank's call, before native code can see them. */
 record Arguments(String label, int rank, int size) {
   static boolean areEqual(long[] pieceBytes) {
-    return Arrays.stream(pieceBytes).allMatch(bytes -> bytes == pieceBytes[0]);
+    return Arrays.equals(pieceBytes, 1, pieceBytes.length, pieceBytes, 0, pieceBytes.length - 1);
   }
 
   /** For {@link Call#detail}. */
@@ -28,9 +28,13 @@ record Arguments(String label, int rank, int size) {
 
   void requireSplit(MemorySegment all, long[] pieceBytes) {
     requireUsable(all);
-    if (pieceBytes.length != size
-        || Arrays.stream(pieceBytes).anyMatch(bytes -> bytes < 0 || bytes > all.byteSize())
-        || Arrays.stream(pieceBytes).sum() != all.byteSize()) {
+    boolean fits = pieceBytes.length == size;
+    long left = all.byteSize();
+    for (long bytes : pieceBytes) {
+      fits &= bytes >= 0 && bytes <= left;
+      left -= bytes;
+    }
+    if (!fits || left != 0) {
       throw refusal(
           "%d bytes on %d ranks do not make pieces of %s"
               .formatted(all.byteSize(), size, Arrays.toString(pieceBytes)));

@@ -2,6 +2,7 @@ package dev.headroom.shard;
 
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -38,8 +39,10 @@ public interface Transport extends AutoCloseable {
    */
   default void allGather(MemorySegment piece, MemorySegment all) {
     long bytes = piece.byteSize();
-    List<MemorySegment> parts =
-        IntStream.range(0, size()).mapToObj(rank -> all.asSlice(rank * bytes, bytes)).toList();
+    List<MemorySegment> parts = new ArrayList<>(size());
+    for (int rank = 0; rank < size(); rank++) {
+      parts.add(all.asSlice(rank * bytes, bytes));
+    }
     if (piece.address() != parts.get(rank()).address()) {
       parts.get(rank()).copyFrom(piece);
     }

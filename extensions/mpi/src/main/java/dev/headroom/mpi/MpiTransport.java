@@ -11,6 +11,12 @@ final class MpiTransport implements Transport {
   /** With the seconds that a launcher takes to end the others, this stays well within 30. */
   private static final Duration GRACE = Duration.ofSeconds(5);
 
+  /**
+   * Up to here, ranks send straight to each other. That is one round, where the library's gather
+   * has several, in each of which a sleeping rank may have to wake and pass data on.
+   */
+  private static final int MOST_RANKS_DIRECT = 8;
+
   private final World world;
   private final Channel channel;
 
@@ -44,7 +50,7 @@ final class MpiTransport implements Transport {
 
   @Override
   public void allGather(MemorySegment piece, MemorySegment all) {
-    if (all.byteSize() > Channel.LARGEST_MESSAGE_BYTES) {
+    if (size() <= MOST_RANKS_DIRECT || all.byteSize() > Channel.LARGEST_MESSAGE_BYTES) {
       Transport.super.allGather(piece, all);
       return;
     }

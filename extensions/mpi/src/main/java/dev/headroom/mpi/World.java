@@ -12,6 +12,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 
@@ -27,6 +29,11 @@ final class World {
 
   /** MPI_MAX_PROCESSOR_NAME is 128 in MPICH, and 256 in Open MPI. */
   private static final int NAME_BYTES = 256;
+
+  private static final String START_PROPERTY = "headroom.mpi.startSeconds";
+
+  /** Long enough for another machine to build the checkout first. */
+  private static final long START_SECONDS = 300;
 
   private static final byte JOINING = 1;
   private static final byte EXITING = 2;
@@ -70,15 +77,25 @@ final class World {
     return world;
   }
 
+  /**
+   * MPICH's launcher overlooks a process that exits before this, and the rest would wait for ever.
+   */
   private static int initialise(Library mpi) {
+    long seconds = Long.getLong(START_PROPERTY, START_SECONDS);
     try {
       return CompletableFuture.supplyAsync(
               () ->
                   Signals.keptDuring(
                       () -> mpi.query(Routine.MPI_Init_thread, 0, 0, THREAD_SERIALIZED)),
               MAIN_THREAD)
+          .orTimeout(seconds, TimeUnit.SECONDS)
           .join();
     } catch (CompletionException e) {
+      if (e.getCause() instanceof TimeoutException) {
+        throw new CollectiveException(
+            "Not every rank started MPI within %d s. See whether one has exited; to wait longer, set -D%s"
+                .formatted(seconds, START_PROPERTY));
+      }
       throw e.getCause() instanceof CollectiveException known ? known : e;
     }
   }
@@ -118,7 +135,7 @@ final class World {
     }
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment intents = arena.allocate(control.size);
-      control.allGather(arena.allocateFrom(JAVA_BYTE, intent), intents);
+      control.allGather(intents.asSlice(control.rank, 1).fill(intent), intents);
       exitedRank =
           IntStream.range(0, control.size)
               .filter(rank -> intents.get(JAVA_BYTE, rank) == EXITING)

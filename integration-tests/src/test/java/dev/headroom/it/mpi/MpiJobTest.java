@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.headroom.it.support.Mpi;
 import dev.headroom.it.support.Run;
 import dev.headroom.shard.Job;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -84,6 +85,16 @@ class MpiJobTest {
               assertEndedInTime(run);
               assertThat(run.err()).contains("Rank 1 failed: The text is empty");
             });
+  }
+
+  @Test
+  void aRankThatExitsBeforeStartingMpiIsNotAwaitedForEver() {
+    List<String> command = new ArrayList<>(Mpi.java(RankProgram.class, "operations"));
+    command.add(1, "-Dheadroom.mpi.startSeconds=1");
+    command.addAll(List.of(":", "-n", "1", "false"));
+    Run run = Mpi.MPICH.run(1, Map.of(), command);
+    assertThat(run.status()).isNotZero();
+    assertThat(run.out()).contains("Not every rank started MPI within 1 s");
   }
 
   private static void assertEndedInTime(Run run) {

@@ -34,11 +34,14 @@ public enum Mpi {
     return run(ranks, Map.of(), java(Main.class, arguments));
   }
 
-  /** The command that runs a class of the tests' class path. Its JVM is set to start quickly. */
+  /** The command that runs a class of the tests' class path. */
   public static List<String> java(Class<?> main, String... arguments) {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.addAll(List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"));
+    command.addAll(List.of("-XX:+UseSerialGC", "-XX:-UsePerfData"));
+    // GPT-2's kernels need the Vector API, and that needs the optimising compiler.
+    command.add(
+        main == Main.class ? "--add-modules=jdk.incubator.vector" : "-XX:TieredStopAtLevel=1");
     command.addAll(List.of("--enable-native-access=ALL-UNNAMED", "-cp"));
     command.addAll(List.of(System.getProperty("java.class.path"), main.getName()));
     command.addAll(List.of(arguments));
