@@ -8,6 +8,7 @@ module dev.headroom {
   requires jdk.management;
   requires static com.google.errorprone.annotations;
   requires static jdk.incubator.vector;
+  requires static jdk.jfr;
   requires static org.jspecify;
 
   exports dev.headroom;
@@ -16,6 +17,7 @@ module dev.headroom {
   exports dev.headroom.pool;
   exports dev.headroom.shard;
   exports dev.headroom.store;
+  exports dev.headroom.telemetry;
   exports dev.headroom.topology;
 
   uses dev.headroom.api.Backend;

@@ -11,6 +11,8 @@ import dev.headroom.pool.Pool;
 import dev.headroom.store.Deduplication;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.Store;
+import dev.headroom.telemetry.AllocationStacks;
+import dev.headroom.telemetry.Diagnostics;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -62,6 +64,9 @@ public interface Headroom extends AutoCloseable {
 
   /** The store, which leases tensors and moves their contents. */
   Store store();
+
+  /** Marks for the event log, leak reports, and the debug mode's checks. */
+  Diagnostics diagnostics();
 
   /** Creates a scope. Its name appears in messages, and need not be unique. */
   Scope newScope(String name);
@@ -180,6 +185,32 @@ public interface Headroom extends AutoCloseable {
 
     /** Chooses when equal tensors are looked for. */
     Builder deduplication(Deduplication mode);
+
+    /**
+     * Writes an event log, replacing any file of that name. In a group, the second and later
+     * runtimes add {@code .1}, {@code .2} and so on to the name. By default there is none.
+     */
+    Builder eventLog(Path file);
+
+    /**
+     * Chooses which allocations keep their stacks, for leak reports. The default is the system
+     * property {@code headroom.allocationStacks}, else {@code SAMPLED}.
+     */
+    Builder allocationStacks(AllocationStacks stacks);
+
+    /**
+     * Whether to catch writes out of bounds, after a free, and to read leases. Allocating, freeing
+     * and leasing then wait for all streams, and closing throws {@link
+     * dev.headroom.telemetry.MemoryCorruptionException}. The default is the system property {@code
+     * headroom.debugMemory}, else false.
+     */
+    Builder debugMemory(boolean on);
+
+    /**
+     * Whether to register a {@link dev.headroom.telemetry.HeadroomMXBean}. The default is the
+     * system property {@code headroom.jmx}, else false.
+     */
+    Builder jmx(boolean on);
 
     /**
      * Opens the runtime.

@@ -3,11 +3,16 @@ package dev.headroom;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.Inspector;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timelines;
 import dev.headroom.store.TensorOptions;
 import dev.headroom.store.internal.StoreSettings;
 import dev.headroom.store.internal.TensorStore;
+import dev.headroom.telemetry.Diagnostics;
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.LeakReport;
+import dev.headroom.telemetry.internal.Leaks;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,6 +32,8 @@ final class OpenRuntime implements Headroom {
   private final DevicePool pool;
   private final TensorStore store;
   private final Set<OwnedMemory> scopes = ConcurrentHashMap.newKeySet();
+  private final RuntimeDiagnostics diagnostics;
+  private @Nullable AutoCloseable bean;
   private boolean closed;
 
   OpenRuntime(
@@ -40,6 +47,24 @@ final class OpenRuntime implements Headroom {
     this.timelines = timelines;
     this.pool = pool;
     store = new TensorStore(device, pool, timelines, settings);
+    diagnostics = new RuntimeDiagnostics(this, timelines.recorder());
+  }
+
+  synchronized void registerBean() {
+    bean = RuntimeBean.register(this);
+  }
+
+  @Override
+  public Diagnostics diagnostics() {
+    return diagnostics;
+  }
+
+  /** Throws what the debug mode has found, if it is on. */
+  void throwFindings() {
+    Inspector inspector = pool.inspector();
+    if (inspector != null) {
+      inspector.throwFindings();
+    }
   }
 
   @Override
@@ -112,10 +137,18 @@ final class OpenRuntime implements Headroom {
     if (closed) {
       return;
     }
+    Leaks leaks = timelines.recorder().leaks;
+    List<Holding> left = leaks.isHeard() ? diagnostics.holdings() : List.of();
     store.stop();
     closed = true;
-    List<AutoCloseable> steps = new ArrayList<>(scopes);
-    steps.addAll(List.of(timelines::drain, store::close, pool::close));
+    List<AutoCloseable> steps = new ArrayList<>();
+    if (bean != null) {
+      steps.add(bean);
+    }
+    scopes.forEach(scope -> steps.add(scope::free));
+    steps.addAll(List.of(timelines::drain, store::close, pool::close, this::throwFindings));
+    steps.add(() -> leaks.report(LeakReport.Occasion.RUNTIME_CLOSED, left));
+    steps.add(diagnostics::close);
     if (ownsDevice) {
       steps.add(device);
     }

@@ -6,6 +6,10 @@ import dev.headroom.pool.internal.BufferGroups;
 import dev.headroom.pool.internal.BufferOwner;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.store.internal.TensorScope;
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.LeakReport;
+import dev.headroom.telemetry.internal.Leaks;
+import dev.headroom.telemetry.internal.Subject;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -20,8 +24,8 @@ final class OwnedMemory implements AutoCloseable {
 
   /** The part that belongs to one runtime, and is replaced when the scope moves to another. */
   private record Home(OpenRuntime runtime, BufferOwner buffers, BufferGroups groups) {
-    static Home in(OpenRuntime runtime, String name, @Nullable Ledger limit) {
-      BufferOwner buffers = runtime.pool().newOwner(name, limit);
+    static Home in(OpenRuntime runtime, Subject scope, @Nullable Ledger limit) {
+      BufferOwner buffers = runtime.pool().newOwner(scope, limit);
       return new Home(runtime, buffers, new BufferGroups(buffers));
     }
   }
@@ -29,7 +33,7 @@ final class OwnedMemory implements AutoCloseable {
   OwnedMemory(OpenRuntime runtime, String name, @Nullable Ledger limit) {
     tensors = runtime.store().newScope(name, limit);
     this.limit = limit;
-    home = Home.in(runtime, name, limit);
+    home = Home.in(runtime, tensors.subject(), limit);
   }
 
   /** Where new buffers come from. Refused while the scope is about to move. */
@@ -44,6 +48,12 @@ final class OwnedMemory implements AutoCloseable {
 
   AllocationStatistics statistics() {
     return home.buffers().statistics();
+  }
+
+  List<Holding> holdings() {
+    List<Holding> held = new ArrayList<>(tensors.holdings());
+    held.addAll(home.buffers().holdings());
+    return held;
   }
 
   boolean hasBuffers() {
@@ -61,18 +71,15 @@ final class OwnedMemory implements AutoCloseable {
   synchronized void moveInto(OpenRuntime runtime) {
     if (!closed) {
       Home old = home;
-      home = Home.in(runtime, tensors.name(), limit);
+      home = Home.in(runtime, tensors.subject(), limit);
       runtime.add(this);
       old.runtime().forget(this);
       closeAll(List.of(old.groups(), old.buffers()));
     }
   }
 
-  synchronized void abort(long graceNanos) {
-    if (!closed) {
-      tensors.abort(graceNanos);
-      close();
-    }
+  void abort(long graceNanos) {
+    closeAndReport(() -> tensors.abort(graceNanos));
   }
 
   synchronized void attach(AutoCloseable resource) {
@@ -83,13 +90,37 @@ final class OwnedMemory implements AutoCloseable {
   }
 
   @Override
-  public synchronized void close() {
+  public void close() {
+    closeAndReport(tensors::close);
+  }
+
+  /** Listeners are called outside the monitor, since they may use the runtime. */
+  private void closeAndReport(Runnable closeTensors) {
+    Leaks leaks = home.runtime().timelines().recorder().leaks;
+    List<Holding> left = List.of();
+    try {
+      synchronized (this) {
+        if (!closed) {
+          List<Holding> held = leaks.isHeard() ? holdings() : List.of();
+          closeTensors.run();
+          left = held;
+          free();
+        }
+      }
+    } finally {
+      leaks.report(LeakReport.Occasion.SCOPE_CLOSED, left);
+    }
+  }
+
+  /** Closes it with no report, for the runtime, which makes one for all scopes. */
+  synchronized void free() {
     if (closed) {
       return;
     }
     tensors.close();
     closed = true;
     home.runtime().forget(this);
+    attached.addFirst(home.runtime()::throwFindings);
     attached.add(home.buffers());
     attached.add(home.groups());
     closeAll(attached.reversed());

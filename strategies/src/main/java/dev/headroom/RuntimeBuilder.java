@@ -17,11 +17,14 @@ import dev.headroom.pool.internal.Timelines;
 import dev.headroom.store.Deduplication;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.internal.StoreSettings;
+import dev.headroom.telemetry.AllocationStacks;
+import dev.headroom.telemetry.internal.Recorder;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
@@ -30,6 +33,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns the user's settings, and defaults for the rest, into an open runtime. */
 final class RuntimeBuilder implements Headroom.Builder {
+  private static final System.Logger LOG = System.getLogger(Headroom.class.getName());
   private static final String NO_CODEC = "none";
 
   private Supplier<Backend> backend = () -> new FoundBackends().preferred();
@@ -38,6 +42,7 @@ final class RuntimeBuilder implements Headroom.Builder {
   private @Nullable Budget deviceBudget;
   private ByteSize setAside = new ByteSize(0);
   private final PoolSettings poolSettings = new PoolSettings();
+  private final DiagnosticSettings diagnostics = new DiagnosticSettings();
   private @Nullable Budget hostBudget;
   private @Nullable Budget diskBudget;
   private int processes = 1;
@@ -187,8 +192,32 @@ final class RuntimeBuilder implements Headroom.Builder {
   }
 
   @Override
+  public Headroom.Builder eventLog(Path file) {
+    diagnostics.eventLog = Objects.requireNonNull(file);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder allocationStacks(AllocationStacks stacks) {
+    diagnostics.stacks = Objects.requireNonNull(stacks);
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder debugMemory(boolean on) {
+    diagnostics.debugMemory = on;
+    return this;
+  }
+
+  @Override
+  public Headroom.Builder jmx(boolean on) {
+    diagnostics.jmx = on;
+    return this;
+  }
+
+  @Override
   public Headroom open() {
-    return open(adopted != null ? adopted : openDevice(), 1);
+    return open(adopted != null ? adopted : openDevice(), 0, 1);
   }
 
   @Override
@@ -229,7 +258,7 @@ final class RuntimeBuilder implements Headroom.Builder {
     List<Headroom> opened = new ArrayList<>();
     try {
       for (int index : indexes) {
-        opened.add(open(chosen.open(index), indexes.size()));
+        opened.add(open(chosen.open(index), opened.size(), indexes.size()));
       }
       return new OpenGroup(opened, true);
     } catch (RuntimeException e) {
@@ -239,7 +268,9 @@ final class RuntimeBuilder implements Headroom.Builder {
   }
 
   /** Opens one of so many runtimes that share the machine. */
-  private Headroom open(Device device, int sharers) {
+  private Headroom open(Device device, int position, int sharers) {
+    Recorder recorder = null;
+    DevicePool pool = null;
     try {
       boolean sharesMemory = device.info().kind() == DeviceInfo.Kind.CPU;
       long budgetBytes =
@@ -247,11 +278,34 @@ final class RuntimeBuilder implements Headroom.Builder {
               ? deviceBudget.bytesOutOf(device.info().totalBytes())
               : DefaultBudgets.device(device) / (sharesMemory ? sharers * processes : 1);
       StoreSettings settings = storeSettings(device.info(), budgetBytes, sharers);
-      Timelines timelines = new Timelines(device);
-      DevicePool pool =
-          new DevicePool(device, timelines, budgetBytes, setAside.bytes(), poolSettings);
-      return new OpenRuntime(device, adopted == null, timelines, pool, settings);
+      recorder =
+          diagnostics.start(
+              device,
+              position,
+              setAside.bytes(),
+              settings.eviction().name(),
+              poolSettings.placementName());
+      Timelines timelines = new Timelines(device, recorder);
+      pool = new DevicePool(device, timelines, budgetBytes, setAside.bytes(), poolSettings);
+      OpenRuntime runtime = new OpenRuntime(device, adopted == null, timelines, pool, settings);
+      if (diagnostics.jmx) {
+        runtime.registerBean();
+      }
+      LOG.log(
+          System.Logger.Level.DEBUG,
+          "Opened {0} with budgets of {1} bytes on the device, {2} on the host and {3} on disk",
+          device.info().name(),
+          budgetBytes,
+          settings.hostBudgetBytes(),
+          settings.diskBudgetBytes());
+      return runtime;
     } catch (RuntimeException e) {
+      if (pool != null) {
+        pool.close();
+      }
+      if (recorder != null) {
+        recorder.close(null);
+      }
       if (adopted == null) {
         device.close();
       }

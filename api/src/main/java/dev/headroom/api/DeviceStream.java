@@ -1,5 +1,7 @@
 package dev.headroom.api;
 
+import java.util.function.LongConsumer;
+
 /**
  * A queue of device work that runs in order, and starts without any further call.
  *
@@ -21,6 +23,17 @@ public interface DeviceStream extends AutoCloseable {
 
   /** Blocks until all work enqueued so far has finished. An interrupt does not end the wait. */
   void synchronize();
+
+  /**
+   * Tells a listener the {@link System#nanoTime()} at which the work enqueued so far has finished,
+   * if the backend can. The listener is brief, and runs on any thread: before later work starts,
+   * and not at all if the stream fails.
+   *
+   * @return false if it cannot, in which case Headroom polls an event
+   */
+  default boolean timestamp(LongConsumer listener) {
+    return false;
+  }
 
   /** Whether it is closed, which implies that none of its work is still running. */
   boolean isClosed();

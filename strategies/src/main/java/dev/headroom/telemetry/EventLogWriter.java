@@ -2,6 +2,7 @@ package dev.headroom.telemetry;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.DataException;
+import dev.headroom.telemetry.internal.Threads;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -156,7 +157,8 @@ public final class EventLogWriter implements AutoCloseable {
     } finally {
       lock.unlock();
     }
-    if (!awaitThread()) {
+    Threads.awaitEnd(thread, closingPatience.toMillis());
+    if (thread.isAlive()) {
       abandon("the disk does not answer");
       thread.interrupt();
     }
@@ -164,24 +166,6 @@ public final class EventLogWriter implements AutoCloseable {
     if (missing > 0) {
       LOG.log(
           System.Logger.Level.WARNING, "The event log %s lacks %d events".formatted(name, missing));
-    }
-  }
-
-  private boolean awaitThread() {
-    long deadline = System.nanoTime() + closingPatience.toNanos();
-    boolean interrupted = false;
-    try {
-      while (true) {
-        try {
-          return thread.join(Duration.ofNanos(deadline - System.nanoTime()));
-        } catch (InterruptedException _) {
-          interrupted = true;
-        }
-      }
-    } finally {
-      if (interrupted) {
-        Thread.currentThread().interrupt();
-      }
     }
   }
 

@@ -3,6 +3,7 @@ package dev.headroom.backend.host;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceStream;
+import java.util.function.LongConsumer;
 
 /** A {@link WorkQueue} as a stream of one device. */
 final class HostStream implements DeviceStream {
@@ -64,6 +65,12 @@ final class HostStream implements DeviceStream {
     WorkQueue.Point end = queue.end();
     end.await();
     end.throwIfFailed();
+  }
+
+  @Override
+  public boolean timestamp(LongConsumer listener) {
+    queue.timestamp(listener);
+    return true;
   }
 
   @Override

@@ -12,6 +12,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -84,6 +85,9 @@ final class WorkQueue {
   /** Turns asked for and not yet handed to the executor. */
   private final AtomicInteger turnsDue = new AtomicInteger();
 
+  /** Only the queue's tasks use it, one at a time. */
+  private long finishedTimestamps;
+
   private volatile long finished;
   private volatile boolean closed;
   private volatile @Nullable Failure failure;
@@ -127,8 +131,22 @@ final class WorkQueue {
     return lastPoint();
   }
 
+  /** For a running task. Timestamps do not count, so that they leave pacing as it was. */
   long finishedTasks() {
-    return finished;
+    return finished - finishedTimestamps;
+  }
+
+  /** Tells the time once everything so far has finished. An idle thread is not woken for that. */
+  void timestamp(LongConsumer listener) {
+    if (ownThread != null && end().isReached() && failure == null) {
+      listener.accept(System.nanoTime());
+    } else {
+      submit(
+          () -> {
+            finishedTimestamps++;
+            listener.accept(System.nanoTime());
+          });
+    }
   }
 
   void checkOpen() {

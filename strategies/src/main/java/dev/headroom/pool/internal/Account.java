@@ -21,6 +21,9 @@ final class Account {
   private final DevicePool pool;
   private final Activity activity;
 
+  /** Null unless something follows every buffer. */
+  private final @Nullable Tap tap;
+
   /** Its open spans, and closed ones that nobody has used since: freeing does not pay to unlist. */
   private final List<Span> listed = new ArrayList<>();
 
@@ -33,6 +36,7 @@ final class Account {
     this.timeline = timeline;
     stream = timeline.stream();
     activity = pool.lanes.activity;
+    tap = pool.tap.followsBlocks() ? pool.tap : null;
   }
 
   /** Allocates from the lane's own free memory, or returns null for the slow path to decide. */
@@ -82,7 +86,9 @@ final class Account {
 
   private PooledBuffer open(Span span, long byteSize) {
     span.isOpen = true;
-    return new PooledBuffer(this, span, span.generation, byteSize);
+    return tap == null
+        ? new PooledBuffer(this, span, span.generation, byteSize)
+        : tap.open(this, span, byteSize);
   }
 
   private void list(Span span) {
@@ -164,6 +170,9 @@ final class Account {
     owner.credit(span.size);
     span.point = timeline.nextPoint();
     span.freedAt = activity.note();
+    if (tap != null) {
+      tap.freed(span);
+    }
   }
 
   private void releaseUsed(Span span, BufferUse use) {

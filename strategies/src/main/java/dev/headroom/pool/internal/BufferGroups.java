@@ -105,17 +105,19 @@ public final class BufferGroups implements AutoCloseable {
             .reduce(one.sufficientBytes().getAsLong(), Sizes::saturatedSum);
     long requested = Arrays.stream(byteSizes).reduce(0, Sizes::saturatedSum);
     OutOfBudgetException all =
-        OutOfBudgetException.builder(one.limit(), requested, one.budgetBytes())
+        one.restate(requested)
             .sufficientBytes(sufficient)
+            .remedy(
+                "Ask for fewer at once; or else %s would do"
+                    .formatted(new ByteSize(sufficient).roundedUp()))
             .build(
-                "No room for %s (%s) of scope '%s' in %s of %s; %s would do"
+                "No room for %s (%s) of scope '%s' in %s of %s"
                     .formatted(
                         what,
                         new ByteSize(requested),
                         owner.name,
                         isScope ? "its limit" : "the device budget",
-                        new ByteSize(one.budgetBytes()),
-                        new ByteSize(sufficient).roundedUp()));
+                        new ByteSize(one.budgetBytes())));
     all.addSuppressed(one);
     return all;
   }

@@ -1,13 +1,16 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.api.Buffer;
-import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.UnifiedAllocator;
 import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.pool.UnifiedBuffer;
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.internal.Efforts;
+import dev.headroom.telemetry.internal.Leaks;
+import dev.headroom.telemetry.internal.Subject;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -21,6 +24,7 @@ import org.jspecify.annotations.Nullable;
 public final class BufferOwner implements AutoCloseable {
   final DevicePool pool;
   final String name;
+  final Subject subject;
   private final @Nullable Ledger limit;
 
   /** One for each stream, of which a scope sees few. Replaced under every lock, like the rest. */
@@ -33,9 +37,10 @@ public final class BufferOwner implements AutoCloseable {
   private long peakLiveBytes;
   private boolean closed;
 
-  BufferOwner(DevicePool pool, String name, @Nullable Ledger limit) {
+  BufferOwner(DevicePool pool, Subject subject, @Nullable Ledger limit) {
     this.pool = pool;
-    this.name = name;
+    this.subject = subject;
+    name = subject.scope();
     this.limit = limit;
   }
 
@@ -87,19 +92,29 @@ public final class BufferOwner implements AutoCloseable {
 
   private PooledBuffer allocateSlowly(long byteSize, long size, long padding, DeviceStream stream) {
     Timeline user = pool.timelineOf(stream);
-    PooledBuffer buffer = null;
-    if (pool.couldEverHold(size + padding)) {
-      buffer = attempt(byteSize, size, padding, user, false);
-      if (buffer == null) {
-        buffer =
-            pool.reclaimer().retry(byteSize, () -> attempt(byteSize, size, padding, user, true));
+    Efforts.Tally before = efforts().soFar();
+    try {
+      PooledBuffer buffer = null;
+      if (pool.couldEverHold(size + padding)) {
+        buffer = attempt(byteSize, size, padding, user, false);
+        if (buffer == null) {
+          buffer =
+              pool.reclaimer().retry(byteSize, () -> attempt(byteSize, size, padding, user, true));
+        }
       }
+      if (buffer == null) {
+        long needed = Math.min(size + padding - 2 * pool.sizes.guard, Sizes.LARGEST_REQUEST);
+        throw pool.shortages.onDevice(
+            "a buffer in scope '%s'".formatted(name), new long[] {needed});
+      }
+      return buffer;
+    } catch (OutOfBudgetException e) {
+      throw efforts().refusal(e, before);
     }
-    if (buffer == null) {
-      long needed = Math.min(size + padding, Sizes.LARGEST_REQUEST);
-      throw pool.shortage("a buffer in scope '%s'".formatted(name), new long[] {needed});
-    }
-    return buffer;
+  }
+
+  private Efforts efforts() {
+    return pool.tap.recorder.efforts;
   }
 
   private @Nullable PooledBuffer attempt(
@@ -109,11 +124,17 @@ public final class BufferOwner implements AutoCloseable {
         true,
         (padded, request) -> {
           Account account = accountOf(user);
+          long guard = pool.sizes.guard;
           long offset =
               padding == 0
                   ? padded.offset
-                  : padded.segment.align(padded.offset, padding + pool.sizes.unit);
+                  : padded.segment.align(padded.offset + guard, padding + pool.sizes.unit) - guard;
           PooledBuffer buffer = account.issue(account.lane.narrow(padded, offset, size), byteSize);
+          Leaks leaks = pool.tap.recorder.leaks;
+          if (!leaks.keepsAllStacks()) {
+            // Only here, off the fast path, which every buffer leaves that sets a new peak.
+            Maker.note(buffer, leaks);
+          }
           account.tally.misses += request.missed ? 1 : 0;
           settlePeak();
           return buffer;
@@ -145,21 +166,25 @@ public final class BufferOwner implements AutoCloseable {
     Supplier<@Nullable UnifiedHandle> attempt =
         () -> pool.lanes.<@Nullable UnifiedHandle>withAll(() -> tryUnified(from, byteSize, user));
     charge(size);
+    Efforts.Tally before = efforts().soFar();
     UnifiedHandle buffer = null;
     try {
       if (pool.couldEverHold(size)) {
         buffer = attempt.get();
         buffer = buffer != null ? buffer : pool.reclaimer().retry(size, attempt);
       }
+      if (buffer == null) {
+        throw pool.shortages.onDevice(
+            "a unified buffer in scope '%s'".formatted(name), new long[] {size});
+      }
+      return buffer;
+    } catch (OutOfBudgetException e) {
+      throw efforts().refusal(e, before);
     } finally {
       if (buffer == null) {
         credit(size);
       }
     }
-    if (buffer == null) {
-      throw pool.shortage("a unified buffer in scope '%s'".formatted(name), new long[] {size});
-    }
-    return buffer;
   }
 
   private @Nullable UnifiedHandle tryUnified(UnifiedAllocator from, long byteSize, Timeline user) {
@@ -227,17 +252,8 @@ public final class BufferOwner implements AutoCloseable {
 
   private void charge(long size) {
     if (limit != null && !limit.tryCharge(size)) {
-      long sufficient = Sizes.saturatedSum(limit.held(), size);
-      throw OutOfBudgetException.builder(OutOfBudgetException.Limit.SCOPE, size, limit.limit())
-          .sufficientBytes(sufficient)
-          .build(
-              "Scope '%s' holds %s of its limit of %s, and has no room for a buffer of %s; a limit of %s would do"
-                  .formatted(
-                      name,
-                      new ByteSize(limit.held()),
-                      new ByteSize(limit.limit()),
-                      new ByteSize(size),
-                      new ByteSize(sufficient).roundedUp()));
+      throw efforts()
+          .refusal(pool.shortages.inScope(subject.scopeId(), name, limit, "a buffer", size), null);
     }
   }
 
@@ -291,6 +307,23 @@ public final class BufferOwner implements AutoCloseable {
   public boolean isEmpty() {
     return pool.lanes.withAll(
         () -> extras.isEmpty() && unifiedBuffers.isEmpty() && total().activeBlocks() == 0);
+  }
+
+  /** Its open handles that hold memory. */
+  public List<Holding> holdings() {
+    List<Holding> held = new ArrayList<>();
+    pool.lanes.runWithAll(
+        () -> {
+          Arrays.stream(accounts)
+              .flatMap(Account::liveSpans)
+              .filter(span -> span.isOpen)
+              .forEach(span -> held.add(Maker.holding(this, span)));
+          extras.stream()
+              .filter(extra -> extra.original != null)
+              .forEach(extra -> held.add(extra.holding()));
+          unifiedBuffers.forEach(buffer -> held.add(buffer.holding()));
+        });
+    return held;
   }
 
   void forget(ExtraHandle handle) {

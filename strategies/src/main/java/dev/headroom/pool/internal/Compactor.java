@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.OutOfBudgetException.Step;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -145,9 +146,11 @@ final class Compactor {
     PooledBlock block = (PooledBlock) Objects.requireNonNull(old.holder);
     Fence oldUse = block.occupant.lastUse().and(block.earlierUse());
     oldUse.and(lanes.pending.over(move.offset(), size)).hold(user);
+    pool.tap.reusing(move.offset(), size);
+    long bytes = pool.sizes.guard > 0 ? size : block.byteSize;
     long piece = Math.min(size, Math.abs(old.offset - move.offset()));
-    for (long done = 0; done < block.byteSize; done += piece) {
-      long length = Math.min(piece, block.byteSize - done);
+    for (long done = 0; done < bytes; done += piece) {
+      long length = Math.min(piece, bytes - done);
       try (DeviceMemory source = old.segment.slice(old.offset + done, length);
           DeviceMemory target = move.segment().slice(move.offset() + done, length)) {
         pool.device.transfer().copy(user.stream(), source, 0, target, 0, length);
@@ -155,10 +158,13 @@ final class Compactor {
     }
     Fence copied = user.mark();
     block.retire();
+    long from = old.offset;
     lanes.releaseToCommons(old, copied);
     lanes.pending.remove(move.offset(), size);
     Span span = lanes.commons.take(lanes.commons.freeSpanAt(move.offset()), move.offset(), size);
     supply.compactedBytes += size;
+    pool.tap.moved(from, span);
+    pool.tap.recorder.efforts.tried(Step.COMPACTION, size);
     block.occupant.movedTo(
         new PooledBlock(pool, span, block.byteSize, block.occupant, copied), copied);
   }

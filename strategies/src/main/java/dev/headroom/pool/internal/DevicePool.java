@@ -6,7 +6,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
-import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Tier;
 import dev.headroom.api.UnifiedAllocator;
 import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.Placement;
@@ -14,16 +14,15 @@ import dev.headroom.pool.Pool;
 import dev.headroom.pool.PoolStatistics;
 import dev.headroom.pool.PressureListener;
 import dev.headroom.pool.internal.placement.BestFit;
+import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.internal.Subject;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -47,20 +46,12 @@ public final class DevicePool implements Pool {
 
   private static final System.Logger LOG = System.getLogger(DevicePool.class.getName());
 
-  private static final Reclaimer NO_STORE =
-      new Reclaimer() {
-        @Override
-        public <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt) {
-          return attempt.get();
-        }
-
-        @Override
-        public Map<String, Long> residentBytesByScope() {
-          return Map.of();
-        }
-      };
+  public final Shortages shortages;
 
   final Device device;
+  final Tap tap;
+  final Supply supply;
+  final long setAsideBytes;
   final Sizes sizes;
   final Lanes lanes;
 
@@ -75,8 +66,7 @@ public final class DevicePool implements Pool {
   private final String virtualMemoryProblem;
   private final Timelines timelines;
   private final Placement placement;
-  private final long setAsideBytes;
-  private final Supply supply;
+
   private final Segments segments;
   private final Granules granules;
   private final IdleMemory idle;
@@ -84,7 +74,7 @@ public final class DevicePool implements Pool {
   private final Set<BufferOwner> owners = new LinkedHashSet<>();
   private final Object emptyLock = new Object();
   private @Nullable DeviceMemory empty;
-  private volatile Reclaimer reclaimer = NO_STORE;
+  private volatile Reclaimer reclaimer = Reclaimer.NONE;
 
   public DevicePool(Device device, Timelines timelines, long budgetBytes, long setAsideBytes) {
     this(device, timelines, budgetBytes, setAsideBytes, new PoolSettings());
@@ -112,11 +102,20 @@ public final class DevicePool implements Pool {
     }
     allocator = chosen;
     numaProblem = problem;
-    sizes = new Sizes(allocator);
+    Recorder recorder = timelines.recorder();
+    sizes = new Sizes(allocator, recorder.debugsMemory());
+    // All empty blocks share one allocation, which a backend may round up.
+    if (sizes.charge(0) > budgetBytes - setAsideBytes) {
+      throw Shortages.allSetAside(budgetBytes, setAsideBytes + sizes.charge(0));
+    }
+    recorder.budgetSet(Tier.DEVICE, budgetBytes);
+    tap =
+        new Tap(recorder, recorder.debugsMemory() ? new Inspector(device, timelines, sizes) : null);
     // Whole allocations serve only their own size, so there is nothing to choose.
     placement = sizes.canSplit ? settings.placement : new BestFit();
     lanes = new Lanes(placement);
-    supply = new Supply(budgetBytes - setAsideBytes);
+    supply = new Supply(budgetBytes - setAsideBytes, tap);
+    supply.ledger.tryCharge(sizes.charge(0));
     segments = new Segments(allocator, sizes, supply, lanes);
     boolean mayMap = settings.virtualMemory && sizes.canSplit;
     granules = new Granules(mayMap ? allocator.virtualMemory().orElse(null) : null, supply, lanes);
@@ -126,10 +125,7 @@ public final class DevicePool implements Pool {
     idle = new IdleMemory(lanes, sizes, supply, segments, granules, unified);
     Compactor compactor = new Compactor(this, lanes, supply);
     placer = new Placer(lanes, sizes, supply, segments, granules, idle, compactor);
-    // All empty blocks share one allocation, which a backend may round up.
-    if (!supply.ledger.tryCharge(sizes.charge(0))) {
-      throw budgetTooSmall(budgetBytes, setAsideBytes + sizes.charge(0), "is set aside");
-    }
+    shortages = new Shortages(this, idle, owners);
     watcher = new Watcher(this, lanes, idle, settings);
     lanes.activity.setWatcher(watcher.thread);
   }
@@ -163,7 +159,8 @@ public final class DevicePool implements Pool {
   long bufferSize(long byteSize) {
     Sizes.check(byteSize);
     return sizes.canSplit && byteSize > 0
-        ? Sizes.roundUp(Math.max(byteSize, placement.roundedSize(byteSize)), sizes.unit)
+        ? Sizes.roundUp(
+            Math.max(byteSize, placement.roundedSize(byteSize)) + 2 * sizes.guard, sizes.unit)
         : byteSize;
   }
 
@@ -204,7 +201,7 @@ public final class DevicePool implements Pool {
       if (!mayBlock || request.obstacle == Fence.NONE) {
         return null;
       }
-      request.obstacle.block();
+      request.obstacle.stall();
     }
   }
 
@@ -223,13 +220,16 @@ public final class DevicePool implements Pool {
     return attempt(
         () -> request(lanes.commons, firstUser, size, true),
         mayBlock,
-        (span, request) -> issue(span, byteSize, occupant, request.earlierUse));
+        (span, request) -> issue(span, byteSize, occupant, request));
   }
 
-  private Block issue(Span span, long byteSize, Occupant occupant, Fence earlierUse) {
+  private Block issue(Span span, long byteSize, Occupant occupant, Request request) {
+    if (tap.followsBlocks()) {
+      tap.allocated(span, request.user, occupant.tenant(byteSize));
+    }
     lanes.activity.note();
     lanes.commons.tally.allocated(span.size);
-    return new PooledBlock(this, span, byteSize, occupant, earlierUse);
+    return new PooledBlock(this, span, byteSize, occupant, request.earlierUse);
   }
 
   /**
@@ -253,7 +253,7 @@ public final class DevicePool implements Pool {
               blocks.add(new PooledBlock(this, null, 0, occupants.get(i), Fence.NONE));
             } else {
               Request request = placed.request();
-              blocks.add(issue(placed.span(), byteSizes[i], occupants.get(i), request.earlierUse));
+              blocks.add(issue(placed.span(), byteSizes[i], occupants.get(i), request));
               lanes.commons.tally.misses += request.missed ? 1 : 0;
             }
           }
@@ -291,6 +291,7 @@ public final class DevicePool implements Pool {
           Span span = pooled.span;
           if (span != null && !supply.closed) {
             lanes.commons.tally.freed(span.size);
+            tap.freed(span);
             span.freedAt = lanes.activity.note();
             lanes.releaseToCommons(span, lastUse.and(block.earlierUse()));
           }
@@ -302,41 +303,17 @@ public final class DevicePool implements Pool {
     return Sizes.saturatedSum(setAsideBytes + sizes.charge(0), sizes.charge(sizes.pack(byteSizes)));
   }
 
-  /**
-   * Explains why blocks do not fit.
-   *
-   * @param what completes "No room for", as "a lease of 3 tensors" does
-   */
-  public OutOfBudgetException shortage(String what, long[] byteSizes) {
-    Map<String, Long> bytesByOwner = new TreeMap<>(reclaimer.residentBytesByScope());
-    long requested = Arrays.stream(byteSizes).reduce(0, Sizes::saturatedSum);
-    long alone = sufficientBudget(byteSizes);
-    return lanes.withAll(
+  /** The debug mode, if it is on. */
+  public @Nullable Inspector inspector() {
+    return tap.inspector;
+  }
+
+  /** Has the debug mode check everything, and throws what it finds. */
+  public void checkMemory() {
+    lanes.runWithAll(
         () -> {
-          owners.forEach(
-              owner -> bytesByOwner.merge(owner.name, owner.total().liveBytes, Long::sum));
-          lanes.gatherAll();
-          long immovable = supply.ledger.held() - idle.bytes() - sizes.charge(0);
-          long sufficient = Sizes.saturatedSum(alone, immovable);
-          String obstacle = null;
-          if (Arrays.stream(byteSizes).anyMatch(size -> sizes.block(size) > sizes.largest)) {
-            obstacle =
-                "This device allocates at most %s at once, so use smaller parts"
-                    .formatted(new ByteSize(sizes.largest));
-          } else if (sufficient <= budgetBytes() && supply.refusal != null) {
-            obstacle =
-                "The driver refused memory within the budget (%s), so free some elsewhere on the device"
-                    .formatted(supply.refusal);
-          }
-          return new Shortage(
-                  what,
-                  requested,
-                  budgetBytes(),
-                  lanes.freeSpace().longestRun(),
-                  bytesByOwner,
-                  sufficient,
-                  obstacle)
-              .toException();
+          requireOpen();
+          tap.checkAll();
         });
   }
 
@@ -352,17 +329,24 @@ public final class DevicePool implements Pool {
 
   /** Creates the owner of a scope's buffers, which charges them to the scope's limit. */
   public BufferOwner newOwner(String scopeName, @Nullable Ledger scopeLimit) {
+    return newOwner(tap.recorder.scopeOpened(scopeName), scopeLimit);
+  }
+
+  /** The same, for a scope that the recorder knows already. */
+  public BufferOwner newOwner(Subject scope, @Nullable Ledger scopeLimit) {
     return lanes.withAll(
         () -> {
           requireOpen();
-          BufferOwner owner = new BufferOwner(this, scopeName, scopeLimit);
+          BufferOwner owner = new BufferOwner(this, scope, scopeLimit);
           owners.add(owner);
           return owner;
         });
   }
 
   void forget(BufferOwner owner) {
-    owners.remove(owner);
+    if (owners.remove(owner)) {
+      tap.recorder.scopeClosed(owner.subject);
+    }
   }
 
   /** As in {@link #statistics()}, but this and the next two walk no blocks and stop no stream. */
@@ -380,45 +364,12 @@ public final class DevicePool implements Pool {
 
   @Override
   public void setBudget(Budget budget) {
-    long bytes = budget.bytesOutOf(device.info().totalBytes());
-    long limit = bytes - setAsideBytes;
-    long buffers = liveBufferBytes();
-    if (buffers > limit) {
-      throw budgetTooSmall(bytes, buffers + setAsideBytes, "is held by buffers or set aside");
-    }
-    Supplier<@Nullable Boolean> attempt = () -> lanes.withAll(() -> shrinkTo(limit)) ? true : null;
-    if (attempt.get() == null
-        && reclaimer.retry(Math.max(0, supply.ledger.held() - limit), attempt) == null) {
-      long held = lanes.withAll(() -> supply.ledger.held() - idle.bytes());
-      throw budgetTooSmall(bytes, held + setAsideBytes, "is held for buffers and leases");
-    }
-  }
-
-  private boolean shrinkTo(long limit) {
-    requireOpen();
-    long excess = supply.ledger.held() - limit;
-    if (excess > 0) {
-      lanes.gatherAll();
-      if (idle.bytes() >= excess) {
-        idle.release(excess, _ -> true, DevicePool::waitFor);
-      }
-    }
-    boolean done = supply.ledger.trySetLimit(limit);
-    virtual = granules.isInUse();
-    return done;
+    new Resizer(this, granules, idle).setBudget(budget.bytesOutOf(device.info().totalBytes()));
   }
 
   static boolean waitFor(Fence fence) {
-    fence.block();
+    fence.stall();
     return true;
-  }
-
-  private static OutOfBudgetException budgetTooSmall(long budget, long needed, String why) {
-    return OutOfBudgetException.builder(OutOfBudgetException.Limit.DEVICE, needed, budget)
-        .sufficientBytes(needed)
-        .build(
-            "A device budget of %s is too small, since %s %s"
-                .formatted(new ByteSize(budget), new ByteSize(needed).roundedUp(), why));
   }
 
   @Override
@@ -482,7 +433,7 @@ public final class DevicePool implements Pool {
                 System.getProperty("os.arch"));
   }
 
-  private void requireOpen() {
+  void requireOpen() {
     if (supply.closed) {
       throw new IllegalStateException("The runtime is closed");
     }
@@ -498,6 +449,7 @@ public final class DevicePool implements Pool {
           List.copyOf(owners).forEach(BufferOwner::close);
           supply.closed = true;
           watcher.stop();
+          tap.close();
           unified.close();
           segments.close();
           granules.close();

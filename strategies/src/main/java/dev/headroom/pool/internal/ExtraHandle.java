@@ -4,6 +4,9 @@ import dev.headroom.api.Buffer;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.internal.Held;
+import dev.headroom.telemetry.internal.Origin;
 import org.jspecify.annotations.Nullable;
 
 /** A buffer with no span of its own: it shares another's, or is empty. Its owner lists it. */
@@ -13,11 +16,17 @@ final class ExtraHandle implements Buffer {
   /** Null for a buffer of no bytes. */
   final @Nullable PooledBuffer original;
 
+  private final @Nullable Origin origin;
   private volatile boolean closed;
 
   ExtraHandle(BufferOwner owner, @Nullable PooledBuffer original) {
     this.owner = owner;
     this.original = original;
+    origin = original == null ? null : owner.pool.tap.recorder.leaks.sample();
+  }
+
+  Holding holding() {
+    return new Held(owner.subject, original == null ? 0 : original.span.size, origin);
   }
 
   @Override

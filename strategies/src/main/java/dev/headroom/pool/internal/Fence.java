@@ -114,4 +114,11 @@ public final class Fence {
       node.timeline.blockUntil(node.point);
     }
   }
+
+  /** Like {@link #block()}, for a wait that the budget forces on a caller, which is recorded. */
+  void stall() {
+    for (Fence node = this; node.timeline != null; node = node.rest) {
+      node.timeline.stallUntil(node.point);
+    }
+  }
 }

@@ -219,12 +219,14 @@ final class Granules {
     if (mapped != null) {
       byOffset.put(offset, stock.removeFirst());
       supply.fetchedBytes += granule;
+      supply.tap.fetched(offset, granule);
     }
     return mapped != null;
   }
 
   private void unmap(Span free, long offset, long size, ArrayDeque<Granule> stock) {
     Segment range = free.segment;
+    supply.tap.reusing(offset, size);
     long done = 0;
     try {
       for (; done < size; done += granule) {
@@ -234,6 +236,7 @@ final class Granules {
       }
     } finally {
       if (done > 0) {
+        supply.tap.returned(offset, done);
         lanes.removeIdle(free, offset, done);
       }
     }
@@ -263,6 +266,7 @@ final class Granules {
     for (Segment range : ranges) {
       supply.giveBack(0, range.memory::close);
     }
+    byOffset.keySet().forEach(offset -> supply.tap.returned(offset, granule));
     byOffset.values().forEach(this::free);
     ranges.clear();
     byOffset.clear();

@@ -101,7 +101,7 @@ final class IdleMemory {
     if (unfinished.isEmpty() || enough.getAsLong() <= 0) {
       return released;
     }
-    unfinished.forEach(Fence::block);
+    unfinished.forEach(Fence::stall);
     return released + releaseFinished(enough, eligible, unfinished);
   }
 

@@ -1,13 +1,23 @@
 package dev.headroom.pool.internal;
 
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+
 /** Counts bytes against a limit. Memory is charged before it is taken, so the limit is hard. */
 public final class Ledger {
+  private final @Nullable LongConsumer listener;
   private long limit;
   private long held;
   private long peak;
 
   public Ledger(long limit) {
+    this(limit, null);
+  }
+
+  /** One that tells a listener, under its monitor, of each new amount that it holds. */
+  public Ledger(long limit, @Nullable LongConsumer listener) {
     this.limit = limit;
+    this.listener = listener;
   }
 
   /** Charges the bytes, unless they would pass the limit. */
@@ -17,11 +27,19 @@ public final class Ledger {
     }
     held += bytes;
     peak = Math.max(peak, held);
+    tell();
     return true;
   }
 
   public synchronized void credit(long bytes) {
     held -= bytes;
+    tell();
+  }
+
+  private void tell() {
+    if (listener != null) {
+      listener.accept(held);
+    }
   }
 
   /** Changes the limit, unless more than that is held. */

@@ -1,5 +1,7 @@
 package dev.headroom.pool.internal;
 
+import dev.headroom.telemetry.internal.Subject;
+
 /** The tensor in a {@link Block}. The pool calls it only while the store's lock is held. */
 public interface Occupant {
   /** Whether nothing holds its address, so that compaction may move it. */
@@ -10,4 +12,9 @@ public interface Occupant {
 
   /** Takes a new block, whose contents are whole after a fence. The pool frees the old one. */
   void movedTo(Block block, Fence copied);
+
+  /** What it is, given its block's size. */
+  default Tenant tenant(long byteSize) {
+    return new Tenant(Subject.UNKNOWN, 0, byteSize, null);
+  }
 }

@@ -1,5 +1,7 @@
 package dev.headroom.pool.internal;
 
+import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.telemetry.internal.Efforts;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.Set;
@@ -56,6 +58,9 @@ final class Placer {
     if (span == null && mayCompact(request) && compactor.compactFor(request)) {
       span = fromAnythingFree(request);
     }
+    if (span == null) {
+      noteFailure(request);
+    }
     if (span != null && request.missed && !request.isForTensor()) {
       try {
         segments.topUpSpares();
@@ -68,6 +73,15 @@ final class Placer {
       lanes.adopt(request.lane, request.user);
     }
     return span;
+  }
+
+  private void noteFailure(Request request) {
+    Efforts efforts = supply.tap.recorder.efforts;
+    efforts.tried(Step.FREE_MEMORY, 0);
+    efforts.tried(Step.IDLE_MEMORY, 0);
+    if (mayCompact(request) && sizes.canSplit) {
+      efforts.tried(Step.COMPACTION, 0);
+    }
   }
 
   private static boolean mayCompact(Request request) {

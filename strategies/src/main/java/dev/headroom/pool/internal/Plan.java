@@ -41,6 +41,10 @@ final class Plan implements StaticPlan, BufferGroups.Group {
   }
 
   private void follow(Solution layout, Script requests) {
+    if (pool.inspector() != null) {
+      // A layout has no room for guards, so the pool serves every request.
+      return;
+    }
     // Outside the monitor, since the pool may wait for a thread that is about to call here.
     Arenas fresh = new Arenas(groups, layout, home.stream(), () -> groups.forget(this));
     synchronized (this) {
@@ -101,7 +105,7 @@ final class Plan implements StaticPlan, BufferGroups.Group {
         follow(result.layout(), result.script());
       } catch (OutOfBudgetException e) {
         // The step has just run on the pool, so it need not fail for want of a plan.
-        LOG.log(System.Logger.Level.WARNING, "Staying on the pool. " + e.getMessage());
+        LOG.log(System.Logger.Level.WARNING, "Staying on the pool. " + e.summary());
       }
     }
   }

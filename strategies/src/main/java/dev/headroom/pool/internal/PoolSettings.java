@@ -21,6 +21,10 @@ public final class PoolSettings {
     this.placement = Objects.requireNonNull(placement);
   }
 
+  public String placementName() {
+    return placement.name();
+  }
+
   public void setVirtualMemory(boolean allowed) {
     virtualMemory = allowed;
   }

@@ -4,9 +4,10 @@ import dev.headroom.api.Buffer;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import java.lang.ref.Reference;
 
 /** A buffer's first handle. Nothing refers to it, so making one costs the collector little. */
-final class PooledBuffer implements Buffer {
+sealed class PooledBuffer implements Buffer permits InspectedBuffer {
   final Account account;
   final Span span;
   private final int generation;
@@ -41,6 +42,11 @@ final class PooledBuffer implements Buffer {
 
   @Override
   public void close() {
-    account.free(span, generation);
+    try {
+      account.free(span, generation);
+    } finally {
+      // Or it could be reported as dropped while it is being closed.
+      Reference.reachabilityFence(this);
+    }
   }
 }

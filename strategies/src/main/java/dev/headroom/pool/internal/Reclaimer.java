@@ -1,11 +1,20 @@
 package dev.headroom.pool.internal;
 
-import java.util.Map;
+import dev.headroom.telemetry.internal.Census;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** How the pool reaches the store. The pool holds none of its own locks when it calls. */
 public interface Reclaimer {
+  /** Stands in until there is a store. */
+  Reclaimer NONE =
+      new Reclaimer() {
+        @Override
+        public <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt) {
+          return attempt.get();
+        }
+      };
+
   /**
    * Repeats an attempt, with the store's lock held, until it gives a result. In between, it evicts
    * tensors, and then waits for other threads' leases.
@@ -15,6 +24,9 @@ public interface Reclaimer {
    */
   <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt);
 
-  /** The device bytes of tensors, by the name of their scope, for messages. */
-  Map<String, Long> residentBytesByScope();
+  /** Adds the tensors that are on the device, for messages. */
+  default void countResident(Census census) {}
+
+  /** Adds a scope's tensors, wherever they are. */
+  default void countScope(long scopeId, Census census) {}
 }

@@ -44,7 +44,7 @@ final class Request {
   /** Whether some work has finished, or has been waited for. If not, it becomes the obstacle. */
   boolean outlast(Fence fence) {
     if (mayBlock) {
-      fence.block();
+      fence.stall();
     } else if (!fence.isPassed()) {
       obstacle = fence;
       return false;

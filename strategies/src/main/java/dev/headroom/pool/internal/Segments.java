@@ -108,22 +108,29 @@ final class Segments {
     supply.fetchedBytes += sizes.charge(size);
     Segment segment = supply.newSegment(memory, zone, false);
     all.add(segment);
+    supply.tap.fetched(segment.base, size);
     return lanes.addFresh(lane, segment.head, segment.base, size);
   }
 
   /** Frees the segment that a free span of the commons covers. Its work must have finished. */
   long release(Span whole) {
     Segment segment = whole.segment;
+    supply.tap.reusing(segment.base, segment.size);
     lanes.removeIdle(whole, whole.offset, whole.size);
     all.remove(segment);
-    supply.giveBack(sizes.charge(segment.size), segment.memory::close);
+    giveBack(segment);
     return sizes.charge(segment.size);
   }
 
   void close() {
     for (Segment segment : all) {
-      supply.giveBack(sizes.charge(segment.size), segment.memory::close);
+      giveBack(segment);
     }
     all.clear();
+  }
+
+  private void giveBack(Segment segment) {
+    supply.tap.returned(segment.base, segment.size);
+    supply.giveBack(sizes.charge(segment.size), segment.memory::close);
   }
 }

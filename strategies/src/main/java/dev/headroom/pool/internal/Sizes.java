@@ -13,6 +13,9 @@ final class Sizes {
   /** Beyond any device, and low enough that rounding and a few sums cannot overflow. */
   static final long LARGEST_REQUEST = 1L << 60;
 
+  /** A warp of 32 threads that each write 16 bytes too far stays within it. */
+  private static final long LEAST_GUARD_BYTES = 512;
+
   /** Blocks that share one allocation, as indexes into a list of requests. */
   static final class Group {
     final List<Integer> members = new ArrayList<>();
@@ -26,14 +29,19 @@ final class Sizes {
   final long unit;
 
   final long largest;
+
+  /** The bytes before and after each block that the debug mode watches; otherwise 0. */
+  final long guard;
+
   private final Allocator allocator;
 
-  Sizes(Allocator allocator) {
+  Sizes(Allocator allocator, boolean guarded) {
     this.allocator = allocator;
     Capabilities capabilities = allocator.capabilities();
     canSplit = capabilities.subAllocation();
     alignment = capabilities.alignment();
     unit = canSplit ? alignment : 1;
+    guard = guarded && canSplit ? Math.max(alignment, LEAST_GUARD_BYTES) : 0;
     largest = Math.min(capabilities.largestBufferBytes(), LARGEST_REQUEST) & -unit;
   }
 
@@ -67,7 +75,7 @@ final class Sizes {
 
   long block(long byteSize) {
     check(byteSize);
-    return roundUp(byteSize, unit);
+    return byteSize == 0 ? 0 : roundUp(byteSize + 2 * guard, unit);
   }
 
   /** What an allocation takes of the budget. */
@@ -110,7 +118,7 @@ final class Sizes {
   /** A view of a span's first bytes, for {@link #closeView}. */
   DeviceMemory view(Span span, long byteSize) {
     Segment segment = span.segment;
-    return canSplit ? segment.slice(span.offset, byteSize) : segment.memory;
+    return canSplit ? segment.slice(span.offset + guard, byteSize) : segment.memory;
   }
 
   void closeView(DeviceMemory view) {

@@ -49,6 +49,9 @@ final class Span {
   /** While it is taken, what more there is to know: a {@link PooledBlock} or {@link BufferUse}. */
   @Nullable Object holder;
 
+  /** Who made it a buffer, if that was sampled. It may be of an earlier generation. */
+  @Nullable Maker maker;
+
   Span(@Nullable Lane lane, int id, Segment segment) {
     this.lane = lane;
     this.id = id;

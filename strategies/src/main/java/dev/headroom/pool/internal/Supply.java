@@ -2,6 +2,8 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.api.Tier;
 import java.time.Instant;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -12,6 +14,7 @@ final class Supply {
   private static final long SEGMENT_SPACING = 1L << 30;
 
   final Ledger ledger;
+  final Tap tap;
   long backendCalls;
   long fetchedBytes;
   long peakReservedBytes;
@@ -27,7 +30,8 @@ final class Supply {
 
   private long nextBase;
 
-  Supply(long limit) {
+  Supply(long limit, Tap tap) {
+    this.tap = tap;
     ledger = new Ledger(limit);
   }
 
@@ -41,7 +45,10 @@ final class Supply {
     try {
       backendCalls++;
       result = call.get();
-      peakReservedBytes = Math.max(peakReservedBytes, ledger.held());
+      if (bytes > 0) {
+        peakReservedBytes = Math.max(peakReservedBytes, ledger.held());
+        tap.recorder.reserved(Tier.DEVICE, ledger.held());
+      }
     } catch (AllocationRefusedException e) {
       refusal = e.getMessage();
     } finally {
@@ -58,12 +65,16 @@ final class Supply {
       call.run();
     } finally {
       ledger.credit(bytes);
+      if (bytes > 0) {
+        tap.recorder.reserved(Tier.DEVICE, ledger.held());
+      }
     }
   }
 
   /** Counts a reclaim run that began at a {@link System#nanoTime()}, unless it got nothing. */
   void reclaimed(long bytes, long start) {
     if (bytes > 0) {
+      tap.recorder.efforts.tried(Step.IDLE_MEMORY, bytes);
       reclaimRuns++;
       reclaimedBytes += bytes;
       reclaimNanos += System.nanoTime() - start;
@@ -72,8 +83,13 @@ final class Supply {
   }
 
   Segment newSegment(DeviceMemory memory, Zone zone, boolean isVirtual) {
-    Segment segment = new Segment(memory, nextBase, zone, isVirtual);
-    nextBase += Sizes.roundUp(segment.size + 1, SEGMENT_SPACING);
-    return segment;
+    return new Segment(memory, newBase(memory.byteSize()), zone, isVirtual);
+  }
+
+  /** Sets offsets aside for an allocation or an address range. */
+  long newBase(long size) {
+    long base = nextBase;
+    nextBase += Sizes.roundUp(size + 1, SEGMENT_SPACING);
+    return base;
   }
 }

@@ -3,6 +3,9 @@ package dev.headroom.pool.internal;
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.internal.Timing;
 import java.util.ArrayDeque;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -21,6 +24,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Timeline {
   private final DeviceStream stream;
+  private final Recorder recorder;
+  private final long id;
 
   @GuardedBy("this")
   private final ArrayDeque<Point> inFlight = new ArrayDeque<>();
@@ -49,8 +54,23 @@ public final class Timeline {
     }
   }
 
-  Timeline(DeviceStream stream) {
+  Timeline(DeviceStream stream, Recorder recorder, LogEvent.Role role) {
     this.stream = stream;
+    this.recorder = recorder;
+    id = recorder.newId();
+    if (recorder.isLogging()) {
+      recorder.log(new LogEvent.StreamSeen(recorder.now(), id, role));
+    }
+  }
+
+  /** What the event log calls its stream. */
+  public long id() {
+    return id;
+  }
+
+  /** Starts timing work on its stream, if there is an event log. */
+  public @Nullable Timing newTiming() {
+    return recorder.isLogging() ? new Timing(recorder, stream, id) : null;
   }
 
   public DeviceStream stream() {
@@ -104,6 +124,14 @@ public final class Timeline {
         waiter.stream.waitFor(point.event);
         awaitedBy.put(waiter, point.number);
       }
+    }
+  }
+
+  void stallUntil(long number) {
+    if (!isReached(number)) {
+      long start = System.nanoTime();
+      blockUntil(number);
+      recorder.waited(LogEvent.Cause.DEVICE, System.nanoTime() - start);
     }
   }
 

@@ -3,6 +3,8 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Recorder;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -12,10 +14,26 @@ public final class Timelines {
   private static final System.Logger LOG = System.getLogger(Timelines.class.getName());
 
   private final Device device;
+  private final Recorder recorder;
   private final Map<DeviceStream, Timeline> byStream = new ConcurrentHashMap<>();
 
   public Timelines(Device device) {
+    this(device, Recorder.idle());
+  }
+
+  public Timelines(Device device, Recorder recorder) {
     this.device = device;
+    this.recorder = recorder;
+  }
+
+  /** The runtime's recorder, which the pool and the store share as they do the timelines. */
+  public Recorder recorder() {
+    return recorder;
+  }
+
+  /** Creates a stream for the runtime's own use. The caller closes it. */
+  public Timeline newStream(LogEvent.Role role) {
+    return add(device.newStream(), role);
   }
 
   /** Returns a stream's timeline, refusing a stream that is closed or of another device. */
@@ -24,10 +42,10 @@ public final class Timelines {
       throw new IllegalStateException("The stream is closed");
     }
     Timeline known = byStream.get(stream);
-    return known != null ? known : add(stream);
+    return known != null ? known : add(stream, LogEvent.Role.USER);
   }
 
-  private Timeline add(DeviceStream stream) {
+  private Timeline add(DeviceStream stream, LogEvent.Role role) {
     if (!device.equals(stream.device())) {
       throw new IllegalArgumentException(
           "The stream belongs to another device; make it with headroom.device().newStream()");
@@ -39,7 +57,7 @@ public final class Timelines {
         byStream.remove(timeline.stream());
       }
     }
-    return byStream.computeIfAbsent(stream, Timeline::new);
+    return byStream.computeIfAbsent(stream, _ -> new Timeline(stream, recorder, role));
   }
 
   /** Waits for all that the streams hold now. */
@@ -49,15 +67,20 @@ public final class Timelines {
 
   /** Waits until no stream can still touch the runtime's memory, and releases all events. */
   public void drain() {
+    awaitQuietly();
+    byStream.values().forEach(Timeline::finish);
+    byStream.clear();
+  }
+
+  /** Waits for all that the streams hold now, whether or not it fails. */
+  void awaitQuietly() {
     for (Timeline timeline : byStream.values()) {
       try {
         timeline.mark().block();
       } catch (DeviceException e) {
-        // Failed work has ended too, and closing must still free everything.
-        LOG.log(System.Logger.Level.DEBUG, "A stream had failed before closing", e);
+        // Failed work has ended too.
+        LOG.log(System.Logger.Level.DEBUG, "A stream has failed", e);
       }
-      timeline.finish();
     }
-    byStream.clear();
   }
 }

@@ -5,13 +5,19 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.UnifiedBuffer;
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.internal.Held;
+import dev.headroom.telemetry.internal.Origin;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** A buffer on unified memory. Its monitor, which comes after the pool's locks, guards its use. */
 final class UnifiedHandle implements UnifiedBuffer {
   private final BufferOwner owner;
   private final UnifiedMemory memory;
   private final long charge;
+  private final long offset;
+  private final @Nullable Origin origin;
   private final Timeline own;
   private final Users users = new Users();
   private boolean closed;
@@ -21,6 +27,15 @@ final class UnifiedHandle implements UnifiedBuffer {
     this.memory = memory;
     this.charge = charge;
     this.own = own;
+    origin = owner.pool.tap.recorder.leaks.sample();
+    offset = owner.pool.supply.newBase(charge);
+    if (charge > 0) {
+      owner.pool.tap.unifiedAllocated(offset, charge, own, owner.subject, memory.byteSize());
+    }
+  }
+
+  Holding holding() {
+    return new Held(owner.subject, charge, origin);
   }
 
   @Override
@@ -59,6 +74,9 @@ final class UnifiedHandle implements UnifiedBuffer {
         () -> {
           owner.pool.unified.free(memory, charge, end());
           owner.forget(this, charge);
+          if (charge > 0) {
+            owner.pool.tap.unifiedFreed(offset, charge);
+          }
         });
   }
 

@@ -3,6 +3,8 @@ package dev.headroom.store.internal;
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.telemetry.internal.Efforts;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -29,6 +31,7 @@ final class Admission {
   private final Monitor monitor;
   private final Storages storages;
   private final TierCounters stalls;
+  private final Efforts efforts;
   private final List<Grant> open = new ArrayList<>();
 
   /** The requests that are waiting for memory. */
@@ -55,6 +58,7 @@ final class Admission {
     monitor = tiers.monitor;
     storages = tiers.storages;
     stalls = tiers.device.counters;
+    efforts = tiers.recorder.efforts;
   }
 
   /** Returns false if other leases were still in the way when the time was up. */
@@ -72,6 +76,7 @@ final class Admission {
     if (hasYielded && !awaitProgressOfOthers(patience)) {
       return false;
     }
+    Efforts.Tally before = efforts.soFar();
     try {
       while (awaitNoConflict(grant.claims, patience)) {
         if (attempt(grant)) {
@@ -87,6 +92,8 @@ final class Admission {
         }
       }
       return false;
+    } catch (OutOfBudgetException e) {
+      throw efforts.refusal(e, before);
     } finally {
       stopStarving(grant);
     }
@@ -283,11 +290,12 @@ final class Admission {
     hasYielded = true;
     yielded.put(Thread.currentThread(), new HashSet<>(starved));
     OutOfBudgetException plain = shortage.get();
-    throw OutOfBudgetException.builder(plain.limit(), byteSize, plain.budgetBytes())
+    throw plain
+        .restate(byteSize)
         .retriable(true)
+        .remedy("Close this thread's leases and try again, or raise the budget")
         .build(
-            ("%s more do not fit in %s while other threads hold leases and wait for memory too."
-                    + " Close this thread's leases and try again, or raise the budget")
+            "%s more do not fit in %s while other threads hold leases and wait for memory too"
                 .formatted(new ByteSize(byteSize), new ByteSize(plain.budgetBytes())));
   }
 
@@ -320,6 +328,9 @@ final class Admission {
     }
     requireNoRefusal();
     long start = System.nanoTime();
+    if (!wait.needsAll()) {
+      efforts.tried(Step.WAITING, 0);
+    }
     monitor.awaitLeases(
         wait,
         Math.min(patience.nanos, wait.needsAll() ? Long.MAX_VALUE : MEMORY_POLL_NANOS),

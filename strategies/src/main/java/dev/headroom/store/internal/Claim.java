@@ -14,6 +14,9 @@ final class Claim {
   /** Its view of a window that is larger than the tensor's range. */
   @Nullable DeviceMemory slice;
 
+  /** Whether a device lease had to find it a window. */
+  boolean missed;
+
   Claim(StoredTensor tensor, Access access) {
     this.tensor = tensor;
     // No bytes can change, and such a claim excludes no one.

@@ -5,6 +5,8 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Efforts;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -78,6 +80,8 @@ final class Copies {
     CompletableFuture<Void> done;
     try (var _ = monitor.enter()) {
       with.admission.admit(claim);
+      tiers.journal.requested(
+          access == Access.READ ? LogEvent.Call.COPY_OUT : LogEvent.Call.COPY_IN, List.of(part));
       done = CompletableFuture.runAsync(() -> runClaimed(job, claim, user), tiers.workers.copies);
     }
     if (relay != null) {
@@ -91,8 +95,11 @@ final class Copies {
   }
 
   private void runClaimed(Job job, Claim claim, Executor user) {
+    Efforts.Tally before = tiers.recorder.efforts.soFar();
     try {
       job.run(claim, user);
+    } catch (OutOfBudgetException e) {
+      throw tiers.recorder.efforts.refusal(e, before);
     } finally {
       try (var _ = monitor.enter()) {
         tiers.storages.release(claim);
@@ -142,6 +149,7 @@ final class Copies {
     Fingerprint fingerprint =
         span.equals(draft.whole()) ? with.deduplicator.newFingerprint(span.length()) : null;
     draft.fingerprint = fingerprint;
+    draft.subject = entry.subject;
     boolean adopted = false;
     try {
       with.ingest.fill(

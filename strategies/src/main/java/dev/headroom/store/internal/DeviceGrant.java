@@ -43,6 +43,20 @@ final class DeviceGrant extends Grant implements Lease {
     if (closed) {
       return;
     }
+    LeaseTrace traced = trace;
+    if (traced == null) {
+      end();
+      return;
+    }
+    try {
+      traced.closing();
+    } finally {
+      end();
+    }
+    traced.throwFindings();
+  }
+
+  private void end() {
     // Stands if recording fails, as it does on a device that has failed.
     long lastUse = timeline.nextPoint();
     try {
@@ -61,6 +75,9 @@ final class DeviceGrant extends Grant implements Lease {
       for (Claim claim : claims) {
         Window window = window(claim);
         (claim.isExclusive() ? window.writes : window.reads).add(timeline, lastUse);
+      }
+      if (trace != null) {
+        trace.released();
       }
       with.admission.release(this);
     }
@@ -94,6 +111,7 @@ final class DeviceGrant extends Grant implements Lease {
         with.writePreparation.unshare(claim.entry(), with.slowForCaller);
       }
       Window window = tiers.device.serving(claim.tensor);
+      claim.missed = window == null;
       hits += window != null ? 1 : 0;
       fetchedBytes += window == null || window.prefetchedUnused ? claim.span().length() : 0;
     }
@@ -181,6 +199,9 @@ final class DeviceGrant extends Grant implements Lease {
       device.touch(window);
     }
     with.outlook.leased(timeline, claims);
+    if (trace != null) {
+      trace.granted();
+    }
   }
 
   /** This lease's kernels are not enqueued yet, so transfers started now run beside them. */
@@ -221,7 +242,7 @@ final class DeviceGrant extends Grant implements Lease {
       return scope.deviceShortage(toString(), own);
     }
     long[] sizes = Arrays.stream(claims).mapToLong(claim -> claim.span().length()).toArray();
-    return tiers.device.pool.shortage(toString(), sizes);
+    return tiers.device.pool.shortages.onDevice(toString(), sizes);
   }
 
   private static Window window(Claim claim) {

@@ -5,6 +5,7 @@ import dev.headroom.pool.internal.Block;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
+import dev.headroom.telemetry.LogEvent;
 import java.util.Collection;
 import java.util.List;
 import java.util.NavigableMap;
@@ -14,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Keeps the books of the device tier as windows come, are used, and go. Under the lock. */
 final class DeviceTier {
-  final TierCounters counters = new TierCounters();
+  final TierCounters counters;
   final DevicePool pool;
 
   /** Where a lease's view of a larger window may start; 0 if the device cannot slice. */
@@ -41,6 +42,7 @@ final class DeviceTier {
   DeviceTier(DevicePool pool, Capabilities capabilities, Pages pages) {
     this.pool = pool;
     this.pages = pages;
+    counters = new TierCounters(pages.recorder, LogEvent.Cause.LEASES);
     sliceAlignment = capabilities.subAllocation() ? capabilities.alignment() : 0;
   }
 
@@ -86,7 +88,10 @@ final class DeviceTier {
     counters.count -= window.storage.windows.isEmpty() ? 1 : 0;
     countBytes(window, -1);
     delist(window);
-    prefetchesWasted += window.prefetchedUnused ? 1 : 0;
+    if (window.prefetchedUnused) {
+      prefetchesWasted++;
+      pages.journal.prefetched(window, LogEvent.Outcome.WASTED);
+    }
     pool.free(window.block(), window.lastUse());
   }
 
@@ -104,8 +109,16 @@ final class DeviceTier {
 
   void noteLease(Window window, StoredTensor as) {
     window.item = as.item;
-    prefetchesUsed += window.prefetchedUnused ? 1 : 0;
-    window.prefetchedUnused = false;
+    if (window.prefetchedUnused) {
+      window.prefetchedUnused = false;
+      prefetchesUsed++;
+      pages.journal.prefetched(window, LogEvent.Outcome.USED);
+    }
+  }
+
+  void notePrefetch(Window window) {
+    window.prefetchedUnused = true;
+    pages.journal.prefetched(window, LogEvent.Outcome.STARTED);
   }
 
   void touch(Window window) {

@@ -1,6 +1,10 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Shape;
 import dev.headroom.store.Source;
+import dev.headroom.telemetry.internal.Origin;
+import dev.headroom.telemetry.internal.Subject;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -10,6 +14,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A tensor, whatever its names and views: what leases on it claim, and where its bytes are. */
 final class Entry {
+  private static final Shape SCALAR = Shape.of();
+
   final TensorScope scope;
   final String name;
   final boolean readOnly;
@@ -21,6 +27,17 @@ final class Entry {
 
   Storage storage;
   @Nullable Source source;
+
+  /** What its store's reports call it. */
+  Subject subject = Subject.UNKNOWN;
+
+  /** Where it was created, if that was sampled. */
+  @Nullable Origin origin;
+
+  /** As it was created, for the event log. */
+  ElementType type = ElementType.UINT8;
+
+  Shape shape = SCALAR;
 
   /** The tensors that move with it, itself among them. */
   Map<Entry, StoredTensor> group = Map.of();
@@ -87,11 +104,15 @@ final class Entry {
   }
 
   private record Place(
-      Storage storage, @Nullable Source source, @Nullable Encoding encoding, boolean leased) {}
+      Storage storage,
+      @Nullable Source source,
+      @Nullable Encoding encoding,
+      boolean leased,
+      Subject subject) {}
 
   private Place leave() {
     storage.entries.remove(this);
-    return new Place(storage, source, encoding, leasedOnDevice);
+    return new Place(storage, source, encoding, leasedOnDevice, subject);
   }
 
   private void enter(Place place) {
@@ -99,6 +120,7 @@ final class Entry {
     source = place.source();
     encoding = place.encoding();
     leasedOnDevice = place.leased();
+    subject = place.subject();
     storage.entries.add(this);
   }
 

@@ -1,6 +1,8 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.api.Tier;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -117,6 +119,7 @@ final class Evictor {
         case PENDING -> tiers.monitor.awaitWorkers(tiers.pages.host);
         case NO_ROOM_BELOW -> throw tiers.hostRoom.shortage(refusedBytes);
         case EXHAUSTED -> {
+          tiers.recorder.efforts.tried(Step.EVICTION, 0);
           return false;
         }
       }
@@ -186,6 +189,9 @@ final class Evictor {
       }
     }
     device.counters.evictions++;
+    tiers.recorder.evicted(
+        Tier.DEVICE, window.storage.subject, window.span.start(), window.byteSize);
+    tiers.recorder.efforts.tried(Step.EVICTION, window.byteSize);
     device.drop(window);
     return Progress.MADE;
   }

@@ -19,6 +19,10 @@ final class FreeSpans {
     return totalBytes;
   }
 
+  long longestBytes() {
+    return byLength.isEmpty() ? 0 : byLength.last().length();
+  }
+
   void add(Span span) {
     if (span.isEmpty()) {
       return;

@@ -19,6 +19,9 @@ abstract sealed class Grant permits DeviceGrant, HostGrant {
   /** Its place in the list of open leases. */
   int position = -1;
 
+  /** Set before it is admitted, if anything follows leases. */
+  @Nullable LeaseTrace trace;
+
   /**
    * Written under the lock. Whoever reads it without is the lease's user, who has seen it close.
    */

@@ -5,6 +5,8 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.store.HostLease;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Census;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -60,6 +62,9 @@ final class HostGrant extends Grant implements HostLease {
           places[i] = null;
         }
       }
+      if (trace != null) {
+        trace.released();
+      }
       with.admission.release(this);
       tiers.hostRoom.spillAhead();
     }
@@ -81,11 +86,15 @@ final class HostGrant extends Grant implements HostLease {
         takeOver(i);
       }
     }
+    if (trace != null) {
+      trace.granted();
+    }
     return true;
   }
 
   private boolean findAll(boolean mayUseInPlace) {
     letGo();
+    pages.hostLeases.add(this);
     try {
       for (Claim claim : claims) {
         if (claim.isExclusive()) {
@@ -171,7 +180,7 @@ final class HostGrant extends Grant implements HostLease {
       page.pins++;
       page.reservedForWriter |= claim.isExclusive();
     }
-    pages.host.hits += found.size();
+    pages.found(claim.storage(), LogEvent.Place.HOST, found.size());
     return new Place(new Extent(joined, pages.slabs.segment(joined), busy), found);
   }
 
@@ -201,6 +210,7 @@ final class HostGrant extends Grant implements HostLease {
 
   @Override
   void letGo() {
+    pages.hostLeases.remove(this);
     for (int i = 0; i < places.length; i++) {
       Place place = places[i];
       places[i] = null;
@@ -242,15 +252,27 @@ final class HostGrant extends Grant implements HostLease {
     long budget = pages.slabs.ledger().limit();
     long sufficient =
         sufficientBudget(Arrays.stream(claims).mapToLong(claim -> claim.span().length()).toArray());
-    return OutOfBudgetException.builder(OutOfBudgetException.Limit.HOST, byteSize(), budget)
+    return tiers
+        .shortages
+        .ofHost(byteSize())
         .sufficientBytes(sufficient)
+        .remedy("Lease ranges, or raise the budget to " + new ByteSize(sufficient).roundedUp())
         .build(
-            "The host budget of %s cannot hold %s, of %s. Lease ranges, or raise the budget to %s"
-                .formatted(
-                    new ByteSize(budget),
-                    this,
-                    new ByteSize(byteSize()),
-                    new ByteSize(sufficient).roundedUp()));
+            "The host budget of %s cannot hold %s, of %s"
+                .formatted(new ByteSize(budget), this, new ByteSize(byteSize())));
+  }
+
+  /** Adds the extents that it owns, and returns their sum. */
+  long countOwned(Census census) {
+    long sum = 0;
+    for (int i = 0; i < places.length; i++) {
+      Place place = places[i];
+      if (place != null && place.pinned().isEmpty()) {
+        census.addTensor(claims[i].entry().subject, place.extent().length());
+        sum += place.extent().length();
+      }
+    }
+    return sum;
   }
 
   private Place place(int index) {

@@ -2,7 +2,7 @@ package dev.headroom.store.internal;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceException;
-import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.OutOfBudgetException.Step;
 import dev.headroom.pool.internal.Fence;
 import java.util.concurrent.Executor;
 import java.util.function.Supplier;
@@ -20,9 +20,17 @@ final class HostRoom {
   private final Pages pages;
   private final Spiller spiller;
   private final DeviceTier device;
+  private final Shortages shortages;
   private boolean awaitingFrees;
 
-  HostRoom(Monitor monitor, Pages pages, Spiller spiller, DeviceTier device, Executor waiter) {
+  HostRoom(
+      Monitor monitor,
+      Pages pages,
+      Spiller spiller,
+      DeviceTier device,
+      Shortages shortages,
+      Executor waiter) {
+    this.shortages = shortages;
     this.waiter = waiter;
     this.monitor = monitor;
     this.pages = pages;
@@ -37,6 +45,7 @@ final class HostRoom {
    * @param destination the storage that the room is for, if any, whose own pages are spared
    */
   Progress make(long byteSize, boolean needed, @Nullable Storage destination) {
+    pages.recorder.efforts.tried(Step.FREE_MEMORY, 0);
     if (pages.slabs.hasPendingFrees()
         && pages.slabs.spareBytes() >= Math.min(byteSize, pages.pageBytes)) {
       return awaitFrees();
@@ -49,6 +58,9 @@ final class HostRoom {
     }
     if (!spiller.hasFailed()) {
       spiller.spill(Math.max(byteSize, spillAheadBytes()));
+      if (pages.spillFile.ledger().limit() > 0) {
+        pages.recorder.efforts.tried(Step.SPILLING, 0);
+      }
     }
     if (spiller.isBusy() || pages.busyWorkers > 0) {
       return Progress.PENDING;
@@ -123,11 +135,18 @@ final class HostRoom {
             : diskIsFull
                 ? "the disk budget of %s is used up".formatted(new ByteSize(diskBudget))
                 : "host leases keep the rest from spilling";
+    String remedy =
+        diskBudget == 0
+            ? "Give a disk budget, or raise the host budget"
+            : diskIsFull
+                ? "Raise the disk budget, or the host budget"
+                : "Close host leases first, or raise the host budget";
     return (diskBudget == 0 || !diskIsFull
-            ? OutOfBudgetException.builder(OutOfBudgetException.Limit.HOST, byteSize, hostBudget)
-            : OutOfBudgetException.builder(OutOfBudgetException.Limit.DISK, byteSize, diskBudget))
+            ? shortages.ofHost(byteSize)
+            : shortages.ofDisk(byteSize))
+        .remedy(remedy)
         .build(
-            "No room off the device for %s more: %s, and %s. Raise the host or the disk budget"
+            "No room off the device for %s more: %s, and %s"
                 .formatted(new ByteSize(byteSize), host, disk));
   }
 

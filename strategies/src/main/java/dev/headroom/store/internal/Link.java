@@ -5,9 +5,14 @@ import dev.headroom.api.Device;
 import dev.headroom.api.Transfer;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
+import dev.headroom.pool.internal.Timelines;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.internal.Timing;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Enqueues the store's transfers, on a stream for each direction so that they run beside the
@@ -18,25 +23,29 @@ final class Link {
   final Timeline downloads;
   long bytesToDevice;
   long bytesFromDevice;
+  private final Recorder recorder;
   private final Transfer transfer;
   private final Checkpointer checkpointer;
 
-  Link(Device device, Timeline uploads, Timeline downloads) {
+  Link(Device device, Timelines timelines) {
+    recorder = timelines.recorder();
     transfer = device.transfer();
     checkpointer = device.checkpointer();
-    this.uploads = uploads;
-    this.downloads = downloads;
+    uploads = timelines.newStream(LogEvent.Role.UPLOADS);
+    downloads = timelines.newStream(LogEvent.Role.DOWNLOADS);
   }
 
   /** Fills a span of a window from host pieces, once they are ready, and returns its fence. */
   Fence upload(List<MemorySegment> pieces, Fence ready, Window target, Span span) {
     ready.and(target.lastUse()).hold(uploads);
+    Timing timing = beginTiming(uploads);
     try {
       checkpointer.restore(uploads.stream(), pieces, target.memory(), offsetOf(span, target));
     } finally {
       target.writes.addSoFar(uploads);
     }
     bytesToDevice += span.length();
+    note(LogEvent.Route.UPLOAD, target, span, timing);
     target.missing.remove(span);
     return uploads.mark();
   }
@@ -44,13 +53,30 @@ final class Link {
   /** Fills host pieces, once they are free, from a span of a window, and returns its fence. */
   Fence download(Window source, Span span, List<MemorySegment> pieces, Fence free) {
     free.and(source.writes.fence()).hold(downloads);
+    Timing timing = beginTiming(downloads);
     try {
       checkpointer.capture(downloads.stream(), source.memory(), offsetOf(span, source), pieces);
     } finally {
       source.reads.addSoFar(downloads);
     }
     bytesFromDevice += span.length();
+    note(LogEvent.Route.DOWNLOAD, source, span, timing);
     return downloads.mark();
+  }
+
+  private static @Nullable Timing beginTiming(Timeline timeline) {
+    Timing timing = timeline.newTiming();
+    if (timing != null) {
+      timing.begin();
+    }
+    return timing;
+  }
+
+  private void note(LogEvent.Route route, Window window, Span span, @Nullable Timing timing) {
+    long id = recorder.transferred(route, window.storage.subject, span.start(), span.length());
+    if (timing != null) {
+      timing.end(id);
+    }
   }
 
   void copy(Window source, Window target, Span span, Timeline on) {

@@ -3,6 +3,7 @@ package dev.headroom.store.internal;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
+import dev.headroom.telemetry.LogEvent;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -84,7 +85,7 @@ final class Loader {
         at = location.span().end();
       } else if (page != null && page.isPlainOnHost()) {
         List<Page> run = plainRun(storage, rest);
-        pages.host.hits += run.size();
+        pages.found(storage, LogEvent.Place.HOST, run.size());
         at = uploadPages(window, run, rest);
       } else {
         break;

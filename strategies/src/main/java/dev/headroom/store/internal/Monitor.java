@@ -138,7 +138,7 @@ final class Monitor implements AutoCloseable {
       throw new CancellationException("Interrupted while waiting for tensors");
     } finally {
       sleepers--;
-      stalled.stallNanos += System.nanoTime() - start;
+      stalled.stalledSince(start);
     }
   }
 }

@@ -1,7 +1,10 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.Tier;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Fence;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Recorder;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -12,8 +15,16 @@ import java.util.Set;
 final class Pages {
   final PinnedSlabs slabs;
   final SpillFile spillFile;
-  final TierCounters host = new TierCounters();
-  final TierCounters disk = new TierCounters();
+  final TierCounters host;
+  final TierCounters disk;
+  final Recorder recorder;
+  final Journal journal;
+
+  /** The storages that have pages. */
+  final Set<Storage> holders = new LinkedHashSet<>();
+
+  /** The host leases that may own memory outside any page. */
+  final Set<HostGrant> hostLeases = new LinkedHashSet<>();
 
   /** The most plain bytes in a page, and the size of a staging buffer. */
   final long pageBytes;
@@ -29,7 +40,12 @@ final class Pages {
   /** The workers that hold a pinned page or an extent, which they will soon let go. */
   int busyWorkers;
 
-  Pages(PinnedSlabs slabs, SpillFile spillFile, long pageBytes) {
+  Pages(
+      PinnedSlabs slabs, SpillFile spillFile, long pageBytes, Recorder recorder, Journal journal) {
+    this.recorder = recorder;
+    this.journal = journal;
+    host = new TierCounters(recorder, LogEvent.Cause.HOST_ROOM);
+    disk = new TierCounters(recorder, LogEvent.Cause.LOADING);
     this.slabs = slabs;
     this.spillFile = spillFile;
     this.pageBytes = pageBytes;
@@ -84,7 +100,9 @@ final class Pages {
 
   void add(Page page) {
     page.storage.pages.put(page.span.start(), page);
+    holders.add(page.storage);
     count(page, 1);
+    noteStored();
   }
 
   /** Changes where or how a page is stored. */
@@ -92,6 +110,20 @@ final class Pages {
     count(page, -1);
     change.run();
     count(page, 1);
+    noteStored();
+  }
+
+  /** Counts pieces of a storage that were looked for off the device, as hits and misses. */
+  void found(Storage storage, LogEvent.Place place, int pieces) {
+    host.hits += place == LogEvent.Place.HOST ? pieces : 0;
+    host.misses += place == LogEvent.Place.HOST ? 0 : pieces;
+    disk.hits += place == LogEvent.Place.DISK ? pieces : 0;
+    disk.misses += place == LogEvent.Place.SOURCE ? pieces : 0;
+    journal.found(storage, place, pieces);
+  }
+
+  private void noteStored() {
+    journal.stored(host.storedBytes, disk.storedBytes);
   }
 
   /** Hands a page to another storage, which has a gap there. */
@@ -125,6 +157,7 @@ final class Pages {
   /** Drops the host copy of an unpinned {@link #backed} page. */
   void dropFromHost(Page page) {
     host.evictions++;
+    recorder.evicted(Tier.HOST, page.storage.subject, page.span.start(), page.span.length());
     if (page.disk == null) {
       discard(page);
     } else {
@@ -152,6 +185,10 @@ final class Pages {
   private void detach(Page page) {
     page.storage.pages.remove(page.span.start());
     count(page, -1);
+    if (page.storage.pages.isEmpty()) {
+      holders.remove(page.storage);
+    }
+    noteStored();
   }
 
   private void freeCopies(Page page) {

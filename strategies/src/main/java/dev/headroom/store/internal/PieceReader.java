@@ -4,6 +4,8 @@ import dev.headroom.api.DataException;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.store.Source;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Subject;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.FileSystemException;
@@ -96,12 +98,11 @@ final class PieceReader {
       Encoding encoding = page.encoding;
       MemorySegment stored;
       if (page.host != null) {
-        pages.host.hits++;
+        pages.found(page.storage, LogEvent.Place.HOST, 1);
         stored = page.host.segment();
         monitor.unlocked(page.written::block);
       } else {
-        pages.host.misses++;
-        pages.disk.hits++;
+        pages.found(page.storage, LogEvent.Place.DISK, 1);
         stored = readSpilled(page, encoding == null ? slot.plain : slot.scratch, caching);
       }
       Span span = page.span;
@@ -122,6 +123,7 @@ final class PieceReader {
   private MemorySegment readSpilled(Page page, MemorySegment buffer, Caching caching) {
     SpillFile.Spilled spilled = Objects.requireNonNull(page.disk);
     String name = page.storage.name();
+    Subject subject = page.storage.subject;
     Extent kept = takeRoom(spilled.length(), caching);
     boolean direct = kept != null && SpillFile.isAligned(kept.segment());
     MemorySegment target = kept != null && direct ? kept.segment() : buffer;
@@ -131,7 +133,14 @@ final class PieceReader {
           monitor.unlockedGet(
               () -> {
                 try {
+                  long began = pages.recorder.now();
                   MemorySegment bytes = pages.spillFile.read(spilled, target);
+                  pages.recorder.finishedIo(
+                      LogEvent.Route.DISK_READ,
+                      subject,
+                      page.span.start(),
+                      spilled.length(),
+                      began);
                   return kept == null || direct ? bytes : kept.segment().copyFrom(bytes);
                 } catch (IOException e) {
                   throw unreadable(name, pages.spillFile, e);
@@ -158,8 +167,7 @@ final class PieceReader {
       Staging.Slot slot,
       Caching caching,
       Visitor visitor) {
-    pages.host.misses++;
-    pages.disk.misses++;
+    pages.found(storage, LogEvent.Place.SOURCE, 1);
     Span blocks =
         new Span(
             piece.start() & -Codec.BLOCK_BYTES,
@@ -170,6 +178,7 @@ final class PieceReader {
     Fingerprint fingerprint = storage.fingerprint;
     boolean hash = fingerprint != null && fingerprint.lacks(blocks);
     String name = storage.name();
+    Subject subject = storage.subject;
 
     Page page = new Page(storage, blocks);
     page.matchesSource = true;
@@ -182,7 +191,10 @@ final class PieceReader {
       long share =
           monitor.unlockedGet(
               () -> {
+                long began = pages.recorder.now();
                 readAnySource(storage, name, source, blocks.start(), plain);
+                pages.recorder.finishedIo(
+                    LogEvent.Route.SOURCE_READ, subject, blocks.start(), blocks.length(), began);
                 return hash ? Fingerprint.of(blocks.start(), plain) : 0;
               });
       if (hash && fingerprint != null) {

@@ -58,9 +58,9 @@ final class PinnedSlabs {
     }
   }
 
-  PinnedSlabs(Allocator allocator, long budgetBytes) {
+  PinnedSlabs(Allocator allocator, Ledger ledger) {
     this.allocator = allocator;
-    ledger = new Ledger(budgetBytes);
+    this.ledger = ledger;
   }
 
   Ledger ledger() {
@@ -69,7 +69,17 @@ final class PinnedSlabs {
 
   /** What could be handed out without taking anything from anyone. */
   long spareBytes() {
-    return free.totalBytes() + pendingBytes + (driverRefused ? 0 : ledger.room());
+    return unusedBytes() + (driverRefused ? 0 : ledger.room());
+  }
+
+  /** What is pinned, and holds nothing. */
+  long unusedBytes() {
+    return free.totalBytes() + pendingBytes;
+  }
+
+  long largestFreeBytes() {
+    return Math.max(
+        free.longestBytes(), pending.isEmpty() ? 0 : pendingByLength.last().span().length());
   }
 
   /** Whether the last slab was within the budget, but the driver would not pin it. */

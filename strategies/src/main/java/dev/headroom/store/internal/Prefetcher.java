@@ -124,7 +124,7 @@ final class Prefetcher {
       if (window == null) {
         return false;
       }
-      window.prefetchedUnused = true;
+      device.notePrefetch(window);
     }
     loader.fill(window, tensor.span, uploads);
     return true;

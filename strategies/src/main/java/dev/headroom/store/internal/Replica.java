@@ -66,6 +66,8 @@ final class Replica {
     }
     copy = new Entry(shadow, original.name, false, storage, state.backing());
     copy.openNames = 1;
+    copy.type = original.type;
+    copy.shape = original.shape;
     bytes = new StoredTensor(copy, copy.name, ElementType.UINT8, Shape.of(copy.byteSize));
     try (var _ = with.tiers.monitor.enter()) {
       with.tiers.storages.opened(copy);

@@ -40,10 +40,10 @@ final class SpillFile {
   /** Where some bytes were written, and their checksum. */
   record Spilled(List<Span> places, long length, int checksum) {}
 
-  SpillFile(Path folder, long budgetBytes, Opener opener) {
+  SpillFile(Path folder, Ledger ledger, Opener opener) {
     this.folder = folder;
     this.opener = opener;
-    ledger = new Ledger(budgetBytes);
+    this.ledger = ledger;
   }
 
   Ledger ledger() {
@@ -52,6 +52,14 @@ final class SpillFile {
 
   static long spaceFor(long length) {
     return Span.alignUp(length, UNIT);
+  }
+
+  synchronized long unusedBytes() {
+    return free.totalBytes();
+  }
+
+  synchronized long largestFreeBytes() {
+    return free.longestBytes();
   }
 
   synchronized long spareBytes() {

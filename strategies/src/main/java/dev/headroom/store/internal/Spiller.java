@@ -1,6 +1,10 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.api.DataException;
+import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.internal.Subject;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
@@ -155,7 +159,18 @@ final class Spiller {
     if (failure != null) {
       return;
     }
-    SpillFile.Spilled spilled = monitor.unlockedGet(() -> writeOut(extent.segment()));
+    Recorder recorder = pages.recorder;
+    Subject subject = page.storage.subject;
+    SpillFile.Spilled spilled =
+        monitor.unlockedGet(
+            () -> {
+              long began = recorder.now();
+              SpillFile.Spilled written = writeOut(extent.segment());
+              recorder.finishedIo(
+                  LogEvent.Route.DISK_WRITE, subject, page.span.start(), written.length(), began);
+              return written;
+            });
+    recorder.efforts.tried(Step.SPILLING, spilled.length());
     if (page.discarded) {
       page.disk = spilled;
     } else {

@@ -4,6 +4,7 @@ import dev.headroom.api.Tier;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.store.Source;
+import dev.headroom.telemetry.internal.Subject;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -52,6 +53,9 @@ final class Storage {
   final Windows windows = new Windows();
   final SpanSet lost = new SpanSet();
   Marks marks = Marks.NONE;
+
+  /** The tensor that reports name: its first entry, or the one that it is a draft for. */
+  Subject subject = Subject.UNKNOWN;
 
   /** Whether its backing is a source, which any of its entries can supply, and not zeros. */
   boolean sourced;

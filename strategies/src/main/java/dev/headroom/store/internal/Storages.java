@@ -38,6 +38,7 @@ final class Storages {
   }
 
   void opened(Entry entry) {
+    pages.journal.created(entry);
     tensorBytes += entry.storage.byteSize;
     entry.scope.unsettledEntries++;
     join(entry, entry.storage);
@@ -53,6 +54,7 @@ final class Storages {
 
   /** Notes that an entry's last name was closed. */
   void closed(Entry entry) {
+    pages.journal.closed(entry);
     tensorBytes -= entry.storage.byteSize;
     usedBytes -= entry.leasedOnDevice ? entry.storage.byteSize : 0;
     settle(entry);
@@ -112,6 +114,7 @@ final class Storages {
       storage.closing.add(entry);
     } else if (twin != null && canShare(entry, twin)) {
       duplicatesFound++;
+      pages.journal.shared(entry, twin);
       move(entry, twin);
     }
   }
@@ -133,6 +136,10 @@ final class Storages {
   void move(Entry entry, Storage to) {
     Entry standIn = new Entry(entry.scope, entry.name, true, entry.storage, entry.source);
     standIn.isStandIn = true;
+    standIn.subject = entry.subject;
+    if (entry.storage.sharers > 1 && to.sharers == 0) {
+      pages.journal.shared(entry, null);
+    }
     entry.scope.unsettledEntries++;
     join(standIn, entry.storage);
     standIn.isNeeded = entry.isClaimed();
@@ -167,6 +174,7 @@ final class Storages {
   private void join(Entry entry, Storage storage) {
     entry.storage = storage;
     storage.entries.add(entry);
+    storage.subject = storage.entries.getFirst().subject;
     if (!entry.isStandIn && storage.sharers++ > 0) {
       duplicateBytesSaved += storage.byteSize;
     }
@@ -175,6 +183,9 @@ final class Storages {
   private void leave(Entry entry) {
     Storage storage = entry.storage;
     storage.entries.remove(entry);
+    if (!storage.entries.isEmpty()) {
+      storage.subject = storage.entries.getFirst().subject;
+    }
     if (!entry.isStandIn && --storage.sharers > 0) {
       duplicateBytesSaved -= storage.byteSize;
     }

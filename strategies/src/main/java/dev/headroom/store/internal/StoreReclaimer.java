@@ -2,18 +2,18 @@ package dev.headroom.store.internal;
 
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.pool.internal.Reclaimer;
-import java.util.Map;
+import dev.headroom.telemetry.internal.Census;
+import java.util.Collection;
 import java.util.function.Supplier;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Gives the pool the store's device memory when a buffer needs it. */
-record StoreReclaimer(Mechanisms with) implements Reclaimer {
+record StoreReclaimer(Mechanisms with, Collection<TensorScope> scopes) implements Reclaimer {
   @Override
   public <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt) {
     Object request = new Object();
     Supplier<OutOfBudgetException> shortage =
-        () -> with.tiers.device.pool.shortage("a buffer", new long[] {byteSize});
+        () -> with.tiers.device.pool.shortages.onDevice("a buffer", new long[] {byteSize});
     try (var _ = with.tiers.monitor.enter()) {
       try {
         Evictor.Round round = with.evictor.round(_ -> true, true);
@@ -31,12 +31,23 @@ record StoreReclaimer(Mechanisms with) implements Reclaimer {
   }
 
   @Override
-  public Map<String, Long> residentBytesByScope() {
+  public void countResident(Census census) {
     try (var _ = with.tiers.monitor.enter()) {
-      return with.tiers.device.windows().stream()
-          .collect(
-              Collectors.toMap(
-                  window -> window.scope.name(), window -> window.span.length(), Long::sum));
+      with.tiers.shortages.countResident(_ -> true, census);
+    }
+  }
+
+  @Override
+  public void countScope(long scopeId, Census census) {
+    try (var _ = with.tiers.monitor.enter()) {
+      for (TensorScope scope : scopes) {
+        if (scope.subject().scopeId() == scopeId) {
+          for (Entry entry : scope.entries()) {
+            census.addTensor(entry.subject, entry.byteSize);
+            census.leasedBytes += entry.isClaimed() ? entry.byteSize : 0;
+          }
+        }
+      }
     }
   }
 }

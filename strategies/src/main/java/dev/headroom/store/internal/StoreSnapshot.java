@@ -1,6 +1,8 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.api.ByteSize;
+import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.Ledger;
 import dev.headroom.store.StoreStatistics;
 import dev.headroom.store.TierStatistics;
 import java.util.Locale;
@@ -20,6 +22,27 @@ record StoreSnapshot(
     long duplicatesFound,
     long duplicateBytesSaved)
     implements StoreStatistics {
+  /** Under the lock. */
+  static StoreSnapshot of(Tiers tiers) {
+    DevicePool pool = tiers.device.pool;
+    Ledger host = tiers.pages.slabs.ledger();
+    Ledger disk = tiers.pages.spillFile.ledger();
+    return new StoreSnapshot(
+        tiers.device.counters.snapshot(
+            pool.budgetBytes(), pool.reservedBytes(), pool.peakReservedBytes()),
+        tiers.pages.host.snapshot(host.limit(), host.held(), host.peak()),
+        tiers.pages.disk.snapshot(disk.limit(), disk.held(), disk.peak()),
+        tiers.storages.tensorBytes,
+        tiers.storages.peakUsedBytes,
+        tiers.link.bytesToDevice,
+        tiers.link.bytesFromDevice,
+        tiers.pages.spillFile.bytesWritten.get(),
+        tiers.pages.spillFile.bytesRead.get(),
+        tiers.device.prefetchesUsed,
+        tiers.device.prefetchesWasted,
+        tiers.storages.duplicatesFound,
+        tiers.storages.duplicateBytesSaved);
+  }
 
   @Override
   public String toString() {

@@ -4,6 +4,7 @@ import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.EvictionPolicy;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -140,6 +141,12 @@ final class StoredTensor implements Tensor {
 
   EvictionPolicy.Use use(Access access) {
     return access == Access.WRITE ? overwriting : reading;
+  }
+
+  /** The windows that hold any of it. Under the store's lock. */
+  List<Window> windows() {
+    Windows windows = entry.storage.windows;
+    return isWhole ? windows.all() : windows.overlapping(span);
   }
 
   boolean isClosed() {

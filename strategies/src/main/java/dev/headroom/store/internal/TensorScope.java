@@ -9,6 +9,9 @@ import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.store.Source;
 import dev.headroom.store.TensorOptions;
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.internal.Held;
+import dev.headroom.telemetry.internal.Subject;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -32,6 +35,7 @@ public final class TensorScope {
   volatile TensorStore store;
 
   private Mechanisms with;
+  private volatile Subject subject;
 
   /** Completes once the departure that is copying its tensors has ended. */
   private @Nullable CompletableFuture<Void> frozenUntil;
@@ -46,6 +50,21 @@ public final class TensorScope {
     this.with = with;
     this.name = name;
     this.limit = limit;
+    subject = with.tiers.recorder.scopeOpened(name);
+  }
+
+  /** What the reports of the store that it is in now call it. */
+  public Subject subject() {
+    return subject;
+  }
+
+  /** Its open tensors, each once whatever its names. */
+  public List<Holding> holdings() {
+    try (var _ = enterToLook()) {
+      return entries().stream()
+          .<Holding>map(entry -> new Held(entry.subject, entry.byteSize, entry.origin))
+          .toList();
+    }
   }
 
   public String name() {
@@ -85,8 +104,15 @@ public final class TensorScope {
       Entry entry = new Entry(this, tensorName, options.isReadOnly(), storage, source);
       requireFree(tensorName);
       if (limit != null && !limit.tryCharge(byteSize)) {
-        throw overLimit(tensorName, byteSize, limit);
+        String what = "tensor '%s'".formatted(tensorName);
+        throw with.tiers.recorder.efforts.refusal(
+            with.tiers.device.pool.shortages.inScope(
+                subject.scopeId(), name, limit, what, byteSize),
+            null);
       }
+      entry.type = type;
+      entry.shape = shape;
+      entry.origin = with.tiers.recorder.leaks.sample();
       with.tiers.storages.opened(entry);
       StoredTensor tensor = add(entry, tensorName, type, shape);
       with.prefetcher.byName.put(new StoredTensor.Name(name, tensorName), tensor);
@@ -124,19 +150,31 @@ public final class TensorScope {
       requireOpen();
       TensorStore home = store;
       Evictor.Round round = with.evictor.round(window -> window.scope == this, true);
-      while (residentBytes > byteSize) {
-        home.requireStaying();
-        if (!round.evictOrWait()) {
-          throw OutOfBudgetException.builder(
-                  OutOfBudgetException.Limit.SCOPE, residentBytes, byteSize)
-              .sufficientBytes(residentBytes)
-              .build(
-                  "Scope '%s' has %s on the device that is leased or kept resident, more than %s"
-                      .formatted(name, new ByteSize(residentBytes), new ByteSize(byteSize)));
-        }
-      }
+      with.tiers.recorder.efforts.explaining(
+          () -> {
+            while (residentBytes > byteSize) {
+              home.requireStaying();
+              if (!round.evictOrWait()) {
+                throw limitTooLow(byteSize);
+              }
+            }
+          });
       deviceLimit = byteSize;
+      with.tiers.journal.limited(this);
     }
+  }
+
+  private OutOfBudgetException limitTooLow(long byteSize) {
+    return with.tiers
+        .shortages
+        .ofDeviceLimit(this, residentBytes, byteSize)
+        .sufficientBytes(residentBytes)
+        .remedy(
+            "Close its leases and keep less resident, or ask for at least "
+                + new ByteSize(residentBytes).roundedUp())
+        .build(
+            "Scope '%s' has %s on the device that is leased or kept resident, more than %s"
+                .formatted(name, new ByteSize(residentBytes), new ByteSize(byteSize)));
   }
 
   /** Closes every tensor, and waits until no worker uses their sources. */
@@ -191,16 +229,18 @@ public final class TensorScope {
     other.settleIn(own);
   }
 
-  private record Place(TensorStore store, long residentBytes, long pinnedBytes, long keptBytes) {}
+  private record Place(
+      TensorStore store, long residentBytes, long pinnedBytes, long keptBytes, Subject subject) {}
 
   private Place place() {
-    return new Place(store, residentBytes, pinnedBytes, keptBytes);
+    return new Place(store, residentBytes, pinnedBytes, keptBytes, subject);
   }
 
   private void settleIn(Place place) {
     residentBytes = place.residentBytes();
     pinnedBytes = place.pinnedBytes();
     keptBytes = place.keptBytes();
+    subject = place.subject();
     with = place.store().with;
     store = place.store();
   }
@@ -281,16 +321,14 @@ public final class TensorScope {
 
   OutOfBudgetException deviceShortage(String what, long byteSize) {
     long sufficient = pinnedBytes + keptBytes + byteSize;
-    return OutOfBudgetException.builder(OutOfBudgetException.Limit.SCOPE, byteSize, deviceLimit)
+    return with.tiers
+        .shortages
+        .ofDeviceLimit(this, byteSize, deviceLimit)
         .sufficientBytes(sufficient)
+        .remedy("Raise it to " + new ByteSize(sufficient).roundedUp())
         .build(
-            "The device limit of scope '%s', %s, cannot hold %s of %s. Raise it to %s"
-                .formatted(
-                    name,
-                    new ByteSize(deviceLimit),
-                    what,
-                    new ByteSize(byteSize),
-                    new ByteSize(sufficient).roundedUp()));
+            "The device limit of scope '%s', %s, cannot hold %s of %s"
+                .formatted(name, new ByteSize(deviceLimit), what, new ByteSize(byteSize)));
   }
 
   private StoredTensor add(Entry entry, String tensorName, ElementType type, Shape shape) {
@@ -313,18 +351,5 @@ public final class TensorScope {
     if (closed) {
       throw new IllegalStateException("Scope '" + name + "' is closed");
     }
-  }
-
-  private OutOfBudgetException overLimit(String tensorName, long byteSize, Ledger ledger) {
-    return OutOfBudgetException.builder(OutOfBudgetException.Limit.SCOPE, byteSize, ledger.limit())
-        .sufficientBytes(ledger.held() + byteSize)
-        .build(
-            "Tensor '%s' of %s does not fit in scope '%s', which holds %s of its limit of %s"
-                .formatted(
-                    tensorName,
-                    new ByteSize(byteSize),
-                    name,
-                    new ByteSize(ledger.held()),
-                    new ByteSize(ledger.limit())));
   }
 }

@@ -10,7 +10,6 @@ import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.pool.internal.Timelines;
-import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.HostLease;
 import dev.headroom.store.LeaseRequest;
 import dev.headroom.store.Sink;
@@ -20,10 +19,8 @@ import dev.headroom.store.StoreStatistics;
 import dev.headroom.store.TensorOptions;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -38,6 +35,7 @@ public final class TensorStore implements Store {
   private final Timelines timelines;
   private final StoreSettings settings;
   private final Copies copies;
+  private final Steering steering;
   private final Set<TensorScope> scopes = new LinkedHashSet<>();
   private volatile @Nullable Timeline lastLeasing;
   private volatile boolean closed;
@@ -58,7 +56,8 @@ public final class TensorStore implements Store {
     monitor = tiers.monitor;
     with = new Mechanisms(tiers, settings);
     copies = new Copies(with);
-    pool.setReclaimer(new StoreReclaimer(with));
+    steering = new Steering(with);
+    pool.setReclaimer(new StoreReclaimer(with, scopes));
   }
 
   /** Creates the tensor side of a scope, whose limit it shares with the scope's buffers. */
@@ -107,7 +106,8 @@ public final class TensorStore implements Store {
     return new Request<>(this) {
       @Override
       @Nullable Lease acquire(long timeoutNanos) {
-        return admit(new DeviceGrant(with, timelineOf(stream), this), timeoutNanos);
+        Timeline timeline = timelineOf(stream);
+        return admit(new DeviceGrant(with, timeline, this), timeline, timeoutNanos);
       }
 
       @Override
@@ -123,7 +123,7 @@ public final class TensorStore implements Store {
     return new Request<>(this) {
       @Override
       @Nullable HostLease acquire(long timeoutNanos) {
-        return admit(new HostGrant(with, this), timeoutNanos);
+        return admit(new HostGrant(with, this), null, timeoutNanos);
       }
 
       @Override
@@ -143,52 +143,54 @@ public final class TensorStore implements Store {
     return last;
   }
 
-  private <G extends Grant> @Nullable G admit(G grant, long timeoutNanos) {
-    try (var _ = enter()) {
-      return with.admission.admit(grant, timeoutNanos) ? grant : null;
+  private <G extends Grant> @Nullable G admit(
+      G grant, @Nullable Timeline timeline, long timeoutNanos) {
+    if (tiers.recorder.followsLeases()) {
+      grant.trace = new LeaseTrace(tiers, grant, timeline);
     }
+    try (var _ = enter()) {
+      if (!with.admission.admit(grant, timeoutNanos)) {
+        return null;
+      }
+    }
+    if (grant.trace != null) {
+      grant.trace.acquired();
+    }
+    return grant;
   }
 
   @Override
   public void declareOrder(DeviceStream stream, List<? extends LeaseRequest<Lease>> leases) {
-    List<List<EvictionPolicy.Use>> order = new ArrayList<>();
+    List<List<Request.Wish>> order = new ArrayList<>();
     for (LeaseRequest<Lease> lease : leases) {
       if (!(lease instanceof Request<Lease> request) || request.store() != this) {
         throw new IllegalArgumentException("A declared lease belongs to another runtime");
       }
-      order.add(request.wishes().stream().map(wish -> wish.tensor().use(wish.access())).toList());
+      order.add(request.wishes());
     }
     try (var _ = enter()) {
-      with.outlook.declared(timelines.of(stream), order);
+      steering.declareOrder(timelines.of(stream), order);
     }
   }
 
   @Override
   public void prefetch(Collection<? extends Tensor> tensors) {
     try (var _ = enter()) {
-      with.prefetcher.request(own(tensors));
+      steering.prefetch(own(tensors));
     }
   }
 
   @Override
   public void writeBack(Collection<? extends Tensor> tensors) {
     try (var _ = enter()) {
-      for (StoredTensor tensor : own(tensors)) {
-        if (!tensor.entry.isClaimedExclusively(tensor.span)) {
-          windowsOf(tensor).forEach(window -> with.evictor.cleanEarly(window, tensor.span));
-        }
-      }
+      steering.writeBack(own(tensors));
     }
   }
 
   @Override
   public boolean evict(Tensor tensor) {
     try (var _ = enter()) {
-      boolean all = true;
-      for (Window window : windowsOf(own(tensor))) {
-        all &= with.evictor.evictNow(window);
-      }
-      return all;
+      return steering.evict(own(tensor));
     }
   }
 
@@ -198,21 +200,14 @@ public final class TensorStore implements Store {
       return CompletableFuture.completedFuture(false);
     }
     try (var _ = enter()) {
-      StoredTensor stored = own(tensor);
-      return tiers.spiller.moveToDisk(stored.entry.storage, stored.span);
+      return steering.spill(own(tensor));
     }
   }
 
   @Override
   public long evictAll() {
     try (var _ = enter()) {
-      long freed = 0;
-      for (Window window : tiers.device.windows()) {
-        if (!window.storage.marks.keepResident() && with.evictor.evictNow(window)) {
-          freed += window.span.length();
-        }
-      }
-      return freed;
+      return steering.evictAll();
     }
   }
 
@@ -233,23 +228,7 @@ public final class TensorStore implements Store {
 
   private void mark(Tensor tensor, UnaryOperator<Marks> change) {
     try (var _ = enter()) {
-      StoredTensor stored = own(tensor);
-      requireWhole(stored);
-      Entry entry = stored.entry;
-      if (change.apply(entry.storage.marks).equals(entry.storage.marks)) {
-        return;
-      }
-      // A claim on no bytes conflicts with nothing, but keeps the entry alive while it is copied.
-      Claim hold = new Claim(stored.bytes(new Span(0, 0)), Access.READ);
-      with.admission.admit(hold);
-      try {
-        if (entry.storage.entries.size() > 1) {
-          with.writePreparation.unshare(entry, with.slowForCaller);
-        }
-        tiers.device.setMarks(entry.storage, change.apply(entry.storage.marks));
-      } finally {
-        tiers.storages.release(hold);
-      }
+      steering.mark(own(tensor), change);
     }
   }
 
@@ -265,7 +244,7 @@ public final class TensorStore implements Store {
   public boolean isResident(Tensor tensor) {
     try (var _ = enter()) {
       StoredTensor stored = own(tensor);
-      return windowsOf(stored).stream().anyMatch(window -> window.span.contains(stored.span));
+      return stored.windows().stream().anyMatch(window -> window.span.contains(stored.span));
     }
   }
 
@@ -282,14 +261,7 @@ public final class TensorStore implements Store {
   @Override
   public void group(Collection<? extends Tensor> tensors) {
     try (var _ = enter()) {
-      List<StoredTensor> members = own(tensors);
-      members.forEach(TensorStore::requireWhole);
-      Map<Entry, StoredTensor> group = new LinkedHashMap<>();
-      for (StoredTensor member : members) {
-        member.entry.leaveGroup();
-        group.put(member.entry, member);
-        member.entry.group = group;
-      }
+      steering.group(own(tensors));
     }
   }
 
@@ -331,24 +303,7 @@ public final class TensorStore implements Store {
   @Override
   public StoreStatistics statistics() {
     try (var _ = monitor.enter()) {
-      DevicePool pool = tiers.device.pool;
-      Ledger host = tiers.pages.slabs.ledger();
-      Ledger disk = tiers.pages.spillFile.ledger();
-      return new StoreSnapshot(
-          tiers.device.counters.snapshot(
-              pool.budgetBytes(), pool.reservedBytes(), pool.peakReservedBytes()),
-          tiers.pages.host.snapshot(host.limit(), host.held(), host.peak()),
-          tiers.pages.disk.snapshot(disk.limit(), disk.held(), disk.peak()),
-          tiers.storages.tensorBytes,
-          tiers.storages.peakUsedBytes,
-          tiers.link.bytesToDevice,
-          tiers.link.bytesFromDevice,
-          tiers.pages.spillFile.bytesWritten.get(),
-          tiers.pages.spillFile.bytesRead.get(),
-          tiers.device.prefetchesUsed,
-          tiers.device.prefetchesWasted,
-          tiers.storages.duplicatesFound,
-          tiers.storages.duplicateBytesSaved);
+      return StoreSnapshot.of(tiers);
     }
   }
 
@@ -396,18 +351,6 @@ public final class TensorStore implements Store {
 
   private List<StoredTensor> own(Collection<? extends Tensor> tensors) {
     return tensors.stream().map(this::own).toList();
-  }
-
-  private static void requireWhole(StoredTensor tensor) {
-    if (!tensor.isWhole) {
-      throw new IllegalArgumentException(
-          "Marks and groups are for whole tensors, not for a range of the " + tensor);
-    }
-  }
-
-  private List<Window> windowsOf(StoredTensor tensor) {
-    Windows windows = tensor.entry.storage.windows;
-    return tensor.isWhole ? windows.all() : windows.overlapping(tensor.span);
   }
 
   private Monitor enter() {

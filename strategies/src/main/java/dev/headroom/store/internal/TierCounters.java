@@ -1,6 +1,8 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.store.TierStatistics;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.internal.Recorder;
 import java.time.Duration;
 
 /** The running figures behind {@link TierStatistics}, guarded by the store's lock. */
@@ -11,7 +13,21 @@ final class TierCounters {
   long hits;
   long misses;
   long evictions;
-  long stallNanos;
+  private long stallNanos;
+  private final Recorder recorder;
+  private final LogEvent.Cause cause;
+
+  TierCounters(Recorder recorder, LogEvent.Cause cause) {
+    this.recorder = recorder;
+    this.cause = cause;
+  }
+
+  /** Counts that the current thread was blocked from a {@link System#nanoTime()} until now. */
+  void stalledSince(long start) {
+    long nanos = System.nanoTime() - start;
+    stallNanos += nanos;
+    recorder.waited(cause, nanos);
+  }
 
   TierStatistics snapshot(long budgetBytes, long reservedBytes, long peakReservedBytes) {
     return new Snapshot(

@@ -5,9 +5,12 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.Device;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Tier;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.DevicePool;
+import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timelines;
+import dev.headroom.telemetry.internal.Recorder;
 
 /** The parts that hold and move bytes, wired together. They have no policy. */
 final class Tiers {
@@ -19,6 +22,9 @@ final class Tiers {
 
   final Monitor monitor = new Monitor();
   final Workers workers = new Workers(monitor);
+  final Recorder recorder;
+  final Journal journal;
+  final Shortages shortages;
   final Pages pages;
   final Staging staging;
   final Link link;
@@ -39,19 +45,25 @@ final class Tiers {
       StoreSettings settings,
       SpillFile.Opener opener) {
     long hostBudget = settings.hostBudgetBytes();
+    recorder = timelines.recorder();
+    journal = new Journal(recorder);
+    recorder.budgetSet(Tier.HOST, hostBudget);
+    recorder.budgetSet(Tier.DISK, settings.diskBudgetBytes());
     if (hostBudget < LEAST_HOST_BUDGET_BYTES) {
       throw OutOfBudgetException.builder(
               OutOfBudgetException.Limit.HOST, LEAST_HOST_BUDGET_BYTES, hostBudget)
           .sufficientBytes(LEAST_HOST_BUDGET_BYTES)
+          .usage(0, 0, 0, 0)
+          .remedy("Ask for at least " + new ByteSize(LEAST_HOST_BUDGET_BYTES))
           .build(
-              "The host budget of %s leaves no room for staging; %s is the least"
-                  .formatted(new ByteSize(hostBudget), new ByteSize(LEAST_HOST_BUDGET_BYTES)));
+              "The host budget of %s leaves no room for staging"
+                  .formatted(new ByteSize(hostBudget)));
     }
     Capabilities capabilities = backend.allocator().capabilities();
     long share = Math.min(hostBudget, capabilities.largestBufferBytes()) / PAGES_PER_HOST_BUDGET;
     long pageBytes =
         Math.clamp(Long.highestOneBit(share), Codec.BLOCK_BYTES, Codec.LARGEST_PIECE_BYTES);
-    PinnedSlabs slabs = new PinnedSlabs(pool.allocator(), hostBudget);
+    PinnedSlabs slabs = new PinnedSlabs(pool.allocator(), ledger(Tier.HOST, hostBudget));
     Extent stagingMemory = slabs.take(Staging.BUFFER_COUNT * pageBytes);
     if (stagingMemory == null) {
       throw new AllocationRefusedException(
@@ -63,15 +75,23 @@ final class Tiers {
     pages =
         new Pages(
             slabs,
-            new SpillFile(settings.spillFolder(), settings.diskBudgetBytes(), opener),
-            pageBytes);
-    link = new Link(backend, timelines.of(backend.newStream()), timelines.of(backend.newStream()));
+            new SpillFile(
+                settings.spillFolder(), ledger(Tier.DISK, settings.diskBudgetBytes()), opener),
+            pageBytes,
+            recorder,
+            journal);
+    link = new Link(backend, timelines);
     device = new DeviceTier(pool, capabilities, pages);
+    shortages = new Shortages(device, pages);
     storages = new Storages(monitor, device, pages);
     spiller = new Spiller(monitor, pages, workers.spills, staging.spillBuffer());
-    hostRoom = new HostRoom(monitor, pages, spiller, device, workers.waits);
+    hostRoom = new HostRoom(monitor, pages, spiller, device, shortages, workers.waits);
     writeBack = new WriteBack(link, pages, hostRoom, spiller);
     reader = new PieceReader(monitor, pages, link);
+  }
+
+  private Ledger ledger(Tier tier, long budgetBytes) {
+    return new Ledger(budgetBytes, held -> recorder.reserved(tier, held));
   }
 
   /** Runs a caller's I/O on a worker. */

@@ -4,6 +4,8 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.pool.internal.Block;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Occupant;
+import dev.headroom.pool.internal.Tenant;
+import dev.headroom.telemetry.internal.Origin;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -91,6 +93,12 @@ final class Window implements Occupant {
   @Override
   public boolean isMovable() {
     return pins == 0 && !kept;
+  }
+
+  @Override
+  public Tenant tenant(long blockBytes) {
+    Origin origin = storage.entries.isEmpty() ? null : storage.entries.getFirst().origin;
+    return new Tenant(storage.subject, span.start(), blockBytes, origin);
   }
 
   @Override

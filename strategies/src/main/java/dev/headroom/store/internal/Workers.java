@@ -32,7 +32,7 @@ final class Workers {
     } catch (CompletionException e) {
       throw e.getCause() instanceof RuntimeException cause ? cause : e;
     } finally {
-      stalled.stallNanos += System.nanoTime() - start;
+      stalled.stalledSince(start);
     }
   }
 

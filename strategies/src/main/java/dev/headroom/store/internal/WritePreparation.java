@@ -27,6 +27,7 @@ final class WritePreparation {
       Storage shared = entry.storage;
       Storage own = new Storage(shared.byteSize, shared.encoding);
       own.sourced = entry.source != null;
+      own.subject = entry.subject;
       if (!own.sourced) {
         draft(shared, own, slow, () -> ingest.copy(shared, own, shared.whole()));
       }
@@ -76,6 +77,7 @@ final class WritePreparation {
     }
     Span span = page.span;
     Storage halves = new Storage(storage.byteSize, null);
+    halves.subject = storage.subject;
     draft(
         storage,
         halves,

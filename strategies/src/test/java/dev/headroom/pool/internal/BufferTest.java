@@ -12,9 +12,10 @@ import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.pool.internal.ModelDevice.Traits;
+import dev.headroom.telemetry.internal.Census;
+import dev.headroom.telemetry.internal.Subject;
 import java.util.ArrayDeque;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -39,8 +40,8 @@ class BufferTest {
     }
 
     @Override
-    public Map<String, Long> residentBytesByScope() {
-      return Map.of("model", tensors.size() * MIB);
+    public void countResident(Census census) {
+      census.addTensor(new Subject(1, "model", 2, "weights"), tensors.size() * MIB);
     }
   }
 

@@ -32,11 +32,6 @@ class WaitingForRoomTest {
                 .succeedsWithin(Duration.ofSeconds(20));
             return attempt.get();
           }
-
-          @Override
-          public Map<String, Long> residentBytesByScope() {
-            return Map.of();
-          }
         });
   }
 

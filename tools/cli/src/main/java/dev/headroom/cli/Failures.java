@@ -38,6 +38,12 @@ public final class Failures {
       err.printf(
           "headroom: Java ran out of memory (%s). Give it more, as with HEADROOM_JAVA_OPTIONS=-Xmx8g%n",
           failure.getMessage());
+    } else if (failure instanceof OutOfBudgetException refusal) {
+      err.println("headroom: " + refusal.summary());
+    } else if (status == OVER_BUDGET) {
+      // Another rank's refusal, whose first line is its summary.
+      err.println(
+          "headroom: " + String.valueOf(failure.getMessage()).lines().findFirst().orElse(""));
     } else if (status != OTHER || failure instanceof HeadroomException) {
       err.println("headroom: " + failure.getMessage());
     } else {

@@ -1,0 +1,57 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.telemetry.Holding;
+import dev.headroom.telemetry.internal.Held;
+import dev.headroom.telemetry.internal.Leaks;
+import dev.headroom.telemetry.internal.Origin;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Who made a span's buffer. It is tied to the span's generation, so that freeing a buffer has
+ * nothing to undo.
+ */
+final class Maker extends Leaks.Watch {
+  private final BufferOwner owner;
+  private final Span span;
+  private final int generation;
+  private final Origin origin;
+
+  private Maker(PooledBuffer buffer, Leaks leaks, Origin origin) {
+    super(buffer, leaks);
+    owner = buffer.account.owner;
+    span = buffer.span;
+    generation = span.generation;
+    this.origin = origin;
+  }
+
+  /** Keeps and returns the caller's stack, if one is due. Needs the lane's lock. */
+  static @Nullable Origin note(PooledBuffer buffer, Leaks leaks) {
+    Origin origin = leaks.sample();
+    if (origin != null) {
+      buffer.span.maker = new Maker(buffer, leaks, origin);
+    }
+    return origin;
+  }
+
+  /** Describes a span that is an open buffer. Needs the lane's lock. */
+  static Holding holding(BufferOwner owner, Span span) {
+    Maker maker = span.maker;
+    boolean isCurrent = maker != null && maker.generation == span.generation;
+    return new Held(
+        owner.subject, span.size, isCurrent ? Objects.requireNonNull(maker).origin : null);
+  }
+
+  @Override
+  protected @Nullable Holding lost() {
+    return owner.pool.lanes.<@Nullable Holding>withAll(
+        () -> {
+          if (span.generation == generation) {
+            return holding(owner, span);
+          }
+          // Its stack would keep the caller's classes loaded.
+          span.maker = equals(span.maker) ? null : span.maker;
+          return null;
+        });
+  }
+}

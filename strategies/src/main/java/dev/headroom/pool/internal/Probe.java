@@ -1,0 +1,68 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.function.ObjLongConsumer;
+
+/**
+ * Fills and reads device memory for the debug mode, and waits each time. It needs no kernel, no
+ * device memory and no pinned memory. For one thread at a time.
+ */
+final class Probe {
+  static final long NOWHERE = -1;
+
+  private static final long PIECE_BYTES = 256 << 10;
+
+  private final Device device;
+  private final DeviceStream stream;
+  private final Arena arena = Arena.ofShared();
+  private final MemorySegment seen = arena.allocate(PIECE_BYTES, Long.BYTES);
+  private final MemorySegment expected = arena.allocate(PIECE_BYTES, Long.BYTES);
+
+  Probe(Device device) {
+    this.device = device;
+    stream = device.newStream();
+  }
+
+  void fill(DeviceMemory memory, long offset, long byteSize, byte value) {
+    if (byteSize > 0) {
+      device.transfer().fill(stream, memory, offset, byteSize, value);
+      stream.synchronize();
+    }
+  }
+
+  /** The offset of the first byte in a range that has another value, or {@link #NOWHERE}. */
+  long firstOther(DeviceMemory memory, long offset, long byteSize, byte value) {
+    expected.asSlice(0, Math.min(byteSize, PIECE_BYTES)).fill(value);
+    for (long done = 0; done < byteSize; done += PIECE_BYTES) {
+      MemorySegment piece = fetch(memory, offset + done, byteSize - done);
+      long at = piece.mismatch(expected.asSlice(0, piece.byteSize()));
+      if (at >= 0) {
+        return offset + done + at;
+      }
+    }
+    return NOWHERE;
+  }
+
+  /** Gives a visitor all of some memory, in pieces with their offsets. */
+  void read(DeviceMemory memory, ObjLongConsumer<MemorySegment> visitor) {
+    for (long done = 0; done < memory.byteSize(); done += PIECE_BYTES) {
+      visitor.accept(fetch(memory, done, memory.byteSize() - done), done);
+    }
+  }
+
+  private MemorySegment fetch(DeviceMemory memory, long offset, long mostBytes) {
+    MemorySegment piece = seen.asSlice(0, Math.min(mostBytes, PIECE_BYTES));
+    device.transfer().download(stream, memory, offset, piece);
+    stream.synchronize();
+    return piece;
+  }
+
+  void close() {
+    stream.close();
+    arena.close();
+  }
+}

@@ -1,0 +1,32 @@
+package dev.headroom.telemetry;
+
+import java.util.List;
+
+/**
+ * Buffers and tensors that nobody has closed. Immutable; {@code toString()} groups them by where
+ * they were made, largest group first.
+ */
+public interface LeakReport {
+  /** Why a report was made. */
+  enum Occasion {
+    /** The program called {@link Diagnostics#held()}. */
+    ASKED,
+    /** A scope was closed, and freed them. */
+    SCOPE_CLOSED,
+    /** The runtime was closed with their scopes open, and freed them. */
+    RUNTIME_CLOSED,
+    /** The program can no longer reach these buffers, so they stay until their scopes close. */
+    UNREACHABLE
+  }
+
+  /** Why it was made. */
+  Occasion occasion();
+
+  /** What is held, largest first. */
+  List<Holding> holdings();
+
+  /** The sum of their sizes. */
+  default long byteSize() {
+    return holdings().stream().mapToLong(Holding::byteSize).sum();
+  }
+}

@@ -1,0 +1,104 @@
+package dev.headroom.telemetry.internal;
+
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.OutOfBudgetException.Owner;
+import dev.headroom.api.OutOfBudgetException.Part;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+
+/** Counts who holds what of a budget, to explain a refusal. For one thread. */
+public final class Census {
+  private static final int MOST_OWNERS = 5;
+  private static final int MOST_PARTS = 3;
+
+  /** Layers and steps are numbered, and what piles up is many tensors that differ only in that. */
+  private static final Pattern NUMBER = Pattern.compile("\\d+");
+
+  private static final String BUFFERS = "";
+
+  /** What open leases hold. */
+  public long leasedBytes;
+
+  /** What is kept resident, and not leased. */
+  public long keptBytes;
+
+  private final Map<String, Map<String, Group>> byScope = new TreeMap<>();
+
+  private static final class Group {
+    String example = BUFFERS;
+    long exampleBytes = -1;
+    long count;
+    long bytes;
+  }
+
+  public void addBuffers(String scope, long count, long byteSize) {
+    if (byteSize > 0) {
+      Group group = group(scope, BUFFERS);
+      group.count += count;
+      group.bytes += byteSize;
+    }
+  }
+
+  public void addTensor(Subject tensor, long byteSize) {
+    if (byteSize > 0) {
+      String name = String.valueOf(tensor.tensor());
+      Group group = group(tensor.scope(), "'" + NUMBER.matcher(name).replaceAll("0"));
+      group.count++;
+      group.bytes += byteSize;
+      if (byteSize > group.exampleBytes
+          || (byteSize == group.exampleBytes && name.compareTo(group.example) < 0)) {
+        group.example = name;
+        group.exampleBytes = byteSize;
+      }
+    }
+  }
+
+  private Group group(String scope, String key) {
+    return byScope
+        .computeIfAbsent(scope, _ -> new TreeMap<>())
+        .computeIfAbsent(key, _ -> new Group());
+  }
+
+  /** The scope with the most bytes in buffers, and those bytes. */
+  public Optional<Map.Entry<String, Long>> mostBuffers() {
+    return byScope.entrySet().stream()
+        .map(
+            scope ->
+                Map.entry(
+                    scope.getKey(), scope.getValue().getOrDefault(BUFFERS, new Group()).bytes))
+        .max(Map.Entry.comparingByValue());
+  }
+
+  /** Adds the owners, and the figures of the tier or scope that was counted. */
+  public OutOfBudgetException.Builder explain(
+      OutOfBudgetException.Builder refusal,
+      long liveBytes,
+      long cachedBytes,
+      long largestFreeBytes) {
+    List<Owner> owners =
+        byScope.entrySet().stream()
+            .map(scope -> owner(scope.getKey(), scope.getValue()))
+            .sorted(Comparator.comparingLong(Owner::byteSize).reversed())
+            .limit(MOST_OWNERS)
+            .toList();
+    return refusal.usage(leasedBytes, liveBytes, cachedBytes, largestFreeBytes).owners(owners);
+  }
+
+  private static Owner owner(String scope, Map<String, Group> groups) {
+    List<Part> parts =
+        groups.entrySet().stream()
+            .map(entry -> part(entry.getKey(), entry.getValue()))
+            .sorted(Comparator.comparingLong(Part::byteSize).reversed())
+            .toList();
+    long bytes = parts.stream().mapToLong(Part::byteSize).sum();
+    return new Owner(scope, bytes, parts.subList(0, Math.min(MOST_PARTS, parts.size())));
+  }
+
+  private static Part part(String key, Group group) {
+    return new Part(key.equals(BUFFERS) ? null : group.example, group.count, group.bytes);
+  }
+}

@@ -1,0 +1,208 @@
+package dev.headroom;
+
+import static dev.headroom.Workloads.KIB;
+import static dev.headroom.Workloads.MIB;
+import static dev.headroom.Workloads.runtime;
+import static dev.headroom.Workloads.tensor;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
+
+import dev.headroom.api.Buffer;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.OutOfBudgetException.Attempt;
+import dev.headroom.api.OutOfBudgetException.Limit;
+import dev.headroom.api.OutOfBudgetException.Owner;
+import dev.headroom.api.OutOfBudgetException.Part;
+import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.api.Tensor;
+import dev.headroom.pool.AllocationMode;
+import dev.headroom.store.Store;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class RefusalTest {
+  @AutoClose private final Headroom headroom = runtime(8 * MIB).diskBudget(new ByteSize(0)).open();
+  private final Store store = headroom.store();
+  private final Scope model = headroom.newScope("model");
+  private final DeviceStream stream = headroom.device().newStream();
+
+  private static OutOfBudgetException refusalOf(ThrowingCallable request) {
+    OutOfBudgetException refusal = catchThrowableOfType(OutOfBudgetException.class, request);
+    assertThat(refusal.summary()).doesNotContain("\n").endsWith(refusal.remedy().orElseThrow());
+    assertThat(refusal)
+        .hasMessageStartingWith(refusal.summary())
+        .hasMessageContainingAll(" live", " leased", " cached", "largest free block");
+    return refusal;
+  }
+
+  @Test
+  void deviceRefusalGivesEveryFigureOfACaseWorkedOutOnPaper() {
+    Scope cache = headroom.newScope("cache");
+    for (int i = 0; i < 2; i++) {
+      cache.buffer(2 * MIB, stream);
+    }
+    Tensor idle = tensor(model, "idle", MIB);
+    try (var _ =
+        store
+            .lease(stream)
+            .read(tensor(model, "h.0.w", MIB), tensor(model, "h.11.w", MIB))
+            .acquire()) {
+      store.lease(stream).read(idle).acquire().close();
+      OutOfBudgetException refusal = refusalOf(() -> model.buffer(3 * MIB, stream));
+
+      assertThat(refusal.limit()).isEqualTo(Limit.DEVICE);
+      assertThat(refusal.requestedBytes()).isEqualTo(3 * MIB);
+      assertThat(refusal.budgetBytes()).isEqualTo(8 * MIB);
+      assertThat(refusal.leasedBytes()).hasValue(2 * MIB);
+      assertThat(refusal.liveBytes()).hasValue(6 * MIB);
+      assertThat(refusal.cachedBytes())
+          .hasValue(headroom.pool().statistics().reservedBytes() - 6 * MIB);
+      assertThat(refusal.largestFreeBlockBytes())
+          .hasValue(headroom.pool().statistics().largestFreeBlockBytes());
+      assertThat(refusal.owners())
+          .containsExactly(
+              new Owner("cache", 4 * MIB, List.of(new Part(null, 2, 4 * MIB))),
+              new Owner("model", 2 * MIB, List.of(new Part("h.0.w", 2, 2 * MIB))));
+      assertThat(refusal.attempts())
+          .contains(new Attempt(Step.FREE_MEMORY, 0), new Attempt(Step.EVICTION, MIB));
+      assertThat(refusal)
+          .hasMessageContainingAll(
+              "Close buffers of scope 'cache', which hold 4 MiB",
+              "6 MiB live, of which 2 MiB leased",
+              "'model' holds 2 MiB: 2 MiB in 2 tensors like 'h.0.w'",
+              "evicting (1 MiB)");
+    }
+  }
+
+  @Test
+  void remedyNamesWhatIsInTheWay() {
+    Tensor large = tensor(model, "large", 6 * MIB);
+    Tensor other = tensor(model, "other", 4 * MIB);
+    try (var _ = store.lease(stream).read(large).acquire()) {
+      assertThat(refusalOf(store.lease(stream).read(other)::acquire).summary())
+          .contains("Close other leases");
+    }
+    store.setKeepResident(large, true);
+    assertThat(refusalOf(store.lease(stream).read(other)::acquire).summary())
+        .contains("Keep fewer tensors resident");
+    assertThat(refusalOf(() -> headroom.pool().setBudget(new ByteSize(MIB))).owners())
+        .extracting(Owner::scope)
+        .containsExactly("model");
+
+    OutOfBudgetException hopeless = refusalOf(() -> model.buffer(9 * MIB, stream));
+    assertThat(hopeless.summary()).contains("too large even alone");
+    assertThat(hopeless.attempts()).isEmpty();
+  }
+
+  @Test
+  void scatteredFreeMemoryIsNamedAsTheCause() {
+    List<Buffer> buffers = new ArrayList<>();
+    for (int i = 0; i < 32; i++) {
+      buffers.add(model.buffer(256 * KIB, stream));
+    }
+    for (int i = 0; i < 32; i += 2) {
+      buffers.get(i).close();
+    }
+    OutOfBudgetException refusal = refusalOf(() -> model.buffer(MIB, stream));
+    assertThat(refusal.cachedBytes()).hasValue(4 * MIB);
+    assertThat(refusal.largestFreeBlockBytes()).hasValue(256 * KIB);
+    assertThat(refusal.summary()).contains("Enough is free");
+  }
+
+  @Test
+  void scopeLimitListsBuffersAndTensorsWhicheverAsks() {
+    Scope limited = headroom.newScope("request", new ByteSize(4 * MIB));
+    tensor(limited, "kv", 2 * MIB);
+    limited.buffer(MIB, stream);
+    for (ThrowingCallable request :
+        List.<ThrowingCallable>of(
+            () -> limited.buffer(2 * MIB, stream),
+            () -> tensor(limited, "more", 2 * MIB),
+            () -> limited.declare(Map.of("a", 2 * MIB), AllocationMode.EAGER, stream))) {
+      OutOfBudgetException refusal = refusalOf(request);
+      assertThat(refusal.liveBytes()).hasValue(3 * MIB);
+      assertThat(refusal.sufficientBytes()).hasValue(5 * MIB);
+      assertThat(refusal.owners().getFirst().largest())
+          .containsExactly(new Part("kv", 1, 2 * MIB), new Part(null, 1, MIB));
+    }
+  }
+
+  @Test
+  void deviceLimitOfAScopeListsItsLeases() {
+    model.setDeviceLimit(new ByteSize(3 * MIB));
+    try (var _ = store.lease(stream).read(tensor(model, "a", 2 * MIB)).acquire()) {
+      assertThat(
+              refusalOf(store.lease(stream).read(tensor(model, "b", 2 * MIB))::acquire)
+                  .leasedBytes())
+          .hasValue(2 * MIB);
+      assertThat(refusalOf(() -> model.setDeviceLimit(new ByteSize(MIB))))
+          .hasMessageContaining("tensor 'a'");
+    }
+  }
+
+  @Test
+  void hostRefusalListsHostLeases() {
+    try (var _ = store.leaseOnHost().write(tensor(model, "held", 10 * MIB)).acquire()) {
+      OutOfBudgetException refusal =
+          refusalOf(store.leaseOnHost().write(tensor(model, "more", 10 * MIB))::acquire);
+      assertThat(refusal.limit()).isEqualTo(Limit.HOST);
+      assertThat(refusal.leasedBytes()).hasValue(10 * MIB);
+      assertThat(refusal).hasMessageContaining("10 MiB in tensor 'held'");
+      assertThat(
+              refusalOf(store.leaseOnHost().read(tensor(model, "huge", 99 * MIB))::acquire)
+                  .owners())
+          .hasSize(1);
+    }
+  }
+
+  @Test
+  void diskRefusalListsWhatWasSpilled(@TempDir Path folder) {
+    try (Headroom small =
+        runtime(MIB)
+            .hostBudget(new ByteSize(MIB))
+            .diskBudget(new ByteSize(MIB))
+            .spillFolder(folder)
+            .open()) {
+      Scope scope = small.newScope("activations");
+      DeviceStream own = small.device().newStream();
+      OutOfBudgetException refusal =
+          refusalOf(
+              () -> {
+                for (int i = 0; i < 8; i++) {
+                  small.store().lease(own).write(tensor(scope, "a" + i, MIB / 2)).acquire().close();
+                }
+              });
+      assertThat(refusal.limit()).isEqualTo(Limit.DISK);
+      assertThat(refusal.liveBytes()).hasValue(small.store().statistics().disk().storedBytes());
+      assertThat(refusal.owners()).extracting(Owner::scope).containsExactly("activations");
+      assertThat(refusal.attempts()).extracting(Attempt::step).contains(Step.SPILLING);
+    }
+  }
+
+  @Test
+  void refusalSurvivesSerialization() throws IOException, ClassNotFoundException {
+    model.buffer(6 * MIB, stream);
+    OutOfBudgetException refusal = refusalOf(() -> model.buffer(6 * MIB, stream));
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
+      out.writeObject(refusal);
+    }
+    try (ObjectInputStream in =
+        new ObjectInputStream(new ByteArrayInputStream(bytes.toByteArray()))) {
+      assertThat(((OutOfBudgetException) in.readObject()).owners()).isEqualTo(refusal.owners());
+    }
+  }
+}
