@@ -1,0 +1,187 @@
+package dev.headroom.it.deployment;
+
+import static dev.headroom.it.support.Run.TEXT;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.google.gson.JsonObject;
+import dev.headroom.it.cuda.StandInLibrary;
+import dev.headroom.it.support.Run;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Builds and runs each example as its README says, from a copy outside the checkout. */
+class ExamplesTest {
+  private static final Path EXAMPLES = Run.ROOT.resolve("examples");
+  private static final String RUN = "package exec:exec";
+  private static final String GATHER_JARS =
+      " org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
+          + " -DincludeScope=runtime";
+  private static final String COMPUTED = "Computed 32 MiB correctly in 4 MiB.";
+  private static final String NATIVE_ACCESS = "--enable-native-access=ALL-UNNAMED";
+
+  private static Outside outside;
+
+  @BeforeAll
+  static void moveOut(@TempDir Path folder) {
+    outside = new Outside(folder);
+  }
+
+  @AfterAll
+  static void unlink() throws IOException {
+    outside.unlink();
+  }
+
+  @Test
+  void everyExampleIsTestedHere() throws IOException {
+    assertThat(Outside.list(EXAMPLES))
+        .filteredOn(Files::isDirectory)
+        .extracting(example -> example.getFileName().toString())
+        .isSubsetOf("first", "jocl", "jcuda", "plugin", "felix", "tornado");
+  }
+
+  @Test
+  void theFirstProgramAndTheSmallestBackendAreShort() throws IOException {
+    assertThat(Files.readAllLines(EXAMPLES.resolve("first/src/main/java/First.java")))
+        .hasSizeLessThan(20);
+    Path backend = EXAMPLES.resolve("plugin/src/main/java/com/example/plugin/HeapBackend.java");
+    assertThat(Files.readAllLines(backend)).hasSizeLessThan(200);
+  }
+
+  @Test
+  void theFirstProgramRunsAndWithoutABackendSaysWhatToAdd() throws IOException {
+    Path project = outside.copyExample("first", "first");
+    assertThat(outside.maven(project, RUN + GATHER_JARS).succeed())
+        .contains("Row 3 holds 3.", "7 MiB from it");
+
+    List<Path> rest = jarsOf(project).stream().filter(jar -> !isNamed(jar, "backend-")).toList();
+    Run run = Child.java(project, "-cp", Child.path(rest), "First").run();
+    assertThat(run.status()).isOne();
+    assertThat(run.err()).contains("No backend has a device", "Add headroom-backend-host");
+  }
+
+  @Test
+  void aJoclKernelRunsInItsOwnContextOnBothPaths() throws IOException {
+    Run.requireBackend("opencl");
+    Path project = outside.copyExample("jocl", "jocl");
+    assertThat(outside.maven(project, RUN + GATHER_JARS).succeed())
+        .contains(COMPUTED)
+        .doesNotContain("restricted method");
+    String path = Child.path(jarsOf(project));
+    assertThat(Child.java(project, NATIVE_ACCESS, "-cp", path, "com.example.jocl.Main").succeed())
+        .contains(COMPUTED);
+  }
+
+  @Test
+  void aJcudaKernelRunsOnTheStandInDriver() throws IOException {
+    Path project = outside.copyExample("jcuda", "jcuda");
+    assertComputesOnTheStandIn(outside.maven(project, RUN + GATHER_JARS));
+
+    // Left to itself the stand-in runs no kernel, which the example must notice.
+    Run idle = jcudaOnTheClassPath(project).with("LD_LIBRARY_PATH", StandInLibrary.folder()).run();
+    assertThat(idle.status()).isOne();
+    assertThat(idle.err()).contains("Element 0 is 0");
+  }
+
+  @Test
+  void aProgramMayBringItsOwnJcudaAndNativesAndCallThemFirst() throws IOException {
+    Path project = outside.copyExample("jcuda", "own-jcuda");
+    replace(
+        project.resolve("pom.xml"),
+        "\n  <dependencies>",
+        """
+        <dependencies>
+          <dependency>
+            <groupId>org.jcuda</groupId><artifactId>jcuda</artifactId><version>12.6.0</version>
+          </dependency>
+        """);
+    replace(
+        project.resolve("src/main/java/com/example/jcuda/Main.java"),
+        "main(String[] arguments) {",
+        "main(String[] arguments) { if (arguments.length > 0) cuInit(0);");
+    assertComputesOnTheStandIn(outside.maven(project, RUN + GATHER_JARS));
+    assertThat(jarsOf(project)).anyMatch(jar -> isNamed(jar, "jcuda-natives"));
+    assertComputesOnTheStandIn(jcudaOnTheClassPath(project).words("first"));
+  }
+
+  @Test
+  void aPluginPassesTheKitAndTheCommandLineFindsIt() throws IOException {
+    Path project = outside.copyExample("plugin", "plugin");
+    outside.maven(project, "package").succeed();
+    assertThat(project.resolve("target/surefire-reports/TEST-com.example.plugin.PluginTest.xml"))
+        .content()
+        .contains("failures=\"0\"", "theBackendConforms", "theBackendAndTheCodecAreFoundByName");
+    Path jar = project.resolve("target/plugin-1.0.jar");
+
+    assertThat(outside.headroom("devices").with("HEADROOM_PLUGINS", jar).succeed())
+        .contains("heap    0  Java heap", "host    0");
+    JsonObject checked =
+        outside
+            .headroom()
+            .words("check --backend heap --json")
+            .with("HEADROOM_PLUGINS", jar)
+            .run()
+            .json();
+    assertThat(checked.get("passed").getAsBoolean()).isTrue();
+
+    Files.copy(jar, outside.distribution().resolve("plugins/example.jar"));
+    String options =
+        "--backend host --layers 2 --width 24 --heads 3 --context 16 --steps 2 --device-budget 96k --json";
+    assertThat(
+            outside
+                .headroom("train", TEXT, "--codec", "deflate")
+                .words(options)
+                .run()
+                .eachStep("loss"))
+        .isEqualTo(Run.of("train " + options, TEXT).eachStep("loss"));
+
+    String modules = Child.path(Reactor.commandJars(), jar);
+    assertThat(
+            Child.java(project, "-p", modules, "-m", ProviderFaultsTest.COMMAND, "devices")
+                .succeed())
+        .contains("heap    0  Java heap");
+  }
+
+  @Test
+  void aTornadoTaskRunsWhereTheSdkIs() throws IOException {
+    String sdk = System.getenv().getOrDefault("TORNADOVM_HOME", "");
+    assumeTrue(
+        Files.exists(Path.of(sdk, "share/java/tornado/tornado-api-5.2.0-jdk25.jar")),
+        "TORNADOVM_HOME does not name the SDK of TornadoVM 5.2.0-jdk25");
+    assertThat(outside.maven(outside.copyExample("tornado", "tornado"), RUN).succeed())
+        .contains("TornadoVM scaled 64 MiB within 8 MiB, and 64 MiB were uploaded");
+  }
+
+  private static void assertComputesOnTheStandIn(Child child) {
+    child.with("LD_LIBRARY_PATH", StandInLibrary.folder()).with("STAND_IN_INTERPRET", "1");
+    assertThat(child.succeed()).contains(COMPUTED).doesNotContain("violation", "restricted method");
+  }
+
+  private static Child jcudaOnTheClassPath(Path project) throws IOException {
+    String temporary = "-Djava.io.tmpdir=" + Files.createTempDirectory(project, "tmp");
+    String path = Child.path(jarsOf(project));
+    return Child.java(project, temporary, NATIVE_ACCESS, "-cp", path, "com.example.jcuda.Main");
+  }
+
+  private static List<Path> jarsOf(Path project) throws IOException {
+    List<Path> jars = new ArrayList<>(Outside.list(project.resolve("target/dependency")));
+    jars.add(project.resolve("target/classes"));
+    return jars;
+  }
+
+  private static boolean isNamed(Path jar, String part) {
+    return jar.getFileName().toString().contains(part);
+  }
+
+  private static void replace(Path file, String old, String replacement) throws IOException {
+    assertThat(file).content().containsOnlyOnce(old);
+    Files.writeString(file, Files.readString(file).replace(old, replacement));
+  }
+}
