@@ -16,6 +16,8 @@ module dev.headroom.cli {
 
   opens dev.headroom.cli to
       info.picocli;
+  opens dev.headroom.cli.plan to
+      info.picocli;
   opens dev.headroom.cli.replay to
       info.picocli;
 }

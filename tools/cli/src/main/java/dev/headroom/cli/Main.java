@@ -2,6 +2,7 @@ package dev.headroom.cli;
 
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
+import dev.headroom.cli.plan.PlanCommand;
 import dev.headroom.cli.replay.ReplayCommand;
 import dev.headroom.shard.Job;
 import java.io.PrintStream;
@@ -25,6 +26,7 @@ import picocli.CommandLine.TypeConversionException;
       CheckCommand.class,
       TrainCommand.class,
       GenerateCommand.class,
+      PlanCommand.class,
       ReplayCommand.class,
       CompletionCommand.class
     },

@@ -44,7 +44,9 @@ public final class Output {
   /** Prints the result for programs, if it was asked for. */
   public void result(JsonObject result) {
     if (json) {
-      Objects.requireNonNull(command).commandLine().getOut().println(GSON.toJson(result));
+      PrintWriter out = Objects.requireNonNull(command).commandLine().getOut();
+      GSON.toJson(result, out);
+      out.println();
     }
   }
 }

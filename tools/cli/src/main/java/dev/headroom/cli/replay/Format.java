@@ -1,6 +1,8 @@
 package dev.headroom.cli.replay;
 
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
 
 /** The kinds of trace file, each known by the columns that it must have. */
 enum Format {
@@ -14,7 +16,9 @@ enum Format {
     this.columns = columns;
   }
 
-  boolean hasHeader(List<String> names) {
-    return names.containsAll(List.of(columns.split(",", -1)));
+  static Optional<Format> of(List<String> header) {
+    return Stream.of(values())
+        .filter(format -> header.containsAll(List.of(format.columns.split(",", -1))))
+        .findFirst();
   }
 }

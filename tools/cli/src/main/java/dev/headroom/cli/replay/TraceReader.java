@@ -2,15 +2,9 @@ package dev.headroom.cli.replay;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.PushbackInputStream;
-import java.nio.file.AccessDeniedException;
-import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
+import dev.headroom.cli.csv.Table;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -18,18 +12,25 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.regex.Pattern;
-import java.util.zip.GZIPInputStream;
 
 /** Reads a trace in any {@link Format}, and checks that it makes sense. */
 final class TraceReader {
   static final long MOST_LIVE_BYTES = 1L << 40;
   static final int MOST_STREAMS = 1024;
 
-  private static final byte[] GZIP_MAGIC = {0x1f, (byte) 0x8b};
-  private static final Pattern HEX_PREFIX = Pattern.compile("^(0x)?0*");
+  /** Twenty times the longest trace of a real program that we have. */
+  static final int MOST_LINES = 5_000_000;
 
-  /** A spreadsheet's last row would otherwise pass for one more buffer. */
-  private static final Pattern SUM_LABEL = Pattern.compile("(?i)(grand |sub)?totals?:?");
+  private static final Table.Kind TRACE =
+      new Table.Kind(
+          "trace",
+          columns -> Format.of(columns).isPresent(),
+          "op,id,bytes,stream or Thread,Time,Action,Pointer,Size,Stream or id,lower,upper,size;"
+              + " convert a PyTorch snapshot with scripts/snapshot_to_trace.py",
+          MOST_LINES,
+          "replay its first part");
+
+  private static final Pattern HEX_PREFIX = Pattern.compile("^(0x)?0*");
 
   /** CUDA's handle for the calling thread's default stream, which so names one for each thread. */
   private static final String PER_THREAD_STREAM = "2";
@@ -55,24 +56,11 @@ final class TraceReader {
    * @throws DataException if it is no trace, or is past a limit
    */
   static Trace read(Path file) {
-    try (PushbackInputStream raw =
-        new PushbackInputStream(Files.newInputStream(file), GZIP_MAGIC.length)) {
-      byte[] magic = raw.readNBytes(GZIP_MAGIC.length);
-      raw.unread(magic);
-      try (InputStream input = Arrays.equals(magic, GZIP_MAGIC) ? new GZIPInputStream(raw) : raw) {
-        return new TraceReader(new Table(file.toString(), input)).read();
-      }
-    } catch (NoSuchFileException e) {
-      throw new DataException("There is no file " + file, e);
-    } catch (AccessDeniedException e) {
-      throw new DataException("You may not read " + file, e);
-    } catch (IOException e) {
-      throw new DataException("Cannot read %s: %s".formatted(file, e.getMessage()), e);
-    }
+    return Table.read(file, TRACE, table -> new TraceReader(table).read());
   }
 
   private Trace read() {
-    switch (table.format()) {
+    switch (Format.of(table.columns()).orElseThrow()) {
       case HEADROOM -> readEvents();
       case RMM -> readRmmLog();
       case MINIMALLOC -> readLifetimes();
@@ -197,7 +185,7 @@ final class TraceReader {
     Map<String, Long> lineById = new HashMap<>();
     while (table.next()) {
       String id = table.text("id");
-      if (SUM_LABEL.matcher(id).matches()) {
+      if (table.labelsSum("id")) {
         throw table.error("this looks like a sum of the other rows; remove it, or change its id");
       }
       Long earlier = lineById.put(id, table.line());

@@ -2,13 +2,9 @@ package dev.headroom.cli.replay;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.google.gson.JsonObject;
-import com.google.gson.JsonParser;
-import dev.headroom.cli.Main;
+import dev.headroom.cli.Outcome;
 import dev.headroom.pool.Placement;
 import java.io.IOException;
-import java.io.PrintWriter;
-import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.regex.Matcher;
@@ -24,24 +20,8 @@ class ReplayCommandTest {
 
   @TempDir Path folder;
 
-  private record Run(int status, String out, String err) {
-    long figure(String key) {
-      assertThat(status).as(err).isZero();
-      return json().get(key).getAsLong();
-    }
-
-    JsonObject json() {
-      return JsonParser.parseString(out).getAsJsonObject();
-    }
-  }
-
-  private static Run replay(Path trace, String options) {
-    String[] arguments = ("replay TRACE " + options).strip().split(" ", -1);
-    arguments[1] = trace.toString();
-    StringWriter out = new StringWriter();
-    StringWriter err = new StringWriter();
-    int status = Main.run(arguments, new PrintWriter(out), new PrintWriter(err));
-    return new Run(status, out.toString(), err.toString());
+  private static Outcome replay(Path trace, String options) {
+    return Outcome.of("replay", trace, options);
   }
 
   private Path file(String text) throws IOException {
@@ -55,7 +35,7 @@ class ReplayCommandTest {
 
   @Test
   void figuresMatchACaseWorkedOutOnPaper() throws IOException {
-    Run plain = replay(growing(), "--json --budget 400MiB --no-virtual-memory");
+    Outcome plain = replay(growing(), "--json --budget 400MiB --no-virtual-memory");
     assertThat(plain.figure("peak_live_bytes")).isEqualTo(400 * MIB);
     assertThat(plain.figure("peak_reserved_bytes")).isEqualTo(400 * MIB);
     assertThat(plain.figure("fetched_bytes")).isEqualTo(700 * MIB);
@@ -63,7 +43,7 @@ class ReplayCommandTest {
     assertThat(plain.json().get("smallest_budget_bytes").isJsonNull()).isTrue();
     assertThat(plain.json().get("simulated").getAsBoolean()).isTrue();
 
-    Run mapped = replay(growing(), "--json --budget 400MiB");
+    Outcome mapped = replay(growing(), "--json --budget 400MiB");
     assertThat(mapped.figure("fetched_bytes")).isEqualTo(400 * MIB);
     assertThat(mapped.figure("backend_calls")).as("reserve; create and map").isEqualTo(1 + 2 * 200);
   }
@@ -78,13 +58,13 @@ class ReplayCommandTest {
   void theSmallestBudgetIsTightAndCompletesAsPrinted(
       String name, long live, String options, double goal) {
     Path trace = TRACES.resolve(name + ".csv.gz");
-    Run search = replay(trace, "--json --smallest " + options);
+    Outcome search = replay(trace, "--json --smallest " + options);
     long smallest = search.figure("smallest_budget_bytes");
     assertThat(search.figure("peak_live_bytes")).isEqualTo(live);
     assertThat(smallest).isBetween(live, (long) (goal * (double) live));
-    Matcher printed = Pattern.compile("Smallest budget +(\\d+) (\\w+)").matcher(search.err);
+    Matcher printed = Pattern.compile("Smallest budget +(\\d+) (\\w+)").matcher(search.err());
     assertThat(printed.find()).isTrue();
-    Run again =
+    Outcome again =
         replay(trace, "--json --budget " + printed.group(1) + printed.group(2) + " " + options);
     assertThat(again.figure("budget_bytes")).isEqualTo(smallest);
     assertThat(again.figure("fetched_bytes")).isEqualTo(search.figure("fetched_bytes"));
@@ -107,17 +87,17 @@ class ReplayCommandTest {
   @Test
   void aLayoutJustOverAMebibyteDoesNotPayForAWholePage() throws IOException {
     Path problem = file("id,lower,upper,size\na,0,2,524288\nb,0,3,524288\nc,1,3,65536");
-    Run run = replay(problem, "--json --planned --budget 1088KiB");
+    Outcome run = replay(problem, "--json --planned --budget 1088KiB");
     assertThat(run.figure("layout_bytes")).isEqualTo(MIB + 65536);
     assertThat(run.figure("fallbacks")).isZero();
   }
 
   @Test
   void placementsStandSideBySideUnlessOneIsChosen() throws IOException {
-    String all = replay(growing(), "--smallest").out;
+    String all = replay(growing(), "--smallest").out();
     assertThat(all).contains("simulated");
     Placement.all().forEach(placement -> assertThat(all).contains("\n" + placement.name() + " "));
-    assertThat(replay(growing(), "--placement Best_Fit").out)
+    assertThat(replay(growing(), "--placement Best_Fit").out())
         .contains("best-fit")
         .doesNotContain("first-fit");
   }
@@ -133,22 +113,22 @@ class ReplayCommandTest {
   })
   void failuresHaveTheirStatusAndCause(String options, int status, String cause)
       throws IOException {
-    Run run = replay(growing(), "--json " + options);
-    assertThat(run.status).isEqualTo(status);
-    assertThat(run.err).contains(cause);
-    assertThat(run.out).isEmpty();
+    Outcome run = replay(growing(), "--json " + options);
+    assertThat(run.status()).isEqualTo(status);
+    assertThat(run.err()).contains(cause);
+    assertThat(run.out()).isEmpty();
   }
 
   @Test
   void aBadTraceNamesItsLine() throws IOException {
-    Run run = replay(file("op,id,bytes,stream\nalloc,0,1,0\nfree,1,1,0"), "");
-    assertThat(run.status).isEqualTo(2);
-    assertThat(run.err.lines()).singleElement().asString().contains("trace.csv, line 3");
+    Outcome run = replay(file("op,id,bytes,stream\nalloc,0,1,0\nfree,1,1,0"), "");
+    assertThat(run.status()).isEqualTo(2);
+    assertThat(run.err().lines()).singleElement().asString().contains("trace.csv, line 3");
   }
 
   @Test
   void aTraceOfEmptyBuffersNeedsNoBudget() throws IOException {
-    Run run = replay(file("op,id,bytes\nalloc,0,0\nalloc,1,0\nfree,0,0"), "--json --smallest");
+    Outcome run = replay(file("op,id,bytes\nalloc,0,0\nalloc,1,0\nfree,0,0"), "--json --smallest");
     assertThat(run.figure("smallest_budget_bytes")).isZero();
   }
 }

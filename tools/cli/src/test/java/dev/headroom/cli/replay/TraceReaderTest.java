@@ -154,7 +154,7 @@ class TraceReaderTest {
 
   @Test
   void inputPastALimitIsRefused() throws IOException {
-    assertRefused(gzipped(CLEAN + "\n".repeat(Table.MOST_LINES)), "at most 5000000 lines");
+    assertRefused(gzipped(CLEAN + "\n".repeat(TraceReader.MOST_LINES)), "at most 5000000 lines");
     assertRefused(gzipped(CLEAN + "alloc,\"" + "x".repeat(1 << 20)), "line 6");
     String streams =
         IntStream.rangeClosed(0, TraceReader.MOST_STREAMS)

@@ -1,4 +1,4 @@
-package dev.headroom.cli.replay;
+package dev.headroom.cli.csv;
 
 import de.siegmar.fastcsv.reader.CsvParseException;
 import de.siegmar.fastcsv.reader.CsvReader;
@@ -8,20 +8,43 @@ import dev.headroom.api.DataException;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.PushbackInputStream;
 import java.io.SequenceInputStream;
 import java.io.UncheckedIOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.zip.GZIPInputStream;
 import org.jspecify.annotations.Nullable;
 
-/** A trace file's rows under its header, one at a time, with errors that name the line. */
-final class Table {
-  /** Twenty times the longest trace of a real program that we have. */
-  static final int MOST_LINES = 5_000_000;
+/** A file's rows under its header, one at a time, with errors that name the line. */
+public final class Table {
+  /**
+   * A sort of file.
+   *
+   * @param noun what messages call it
+   * @param isHeader is given a row's cells in lower case, with underscores for spaces
+   * @param headerHelp says what the header should be
+   * @param lengthHelp says what to do with a file that is too long
+   */
+  public record Kind(
+      String noun,
+      Predicate<List<String>> isHeader,
+      String headerHelp,
+      int mostLines,
+      String lengthHelp) {}
+
+  private static final byte[] GZIP_MAGIC = {0x1f, (byte) 0x8b};
 
   private static final int MOST_CELL_CHARS = 1 << 16;
   private static final long MOST_CHARS = 1L << 29;
@@ -34,8 +57,18 @@ final class Table {
       Pattern.compile(
           "([+-]?(?:\\d{1,19}|\\d{1,3}(?:[,'’_\\h]\\d{3}){1,6}|\\d{1,3}(?:\\.\\d{3}){2,6}))(?:[.,]00?)?");
 
+  private static final Pattern DECIMAL =
+      Pattern.compile("[+-]?(\\d+[.,]?\\d*|[.,]\\d+)([eE][+-]?\\d+)?");
+
+  /** A thousand in some countries, and one in others. */
+  private static final Pattern ONE_GROUP = Pattern.compile("[1-9]\\d{0,2}[.,]\\d{3}");
+
+  /** A spreadsheet's last row would otherwise pass for data. */
+  private static final Pattern SUM_LABEL = Pattern.compile("(?i)(grand |sub)?totals?:?");
+
   private final String name;
-  private final Format format;
+  private final Kind kind;
+  private final char separator;
   private final List<String> columns;
   private final long headerLine;
   private final Iterator<CsvRecord> records;
@@ -43,21 +76,42 @@ final class Table {
   private long line;
   private long chars;
 
-  private record Header(Format format, List<String> columns, long line, char separator) {}
+  private record Header(List<String> columns, long line, char separator) {}
 
-  /** Finds the header, below any title. The caller closes the input. */
-  Table(String name, InputStream input) throws IOException {
+  /**
+   * Opens a file, which may be gzipped, and has a function read it.
+   *
+   * @throws DataException if it is not of that kind, or is past a limit
+   */
+  public static <T> T read(Path file, Kind kind, Function<Table, T> reader) {
+    try (PushbackInputStream raw =
+        new PushbackInputStream(Files.newInputStream(file), GZIP_MAGIC.length)) {
+      byte[] magic = raw.readNBytes(GZIP_MAGIC.length);
+      raw.unread(magic);
+      try (InputStream input = Arrays.equals(magic, GZIP_MAGIC) ? new GZIPInputStream(raw) : raw) {
+        return reader.apply(new Table(file.toString(), kind, input));
+      }
+    } catch (NoSuchFileException e) {
+      throw new DataException("There is no file " + file, e);
+    } catch (AccessDeniedException e) {
+      throw new DataException("You may not read " + file, e);
+    } catch (IOException e) {
+      throw new DataException("Cannot read %s: %s".formatted(file, e.getMessage()), e);
+    }
+  }
+
+  /** Finds the header, below any title. */
+  private Table(String name, Kind kind, InputStream input) throws IOException {
     this.name = name;
+    this.kind = kind;
     byte[] head = input.readNBytes(HEAD_BYTES);
-    Header header = findHeader(head);
+    Header header = findHeader(kind, head);
     if (header == null) {
       throw new DataException(
-          name
-              + ", line 1: no header was found. A trace is CSV that starts with op,id,bytes,stream or"
-              + " Thread,Time,Action,Pointer,Size,Stream or id,lower,upper,size; convert a PyTorch"
-              + " snapshot with scripts/snapshot_to_trace.py");
+          "%s, line 1: no header was found. A %s is CSV that starts with %s"
+              .formatted(name, kind.noun(), kind.headerHelp()));
     }
-    format = header.format;
+    separator = header.separator;
     columns = header.columns;
     headerLine = header.line;
     records =
@@ -77,9 +131,9 @@ final class Table {
         .iterator();
   }
 
-  private static @Nullable Header findHeader(byte[] head) {
+  private static @Nullable Header findHeader(Kind kind, byte[] head) {
     for (char separator : SEPARATORS) {
-      Header header = findHeader(head, separator);
+      Header header = findHeader(kind, head, separator);
       if (header != null) {
         return header;
       }
@@ -87,15 +141,13 @@ final class Table {
     return null;
   }
 
-  private static @Nullable Header findHeader(byte[] head, char separator) {
+  private static @Nullable Header findHeader(Kind kind, byte[] head, char separator) {
     try {
       for (var rows = records(new ByteArrayInputStream(head), separator); rows.hasNext(); ) {
         CsvRecord row = rows.next();
         List<String> names = row.getFields().stream().map(Table::normalized).toList();
-        for (Format format : Format.values()) {
-          if (format.hasHeader(names)) {
-            return new Header(format, names, row.getStartingLineNumber(), separator);
-          }
+        if (kind.isHeader().test(names)) {
+          return new Header(names, row.getStartingLineNumber(), separator);
         }
       }
       return null;
@@ -106,19 +158,20 @@ final class Table {
   }
 
   private static String normalized(String cell) {
-    return cell.replace('\u00a0', ' ').strip().toLowerCase(Locale.ROOT);
+    return cell.replace('\u00a0', ' ').strip().toLowerCase(Locale.ROOT).replace(' ', '_');
   }
 
-  Format format() {
-    return format;
+  /** The header's cells, as {@link Kind#isHeader} was given them. */
+  public List<String> columns() {
+    return columns;
   }
 
-  long line() {
+  public long line() {
     return line;
   }
 
   /** Moves to the next row that holds data, and returns whether there is one. */
-  boolean next() {
+  public boolean next() {
     try {
       while (records.hasNext()) {
         CsvRecord row = records.next();
@@ -142,10 +195,11 @@ final class Table {
     for (String cell : cells) {
       chars += cell.length() + 1;
     }
-    if (line > MOST_LINES || chars > MOST_CHARS) {
+    if (line > kind.mostLines() || chars > MOST_CHARS) {
       throw error(
-          "a trace has at most %d lines and %s of text; replay its first part"
-              .formatted(MOST_LINES, new ByteSize(MOST_CHARS)));
+          "a %s has at most %d lines and %s of text; %s"
+              .formatted(
+                  kind.noun(), kind.mostLines(), new ByteSize(MOST_CHARS), kind.lengthHelp()));
     }
   }
 
@@ -177,14 +231,14 @@ final class Table {
   }
 
   /** A cell without its padding, which is empty if the row or the file lacks it. */
-  String optional(String column) {
+  public String optional(String column) {
     int index = columns.indexOf(column);
     return index < 0 || index >= cells.size()
         ? ""
         : cells.get(index).replace('\u00a0', ' ').strip();
   }
 
-  String text(String column) {
+  public String text(String column) {
     String cell = optional(column);
     if (cell.isEmpty()) {
       throw error("the column '%s' is empty".formatted(column));
@@ -192,7 +246,7 @@ final class Table {
     return cell;
   }
 
-  long number(String column) {
+  public long number(String column) {
     String cell = text(column);
     try {
       if (cell.chars().allMatch(c -> c >= '0' && c <= '9')) {
@@ -210,17 +264,42 @@ final class Table {
             .formatted(quoted(cell), column));
   }
 
+  /** A number that may have a fraction, after a point or a comma, and an exponent. */
+  public double decimal(String column) {
+    String cell = text(column);
+    if (ONE_GROUP.matcher(cell).matches()) {
+      if (separator != ',') {
+        throw error(
+            "%s in the column '%s' could be a fraction or thousands; write it without grouping, or with a fourth decimal"
+                .formatted(quoted(cell), column));
+      }
+      return Double.parseDouble(cell.replace(",", ""));
+    }
+    if (DECIMAL.matcher(cell).matches()) {
+      return Double.parseDouble(cell.replace(',', '.'));
+    }
+    if (!WHOLE_NUMBER.matcher(cell).matches()) {
+      throw error("%s in the column '%s' is not a number".formatted(quoted(cell), column));
+    }
+    return (double) number(column);
+  }
+
+  /** Whether a cell says that its row holds the sums of the others. */
+  public boolean labelsSum(String column) {
+    return SUM_LABEL.matcher(optional(column)).matches();
+  }
+
   /** A cell as a message may show it: short, and unable to steer the terminal. */
-  static String quoted(String cell) {
+  public static String quoted(String cell) {
     String shown = cell.length() > SHOWN_CHARS ? cell.substring(0, SHOWN_CHARS) + "..." : cell;
     return "'" + shown.replaceAll("\\p{Cc}", "?") + "'";
   }
 
-  DataException error(String problem) {
+  public DataException error(String problem) {
     return error(line, problem);
   }
 
-  DataException error(long at, String problem) {
+  public DataException error(long at, String problem) {
     return new DataException("%s, line %d: %s".formatted(name, at, problem));
   }
 }
