@@ -32,6 +32,7 @@ final class Mover {
   private static final int TO = 1;
   private static final int FROM = 2;
   private static final int VALUE = 3;
+  private static final int UNIT = 4;
 
   /** In place of a source offset. */
   private static final int FILL = -1;
@@ -42,9 +43,11 @@ final class Mover {
   /** A buffer object without memory, aimed at each range in turn. Others' are shared by streams. */
   private final XPUBuffer cursor;
 
-  private final IntArray arguments = new IntArray(4);
+  private final IntArray arguments = new IntArray(5);
   private final ByteArray source = Placeholders.make(ByteArray::fromSegmentShallow, 0);
   private final ByteArray target = Placeholders.make(ByteArray::fromSegmentShallow, 0);
+  private final IntArray sourceInts = Placeholders.make(IntArray::fromSegmentShallow, 0);
+  private final IntArray targetInts = Placeholders.make(IntArray::fromSegmentShallow, 0);
   private final WorkerGrid grid = new WorkerGrid1D(1);
   private @Nullable Plan kernel;
 
@@ -77,38 +80,53 @@ final class Mover {
   }
 
   void fill(Allocation memory, long offset, long byteSize, byte value) {
-    arguments.set(VALUE, value);
+    arguments.set(VALUE, Byte.toUnsignedInt(value) * 0x01010101);
     copy(memory, FILL, memory, offset, byteSize);
   }
 
   void copy(Allocation from, long fromOffset, Allocation to, long toOffset, long byteSize) {
-    arguments.set(COUNT, Math.toIntExact(byteSize));
-    arguments.set(TO, Math.toIntExact(toOffset));
-    arguments.set(FROM, Math.toIntExact(fromOffset));
+    boolean aligned = (Math.max(fromOffset, 0) | toOffset | byteSize) % Integer.BYTES == 0;
+    int unit = aligned ? Integer.BYTES : 1;
+    arguments.set(UNIT, unit);
+    arguments.set(COUNT, Math.toIntExact(byteSize / unit));
+    arguments.set(TO, Math.toIntExact(toOffset / unit));
+    arguments.set(FROM, fromOffset == FILL ? FILL : Math.toIntExact(fromOffset / unit));
     long group = Math.min(LARGEST_GROUP, device.getDeviceMaxWorkgroupDimensions()[0]);
-    grid.setGlobalWork(Math.ceilDiv(byteSize, group) * group, 1, 1);
+    grid.setGlobalWork(Math.ceilDiv(byteSize / unit, group) * group, 1, 1);
     grid.setLocalWork(group, 1, 1);
+    kernel().execute(Map.of(source, from, sourceInts, from, target, to, targetInts, to));
+  }
+
+  private Plan kernel() {
     if (kernel == null) {
+      KernelContext work = new KernelContext();
       TaskGraph graph =
           new TaskGraph("headroom")
               .transferToDevice(DataTransferMode.EVERY_EXECUTION, arguments)
-              .task("move", Mover::moveBytes, new KernelContext(), arguments, source, target);
+              .task("move", Mover::move, work, arguments, source, target, sourceInts, targetInts);
       GridScheduler scheduler = new GridScheduler("headroom.move", grid);
       kernel = new Plan(device, graph, plan -> plan.withGridScheduler(scheduler));
     }
-    kernel.execute(Map.of(source, from, target, to));
+    return kernel;
   }
 
-  /** TornadoVM's API can neither fill nor copy on the device, so this kernel does both. */
-  static void moveBytes(
-      KernelContext work, IntArray arguments, ByteArray source, ByteArray target) {
+  /** TornadoVM's API can neither fill nor copy on the device. One kernel is one compilation. */
+  static void move(
+      KernelContext work,
+      IntArray arguments,
+      ByteArray source,
+      ByteArray target,
+      IntArray sourceInts,
+      IntArray targetInts) {
     int i = work.globalIdx;
     if (i < arguments.get(COUNT)) {
       int from = arguments.get(FROM);
-      if (from == FILL) {
-        target.set(arguments.get(TO) + i, (byte) arguments.get(VALUE));
+      int to = arguments.get(TO) + i;
+      int value = arguments.get(VALUE);
+      if (arguments.get(UNIT) == 1) {
+        target.set(to, from == FILL ? (byte) value : source.get(from + i));
       } else {
-        target.set(arguments.get(TO) + i, source.get(from + i));
+        targetInts.set(to, from == FILL ? value : sourceInts.get(from + i));
       }
     }
   }
