@@ -14,6 +14,8 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 
 /** Bytes as the OpenCL driver sees them, whoever asked, counted from this object's making. */
 final class DriverCounts {
@@ -87,6 +89,17 @@ final class DriverCounts {
 
   long liveBytes() {
     return get("live_bytes") - live;
+  }
+
+  /**
+   * The same, once it has fallen to a level or stayed above: a driver may free on its own thread.
+   */
+  long liveBytesOnceAtMost(long level) {
+    long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(10);
+    while (liveBytes() > level && System.nanoTime() < deadline) {
+      LockSupport.parkNanos(1_000_000);
+    }
+    return liveBytes();
   }
 
   long peakBytes() {

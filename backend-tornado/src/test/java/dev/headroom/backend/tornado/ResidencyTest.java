@@ -73,7 +73,7 @@ class ResidencyTest {
   void everythingGoesBackToTheDriver() {
     if (headroom != null) {
       headroom.close();
-      assertThat(driver.liveBytes()).isZero();
+      assertThat(driver.liveBytesOnceAtMost(0)).isZero();
     }
   }
 
@@ -92,9 +92,12 @@ class ResidencyTest {
         .as("one upload for each stay on the device")
         .isEqualTo((store.statistics().device().evictions() + resident) * TILE_BYTES)
         .isGreaterThan(passes * (TILES * TILE_BYTES - BUDGET_BYTES));
+    long downloaded = store.statistics().bytesFromDevice();
+
+    headroom.close(); // Prefetches may still be on their way.
     // The rest is headers and frames. One more copy of a tile would be twenty times as much.
     assertThat(driver.writtenBytes() - uploaded).isBetween(0L, TILE_BYTES / 20);
-    assertThat(driver.readBytes()).isEqualTo(store.statistics().bytesFromDevice());
+    assertThat(driver.readBytes()).isEqualTo(downloaded);
     assertThat(driver.peakBytes()).isBetween(BUDGET_BYTES / 2, BUDGET_BYTES + FRAME_BYTES);
   }
 
@@ -124,7 +127,7 @@ class ResidencyTest {
 
     store.evictAll();
     headroom.pool().clear();
-    assertThat(driver.liveBytes()).isLessThan(100);
+    assertThat(driver.liveBytesOnceAtMost(FRAME_BYTES)).isEqualTo(FRAME_BYTES);
 
     run(0);
     assertResult();
