@@ -13,6 +13,7 @@ import dev.headroom.backend.opencl.OpenCl;
 import dev.headroom.codec.Codec;
 import dev.headroom.conformance.Conformance;
 import dev.headroom.it.support.Prerequisites;
+import dev.headroom.mpi.MpiCollectives;
 import dev.headroom.safetensors.Safetensors;
 import java.lang.module.ModuleDescriptor;
 import java.lang.module.ModuleFinder;
@@ -52,6 +53,7 @@ class PackagingTest {
                 Headroom.class,
                 Safetensors.class,
                 zstdCodec,
+                MpiCollectives.class,
                 Conformance.class)
             .map(PackagingTest::jarOf)
             .toList();
