@@ -4,10 +4,13 @@ import dev.headroom.shard.CollectiveException;
 import dev.headroom.shard.Job;
 import java.io.PrintWriter;
 import java.io.Writer;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Runs a command in a process that a launcher started. Only rank 0 prints, where that can be. */
 final class Rank {
+  private static final Set<String> JOINT_COMMANDS = Set.of("train", "generate");
+
   private final int rank;
   private final PrintWriter out;
   private final PrintWriter err;
@@ -23,7 +26,7 @@ final class Rank {
   }
 
   int run(String[] arguments) {
-    boolean together = arguments.length > 0 && arguments[0].equals("train");
+    boolean together = arguments.length > 0 && JOINT_COMMANDS.contains(arguments[0]);
     return together ? runTogether(arguments) : runAlone(arguments);
   }
 
