@@ -16,7 +16,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.headroom</groupId>
-      <artifactId>headroom-api</artifactId>
+      <artifactId>headroom-strategies</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.headroom</groupId>

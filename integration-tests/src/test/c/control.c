@@ -7,14 +7,14 @@
 
 #include "driver.h"
 
-#define DEFAULTS                                                                          \
-  {                                                                                       \
-    .device_count = DEVICES, .total_bytes = 16LL << 30, .pinned_limit_bytes = 32LL << 30, \
-    .peer_access = 1, .virtual_memory = 1, .numa_node = 0,                                \
+#define DEFAULTS                                                                           \
+  {                                                                                        \
+    .device_count = DEVICES, .total_bytes = 16LL << 30, .pinned_limit_bytes = 32LL << 30,  \
+    .peer_access = 1, .virtual_memory = 1, .numa_node = 0, .concurrent_managed_access = 1, \
   }
 
 Settings settings = DEFAULTS;
-Usage device_usage[DEVICES], pinned_usage;
+Usage device_usage[DEVICES], managed_usage[DEVICES], pinned_usage;
 bool initialised;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -119,6 +119,9 @@ EXPORT int64_t *stand_in_variable(const char *name, int device) {
       {"peer_access", &settings.peer_access},
       {"virtual_memory", &settings.virtual_memory},
       {"numa_node", &settings.numa_node},
+      {"concurrent_managed_access", &settings.concurrent_managed_access},
+      {"nvlink_status", &settings.nvlink_status},
+      {"pcie_status", &settings.pcie_status},
       {"quiet", &settings.quiet},
       {"work_failure", &settings.work_failure},
       {"live_bytes", &device_usage[device].live},

@@ -29,9 +29,9 @@ static void run_copy(const Operation *operation) {
 
 // The argument is a pattern of four bytes, which repeats in step with the address.
 static void run_fill(const Operation *operation) {
-  uint32_t pattern = (uint32_t)operation->argument ^ (JUNK * 0x01010101u);
   for (uint64_t done = 0; done < operation->written.size;) {
     Piece to = piece_at(operation->written.start + done, operation->written.size - done);
+    uint32_t pattern = (uint32_t)operation->argument ^ (to.mask * 0x01010101u);
     uint64_t i = 0;
     for (; i + sizeof pattern <= to.size; i += sizeof pattern) {
       memcpy(to.bytes + i, &pattern, sizeof pattern);

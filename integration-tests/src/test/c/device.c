@@ -44,6 +44,14 @@ API cuDeviceGetName(char *name, int capacity, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+API cuDeviceGetPCIBusId(char *text, int capacity, CUdevice device) {
+  ENTER();
+  TRY(check_device(device));
+  REQUIRE_VALUE(text && capacity >= BUS_ID_BYTES, "there is no room for the bus id");
+  write_bus_id(text, capacity, device);
+  return CUDA_SUCCESS;
+}
+
 API cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
   ENTER();
   TRY(check_device(device));
@@ -62,6 +70,8 @@ API cuDeviceGetAttribute(int *value, int attribute, CUdevice device) {
       {41, 1},    // Unified addressing.
       {75, 9},    // Compute capability, major.
       {76, 0},    // Compute capability, minor.
+      {83, 1},    // Managed memory.
+      {89, (int)settings.concurrent_managed_access},
       {102, (int)settings.virtual_memory},
       {134, (int)settings.numa_node},
   };

@@ -13,6 +13,7 @@ enum {
   DEVICES = 2,
   GRANULE_BYTES = 2 << 20,
   HOST_PAGE_BYTES = 4096,
+  BUS_ID_BYTES = 13,
   MAX_THREADS_PER_BLOCK = 1024,
   MAX_SHARED_BYTES = 48 << 10,
 };
@@ -21,6 +22,7 @@ enum {
 
 typedef struct {
   int64_t device_count, total_bytes, pinned_limit_bytes, peer_access, virtual_memory, numa_node;
+  int64_t concurrent_managed_access, nvlink_status, pcie_status;
   int64_t quiet;
   int64_t work_failure;  // The status with which the next work to run ruins its context.
 } Settings;
@@ -36,7 +38,7 @@ typedef struct Function {
 } Function;
 
 extern Settings settings;
-extern Usage device_usage[DEVICES], pinned_usage;
+extern Usage device_usage[DEVICES], managed_usage[DEVICES], pinned_usage;
 extern bool initialised;
 
 int lock_driver(void);
@@ -80,7 +82,7 @@ CUresult reject(CUresult status, const char *format, ...) __attribute__((format(
 
 // objects.c: handles, which are never reused, so that a stale one is always noticed.
 
-typedef enum { CONTEXT, STREAM, EVENT, MODULE, KERNEL, REGION, GRANULE, KINDS } Kind;
+typedef enum { CONTEXT, STREAM, EVENT, MODULE, KERNEL, REGION, GRANULE, SESSION, KINDS } Kind;
 
 typedef struct Context Context;
 typedef struct Stream Stream;
@@ -127,7 +129,7 @@ typedef struct {
   int references;  // Its handle, and its mappings.
 } Granule;
 
-typedef enum { ALLOCATION, MAPPING, PINNED, RESERVATION } RegionKind;
+typedef enum { ALLOCATION, MAPPING, MANAGED, PINNED, RESERVATION } RegionKind;
 
 typedef struct {
   Object object;
@@ -153,6 +155,7 @@ Region *region_in(uint64_t start, uint64_t size);
 Region *reservation_at(uint64_t address);
 unsigned char *take_device_bytes(CUdevice device, uint64_t size);
 void return_device_bytes(CUdevice device, unsigned char *bytes, uint64_t size);
+void check_subscription(CUdevice device);
 unsigned char *take_pages(uint64_t size);
 CUresult check_device_range(const Context *context, CUdeviceptr start, uint64_t size, int access);
 
@@ -197,6 +200,10 @@ void run_until(Fence fence);
 void step_towards(Fence fence);
 void run_context(const Context *context);
 void settle_region(const Region *region);
+
+// nvml.c
+
+void write_bus_id(char *text, int capacity, CUdevice device);
 
 // stream.c
 

@@ -1,4 +1,4 @@
-// Plain device allocations, and pinned host memory.
+// Plain device allocations, managed memory, and pinned host memory.
 #include <string.h>
 #include <sys/mman.h>
 
@@ -45,6 +45,32 @@ API cuMemAlloc_v2(CUdeviceptr *pointer, size_t size) {
   return CUDA_SUCCESS;
 }
 
+static void destroy_managed(Object *object) {
+  Region *region = (Region *)object;
+  settle_region(region);
+  munmap(region->bytes, region->size + HOST_PAGE_BYTES);
+  add_usage(&managed_usage[region->device], -(int64_t)rounded(region->size));
+  remove_region(region);
+}
+
+// Its pages count as free, as those do that no kernel has touched yet.
+API cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned flags) {
+  ENTER_CONTEXT();
+  REQUIRE_VALUE(pointer && size > 0, "the size is 0, or the result has nowhere to go");
+  REQUIRE_VALUE(flags == MEM_ATTACH_GLOBAL, "the stand-in lacks flags %#x", flags);
+  // A page more, so that a range cannot run on into the next allocation.
+  unsigned char *bytes = size < SIZE_MAX / 2 ? take_pages(size + HOST_PAGE_BYTES) : NULL;
+  if (!bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  memset(bytes, JUNK, HOST_PAGE_BYTES);
+  add_usage(&managed_usage[context->device], rounded(size));
+  check_subscription(context->device);
+  *pointer = (uintptr_t)bytes;
+  Region *region = add_region(MANAGED, *pointer, size, context, destroy_managed);
+  region->device = context->device;
+  region->bytes = bytes;
+  return CUDA_SUCCESS;
+}
+
 static CUresult free_region(uint64_t start, RegionKind kind) {
   Region *region = region_in(start, 1);
   REQUIRE_VALUE(region && region->kind == kind && region->start == start,
@@ -55,7 +81,7 @@ static CUresult free_region(uint64_t start, RegionKind kind) {
 
 API cuMemFree_v2(CUdeviceptr pointer) {
   ENTER_CONTEXT();
-  return free_region(pointer, ALLOCATION);
+  return free_region(pointer, was_device_address(pointer) ? ALLOCATION : MANAGED);
 }
 
 static CUresult allocate_pinned(Context *context, void **pointer, size_t size) {

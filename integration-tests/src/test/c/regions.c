@@ -64,10 +64,19 @@ unsigned char *take_pages(uint64_t size) {
   return pages == MAP_FAILED ? NULL : pages;
 }
 
+// The driver allows this, and pages. Headroom promises not to ask.
+void check_subscription(CUdevice device) {
+  int64_t managed = managed_usage[device].live;
+  if (managed && managed + device_usage[device].live > settings.total_bytes) {
+    reject(CUDA_SUCCESS, "device %d is oversubscribed", device);
+  }
+}
+
 unsigned char *take_device_bytes(CUdevice device, uint64_t size) {
   int64_t room = settings.total_bytes - device_usage[device].live;
   unsigned char *bytes = room >= 0 && size <= (uint64_t)room ? take_pages(size) : NULL;
   if (bytes) add_usage(&device_usage[device], size);
+  check_subscription(device);
   return bytes;
 }
 
@@ -88,7 +97,7 @@ CUresult check_device_range(const Context *context, CUdeviceptr start, uint64_t 
     if (region->kind == MAPPING) {
       REQUIRE_VALUE((region->access[context->device] & access) == access,
                     "device %d has not been given access to the mapping", context->device);
-    } else {
+    } else if (region->kind == ALLOCATION) {
       Context *owner = region->object.owner;
       REQUIRE_VALUE(owner == context || has_peer_access(context, owner->object.handle),
                     "the memory belongs to another context, and peer access is not enabled");

@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.headroom.conformance {
   requires transitive dev.headroom.api;
+  requires dev.headroom;
   requires static com.google.errorprone.annotations;
   requires static org.jspecify;
 

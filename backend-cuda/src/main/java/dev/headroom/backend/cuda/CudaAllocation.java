@@ -43,6 +43,7 @@ final class CudaAllocation extends CudaMemory implements Resource {
       if (markClosed() && byteSize() > 0) {
         Status.checkRelease(
             "cuMemFree", device().context().slowStatus(() -> JCudaDriver.cuMemFree(pointer)));
+        device().managedRoom().giveBack(device().allocator().roundedSize(byteSize()));
       }
     } finally {
       device().forget(this);

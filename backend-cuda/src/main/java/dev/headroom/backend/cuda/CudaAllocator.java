@@ -4,13 +4,15 @@ import dev.headroom.api.Allocator;
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.PinnedMemory;
+import dev.headroom.api.UnifiedAllocator;
+import dev.headroom.api.UnifiedMemory;
 import dev.headroom.api.VirtualMemory;
 import java.util.Optional;
 import java.util.OptionalLong;
 import jcuda.driver.JCudaDriver;
 import org.jspecify.annotations.Nullable;
 
-/** Device and pinned memory, straight from the driver. */
+/** Device, managed and pinned memory, straight from the driver. */
 final class CudaAllocator implements Allocator {
   // The driver takes device memory in pages, and packs requests of up to half a page into shared
   // ones. NVIDIA documents neither size.
@@ -34,7 +36,11 @@ final class CudaAllocator implements Allocator {
   @Override
   public DeviceMemory allocate(long byteSize) {
     CudaMemory.checkSize(byteSize);
-    return device.own(() -> CudaAllocation.allocate(device, byteSize));
+    return device
+        .managedRoom()
+        .take(
+            roundedSize(byteSize),
+            () -> device.own(() -> CudaAllocation.allocate(device, byteSize)));
   }
 
   @Override
@@ -70,6 +76,30 @@ final class CudaAllocator implements Allocator {
   @Override
   public Optional<VirtualMemory> virtualMemory() {
     return Optional.ofNullable(virtualMemory);
+  }
+
+  @Override
+  public Optional<UnifiedAllocator> unifiedMemory() {
+    return device.context().gpu().sharesManagedMemory()
+        ? Optional.of(new Managed())
+        : Optional.empty();
+  }
+
+  private final class Managed implements UnifiedAllocator {
+    @Override
+    public UnifiedMemory allocate(long byteSize) {
+      return device
+          .managedRoom()
+          .takeManaged(
+              roundedSize(byteSize),
+              freeBytes().orElseThrow(),
+              () -> device.own(() -> CudaManagedMemory.allocate(device, byteSize)));
+    }
+
+    @Override
+    public long roundedSize(long byteSize) {
+      return CudaAllocator.this.roundedSize(byteSize);
+    }
   }
 
   /** Opens present and future mappings to a peer, which enabling peer access does not. */

@@ -18,6 +18,7 @@ final class CudaDevice implements Device {
   private final Context context;
   private final CudaAllocator allocator;
   private final CudaTransfer transfer;
+  private final ManagedRoom managedRoom = new ManagedRoom();
   private final Set<Resource> resources = ConcurrentHashMap.newKeySet();
 
   /** Read while something is created, so that closing misses nothing. */
@@ -86,6 +87,10 @@ final class CudaDevice implements Device {
 
   Context context() {
     return context;
+  }
+
+  ManagedRoom managedRoom() {
+    return managedRoom;
   }
 
   <T extends Resource> T own(Supplier<T> creation) {

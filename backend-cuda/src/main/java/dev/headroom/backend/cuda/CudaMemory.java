@@ -6,7 +6,7 @@ import java.util.OptionalLong;
 
 /** A run of device addresses: an allocation, a reserved range, or a slice of either. */
 abstract sealed class CudaMemory implements DeviceMemory
-    permits CudaMemory.Slice, CudaAllocation, CudaVirtualMemory.Range {
+    permits CudaMemory.Slice, CudaAllocation, CudaManagedMemory, CudaVirtualMemory.Range {
   /** What the programming guide promises of every allocation, and what libraries expect. */
   static final long ALIGNMENT = 256;
 

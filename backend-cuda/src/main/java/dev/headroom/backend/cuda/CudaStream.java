@@ -65,7 +65,6 @@ final class CudaStream implements DeviceStream, Resource {
   @Override
   public void waitFor(DeviceEvent event) {
     CudaEvent awaited = Handles.cast(CudaEvent.class, event);
-    device.transfer().checkReaches(awaited.device(), "event");
     enqueue("cuStreamWaitEvent", awaited, (on, at) -> JCudaDriver.cuStreamWaitEvent(on, at, 0));
   }
 

@@ -3,6 +3,7 @@ package dev.headroom.backend.cuda;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.LinkKind;
 import dev.headroom.api.Transfer;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
@@ -128,7 +129,20 @@ final class CudaTransfer implements Transfer {
     return reachable;
   }
 
-  void checkReaches(CudaDevice owner, String what) {
+  /** The driver lets a stream wait for an event of any context, with or without peer access. */
+  @Override
+  public boolean canWaitFor(Device peer) {
+    return peer instanceof CudaDevice;
+  }
+
+  @Override
+  public LinkKind linkTo(Device peer) {
+    return peer instanceof CudaDevice other && other.info().index() != device.info().index()
+        ? Nvml.linkBetween(device.context().gpu().busId(), other.context().gpu().busId())
+        : LinkKind.UNKNOWN;
+  }
+
+  private void checkReaches(CudaDevice owner, String what) {
     if (owner != device && !canReach(owner)) {
       throw new IllegalArgumentException(
           "The %s belongs to %s, which %s cannot reach; go through host memory"

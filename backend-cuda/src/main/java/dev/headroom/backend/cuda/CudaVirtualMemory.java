@@ -55,7 +55,7 @@ final class CudaVirtualMemory implements VirtualMemory {
 
   @Override
   public Granule allocateGranule() {
-    return device.own(this::newGranule);
+    return device.managedRoom().take(granuleBytes, () -> device.own(this::newGranule));
   }
 
   synchronized void shareWith(Gpu peer) {
@@ -126,6 +126,7 @@ final class CudaVirtualMemory implements VirtualMemory {
         closed = true;
         try {
           release("cuMemRelease", () -> DirectCalls.cuMemRelease(handle));
+          device.managedRoom().giveBack(granuleBytes);
         } finally {
           device.forget(this);
         }

@@ -146,7 +146,7 @@ final class DirectCalls {
   }
 
   // Boxing is lost in these calls, each of which enters the kernel.
-  private static int invoke(MethodHandle function, Object... arguments) {
+  static int invoke(MethodHandle function, Object... arguments) {
     try {
       return (int) function.invokeWithArguments(arguments);
     } catch (RuntimeException | Error e) {

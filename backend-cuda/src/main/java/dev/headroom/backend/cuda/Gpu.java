@@ -11,6 +11,8 @@ record Gpu(int index, CUdevice handle) {
   // From cuda.h; JCuda's list ends before it.
   private static final int HOST_NUMA_ID = 134;
 
+  private static final int BUS_ID_BYTES = 32;
+
   static Gpu at(int index) {
     CUdevice handle = new CUdevice();
     Status.check("cuDeviceGet", () -> JCudaDriver.cuDeviceGet(handle, index));
@@ -20,6 +22,20 @@ record Gpu(int index, CUdevice handle) {
   boolean hasVirtualMemory() {
     int supported = CUdevice_attribute.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;
     return attribute(supported).orElse(0) != 0;
+  }
+
+  /** Without concurrent access, touching any managed memory under any kernel kills the process. */
+  boolean sharesManagedMemory() {
+    return attribute(CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY).orElse(0) != 0
+        && attribute(CUdevice_attribute.CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS).orElse(0)
+            != 0;
+  }
+
+  String busId() {
+    String[] id = new String[1];
+    Status.check(
+        "cuDeviceGetPCIBusId", () -> JCudaDriver.cuDeviceGetPCIBusId(id, BUS_ID_BYTES, handle));
+    return id[0];
   }
 
   OptionalInt numaNode() {

@@ -5,6 +5,8 @@ import dev.headroom.api.DeviceInfo;
 import java.nio.ByteOrder;
 import java.util.Optional;
 import org.jocl.CL;
+import org.jocl.Pointer;
+import org.jocl.Sizeof;
 import org.jocl.cl_device_id;
 import org.jocl.cl_platform_id;
 
@@ -29,6 +31,17 @@ record Hardware(cl_device_id id) {
         .alignment(smallNumber(CL.CL_DEVICE_MEM_BASE_ADDR_ALIGN) / Byte.SIZE)
         .largestBufferBytes(number(CL.CL_DEVICE_MAX_MEM_ALLOC_SIZE))
         .build();
+  }
+
+  /**
+   * Whether it has fine-grained shared virtual memory. The coarse kind must be mapped for each use
+   * by the host, and a driver before OpenCL 2.0 refuses the question.
+   */
+  boolean sharesMemory() {
+    long[] kinds = new long[1];
+    Calls.Query query = query(CL.CL_DEVICE_SVM_CAPABILITIES);
+    return Calls.status(() -> query.get(Sizeof.cl_long, Pointer.to(kinds), null)) == CL.CL_SUCCESS
+        && (kinds[0] & CL.CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0;
   }
 
   cl_platform_id platform() {

@@ -9,6 +9,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import org.jocl.NativePointerObject;
+import org.jocl.Pointer;
 import org.jocl.cl_command_queue;
 import org.jocl.cl_context;
 import org.jocl.cl_device_id;
@@ -58,6 +59,19 @@ public final class OpenCl {
   /** A pooled buffer, for work that is about to be enqueued on a stream. */
   public static cl_mem buffer(Buffer buffer, DeviceStream stream) {
     return buffer(buffer.memory(stream));
+  }
+
+  /** Unified memory's address, for {@code clSetKernelArgSVMPointer}. */
+  public static Pointer svmPointer(DeviceMemory memory) {
+    if (as(OpenClMemory.class, memory, "memory") instanceof SharedMemory shared) {
+      return shared.pointer();
+    }
+    throw new IllegalArgumentException("The memory is not unified; pass it as a cl_mem");
+  }
+
+  /** A unified buffer's address, for work that is about to be enqueued on a stream. */
+  public static Pointer svmPointer(Buffer buffer, DeviceStream stream) {
+    return svmPointer(buffer.memory(stream));
   }
 
   /**

@@ -6,7 +6,11 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.PinnedMemory;
+import dev.headroom.api.UnifiedAllocator;
+import dev.headroom.api.UnifiedMemory;
 import dev.headroom.backend.opencl.OpenClDevice.Context;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jocl.CL;
 import org.jocl.cl_event;
 import org.jocl.cl_mem;
@@ -15,6 +19,7 @@ import org.jocl.cl_mem;
 final class OpenClAllocator implements Allocator {
   private final OpenClDevice device;
   private final Capabilities capabilities;
+  private final AtomicLong sharedBytes = new AtomicLong();
 
   OpenClAllocator(OpenClDevice device, Capabilities capabilities) {
     this.device = device;
@@ -42,6 +47,32 @@ final class OpenClAllocator implements Allocator {
         _ -> {
           checkFits(byteSize);
           return MappedBuffer.allocate(device, byteSize);
+        });
+  }
+
+  @Override
+  public Optional<UnifiedAllocator> unifiedMemory() {
+    return new Hardware(device.id()).sharesMemory()
+        ? Optional.of(this::allocateShared)
+        : Optional.empty();
+  }
+
+  /** The driver may back it with the host's memory, and so would not refuse too much. */
+  private UnifiedMemory allocateShared(long byteSize) {
+    checkFits(byteSize);
+    return device.create(
+        _ -> {
+          try {
+            if (sharedBytes.addAndGet(byteSize) > device.info().totalBytes()) {
+              throw new AllocationRefusedException(
+                  "%s more of shared virtual memory would oversubscribe %s"
+                      .formatted(new ByteSize(byteSize), device.info().name()));
+            }
+            return SharedMemory.allocate(device, byteSize, () -> sharedBytes.addAndGet(-byteSize));
+          } catch (RuntimeException e) {
+            sharedBytes.addAndGet(-byteSize);
+            throw e;
+          }
         });
   }
 

@@ -87,7 +87,7 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
     }
   }
 
-  static final class Allocation extends OpenClMemory {
+  static sealed class Allocation extends OpenClMemory permits SharedMemory {
     @GuardedBy("this")
     private final Set<Slice> slices = new HashSet<>();
 

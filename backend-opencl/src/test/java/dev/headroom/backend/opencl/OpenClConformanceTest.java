@@ -11,6 +11,7 @@ import dev.headroom.conformance.Result;
 import java.util.stream.Stream;
 import org.jocl.CL;
 import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 
 class OpenClConformanceTest {
@@ -22,6 +23,12 @@ class OpenClConformanceTest {
   @TestFactory
   Stream<DynamicTest> conformsWithJoclExceptionsOn() {
     return checks(Level.QUICK, true);
+  }
+
+  @Test
+  void ciHasASecondDeviceSoThatStagedCopiesAreNotSkipped() {
+    assumeTrue(Boolean.parseBoolean(System.getenv("CI")), "outside CI there may be only one");
+    assertThat(Drivers.requireOpenCl().availability().devices()).hasSizeGreaterThan(1);
   }
 
   private static Stream<DynamicTest> checks(Level level, boolean exceptions) {

@@ -19,18 +19,25 @@ import org.junit.jupiter.params.provider.CsvSource;
 class CudaConformanceTest extends StandInFixture {
   private static final List<Check> QUICK = Conformance.checks(Level.QUICK);
 
+  /** Shortens the fills that delay a stream, which the stand-in needs no time to reorder. */
+  private static final long SMALL_CARD_BYTES = 32 * MIB;
+
   @ParameterizedTest
   @CsvSource({"0,false", "0,true", "1,false", "1,true"})
   void passesTheQuickChecks(int index, boolean exceptions) {
     JCudaDriver.setExceptionsEnabled(exceptions);
+    driver.set(StandInDriver.Setting.TOTAL_BYTES, SMALL_CARD_BYTES);
     assertThat(unpassed(QUICK, index)).isEmpty();
   }
 
   @Test
   void passesWithoutPeerAccessOrVirtualMemory() {
+    driver.set(StandInDriver.Setting.TOTAL_BYTES, SMALL_CARD_BYTES);
     driver.set(StandInDriver.Setting.PEER_ACCESS, 0);
     driver.set(StandInDriver.Setting.VIRTUAL_MEMORY, 0);
-    assertThat(unpassed(QUICK, 0)).extracting(Result::status).containsOnly(Result.Status.SKIPPED);
+    assertThat(unpassed(QUICK, 0))
+        .allMatch(result -> result.status() == Result.Status.SKIPPED)
+        .noneMatch(result -> result.name().startsWith("staged copy"));
   }
 
   @Test

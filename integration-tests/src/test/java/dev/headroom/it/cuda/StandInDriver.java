@@ -40,6 +40,10 @@ public final class StandInDriver implements AutoCloseable {
     PEER_ACCESS,
     VIRTUAL_MEMORY,
     NUMA_NODE,
+    CONCURRENT_MANAGED_ACCESS,
+    /** What the management library says of NVLink between the devices. */
+    NVLINK_STATUS,
+    PCIE_STATUS,
     /** A status with which the next work to run ruins its context. */
     WORK_FAILURE
   }
@@ -57,6 +61,8 @@ public final class StandInDriver implements AutoCloseable {
     assertThat(library.find("stand_in_reset"))
         .as("NVIDIA's driver was loaded before the stand-in")
         .isPresent();
+    SymbolLookup.libraryLookup(
+        StandInLibrary.folder().resolve(StandInLibrary.MANAGEMENT_NAME), Arena.global());
     StandInDriver driver = new StandInDriver(library);
     driver.call("stand_in_reset", null);
     driver.variable("quiet", 0).set(JAVA_LONG, 0, 1);

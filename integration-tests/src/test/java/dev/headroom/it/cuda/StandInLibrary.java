@@ -17,12 +17,14 @@ import java.util.stream.Stream;
 public final class StandInLibrary {
   static final String NAME = "libcuda.so.1";
 
+  /** Holds nothing itself: its functions are found in the library that it depends on. */
+  static final String MANAGEMENT_NAME = "libnvidia-ml.so.1";
+
   private static final Path SOURCES = Path.of("src/test/c");
   private static final List<String> COMPILER =
       List.of(
           ("gcc -std=gnu11 -O2 -ftree-vectorize -Wall -Wextra -Werror -shared -fPIC -pthread"
-                  + " -fvisibility=hidden -Wl,-Bsymbolic -Wl,-soname,"
-                  + NAME)
+                  + " -fvisibility=hidden -Wl,-Bsymbolic")
               .split(" ", -1));
 
   private StandInLibrary() {}
@@ -40,8 +42,16 @@ public final class StandInLibrary {
     try (Stream<Path> listing = Files.list(SOURCES)) {
       List<Path> sources = listing.sorted().toList();
       Path folder = Path.of("target", "stand-in-driver", fingerprint(sources)).toAbsolutePath();
-      if (!Files.exists(folder.resolve(NAME))) {
-        build(sources, Files.createDirectories(folder));
+      if (!Files.exists(folder.resolve(MANAGEMENT_NAME))) {
+        Files.createDirectories(folder);
+        build(
+            sources.stream().map(Path::toString).filter(name -> name.endsWith(".c")).toList(),
+            folder,
+            NAME);
+        build(
+            List.of("-Wl,--no-as-needed,-rpath,$ORIGIN", folder.resolve(NAME).toString()),
+            folder,
+            MANAGEMENT_NAME);
       }
       return folder;
     } catch (IOException e) {
@@ -57,11 +67,11 @@ public final class StandInLibrary {
     return Integer.toHexString(inputs.hashCode());
   }
 
-  private static void build(List<Path> sources, Path folder) throws IOException {
+  private static void build(List<String> inputs, Path folder, String name) throws IOException {
     Path unfinished = folder.resolve("unfinished-" + ProcessHandle.current().pid());
     List<String> command = new ArrayList<>(COMPILER);
-    command.addAll(List.of("-o", unfinished.toString()));
-    sources.stream().map(Path::toString).filter(name -> name.endsWith(".c")).forEach(command::add);
+    command.addAll(List.of("-Wl,-soname," + name, "-o", unfinished.toString()));
+    command.addAll(inputs);
     Process gcc;
     try {
       gcc = new ProcessBuilder(command).redirectErrorStream(true).start();
@@ -71,6 +81,6 @@ public final class StandInLibrary {
     }
     String output = new String(gcc.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
     assertThat(gcc.onExit().join().exitValue()).as(output).isZero();
-    Files.move(unfinished, folder.resolve(NAME), StandardCopyOption.ATOMIC_MOVE);
+    Files.move(unfinished, folder.resolve(name), StandardCopyOption.ATOMIC_MOVE);
   }
 }

@@ -15,7 +15,8 @@ import java.util.stream.Stream;
  * }
  * }
  *
- * <p>The checks of peers also open the backend's next device, if it has more than one.
+ * <p>The checks of peers, and of direct and staged copies, also open the backend's next device, if
+ * it has more than one.
  */
 public final class Conformance {
   private Conformance() {}
@@ -33,6 +34,8 @@ public final class Conformance {
             SliceChecks.all(),
             PeerChecks.all(),
             VirtualMemoryChecks.all(),
+            UnifiedMemoryChecks.all(),
+            RouteChecks.all(),
             level == Level.FULL ? LargeChecks.all() : List.<Check>of())
         .flatMap(List::stream)
         .toList();

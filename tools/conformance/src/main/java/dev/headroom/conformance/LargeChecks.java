@@ -4,10 +4,14 @@ import static dev.headroom.conformance.Expect.expect;
 import static dev.headroom.conformance.Expect.skipUnless;
 
 import dev.headroom.api.AllocationRefusedException;
+import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Checkpointer;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.topology.CopyOptions;
+import dev.headroom.topology.Route;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -55,6 +59,8 @@ final class LargeChecks {
       checks.add(check(gibibytes, "a checkpoint", LargeChecks::checkpoint));
       checks.add(check(gibibytes, "a copy", LargeChecks::copy));
       checks.add(check(gibibytes, "a copy to a peer", LargeChecks::peerCopy));
+      checks.add(check(gibibytes, "a direct copy of a buffer", large -> large.along(Route.DIRECT)));
+      checks.add(check(gibibytes, "a staged copy of a buffer", large -> large.along(Route.STAGED)));
     }
     checks.add(
         new Check("large: closed memory can be allocated again", LargeChecks::comesBack)
@@ -102,7 +108,7 @@ final class LargeChecks {
   private static <T> T orSkip(Supplier<T> allocation) {
     try {
       return allocation.get();
-    } catch (AllocationRefusedException | OutOfMemoryError e) {
+    } catch (AllocationRefusedException | OutOfBudgetException | OutOfMemoryError e) {
       throw new Expect.Skip("there is not enough memory: " + e.getMessage());
     }
   }
@@ -213,6 +219,21 @@ final class LargeChecks {
     needs(rig, 1, 1);
     needs(peer, 1, 1);
     copyTo(peer);
+  }
+
+  private void along(Route route) {
+    needs(rig, 1, 1);
+    try (Pair pair = new Pair(rig, route, size + WINDOW_STRIDE)) {
+      Rig receiver = pair.far.rig();
+      needs(receiver, 1, 1);
+      Buffer source = orSkip(() -> pair.near.scope().buffer(size, rig.stream));
+      Buffer target = orSkip(() -> pair.far.scope().buffer(size, receiver.stream));
+      mark(rig, pair.near.memory(source), 1);
+      mark(receiver, pair.far.memory(target), 2);
+      pair.expectRoute(
+          pair.copier(CopyOptions.defaults()).copy(source, rig.stream, target, receiver.stream));
+      expectMarks("a whole buffer", receiver, pair.far.memory(target), 1);
+    }
   }
 
   private void copyTo(Rig receiver) {

@@ -1,6 +1,8 @@
 package dev.headroom.conformance;
 
+import static dev.headroom.conformance.Expect.expect;
 import static dev.headroom.conformance.Expect.expectIllegalArgument;
+import static dev.headroom.conformance.Expect.skipUnless;
 
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceMemory;
@@ -16,7 +18,8 @@ final class PeerChecks {
     return List.of(
         new Check("peer: another device's handles are rejected", PeerChecks::rejects),
         new Check("peer: copies in both directions", PeerChecks::copies),
-        new Check("peer: a wait orders two devices", PeerChecks::orders));
+        new Check("peer: a wait orders two devices", PeerChecks::orders),
+        new Check("peer: a wait orders two devices without a copy", PeerChecks::waits));
   }
 
   private static void rejects(Rig rig) {
@@ -40,6 +43,8 @@ final class PeerChecks {
     if (!transfer.canReach(other.device)) {
       MisuseChecks.expectTransfersThrow(
           rig, IllegalArgumentException.class, "with a device out of reach", rig.stream, theirs, 0);
+    }
+    if (!transfer.canWaitFor(other.device)) {
       DeviceEvent far = other.recorded(other.stream);
       expectIllegalArgument("waiting for a device out of reach", () -> rig.stream.waitFor(far));
     }
@@ -61,6 +66,23 @@ final class PeerChecks {
           rig.stream.waitFor(peer.recorded(race.writer));
           rig.transfer.copy(rig.stream, race.data, 0, copy, 0, Race.BYTES);
           rig.expectContents("a copy that waited for a peer's write", copy, 0, race.written());
+        });
+  }
+
+  private static void waits(Rig rig) {
+    Rig other = rig.neighbour();
+    boolean canWait = rig.transfer.canWaitFor(other.device);
+    expect(
+        canWait || !rig.transfer.canReach(other.device),
+        "it reaches a peer but cannot wait for it");
+    skipUnless(canWait, "the device cannot reach device " + other.index);
+    Race.run(
+        other,
+        race -> {
+          race.writeAndRead();
+          rig.stream.waitFor(other.recorded(race.writer));
+          rig.stream.synchronize();
+          race.expectSeen("a read that another device's stream waited for");
         });
   }
 }

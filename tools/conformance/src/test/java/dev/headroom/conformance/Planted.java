@@ -1,6 +1,7 @@
 package dev.headroom.conformance;
 
 import dev.headroom.api.Backend;
+import dev.headroom.api.UnifiedAllocator;
 import dev.headroom.api.VirtualMemory;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
@@ -52,7 +53,11 @@ record Planted(Object target, String method, Bug bug) implements InvocationHandl
     String name = called.getDeclaringClass().getSimpleName() + "." + called.getName();
     Object result = name.equals(method) ? bug.instead(call) : call.proceed();
     return result instanceof Optional<?> optional
-        ? optional.map(virtual -> wrap(virtual, VirtualMemory.class))
+        ? optional.map(
+            value ->
+                wrap(
+                    value,
+                    value instanceof VirtualMemory ? VirtualMemory.class : UnifiedAllocator.class))
         : wrap(result, called.getReturnType());
   }
 

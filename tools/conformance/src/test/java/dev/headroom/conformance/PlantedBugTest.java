@@ -7,6 +7,8 @@ import dev.headroom.api.Backend;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.backend.host.Host;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -66,7 +68,32 @@ class PlantedBugTest {
                 "the device does not tell its free memory",
                 "the device cannot sub-allocate",
                 "the device cannot reach device 1",
-                "the device has no virtual memory"));
+                "the device has no virtual memory",
+                "the device has no unified memory"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"direct", "staged"})
+  void copyBetweenDevicesOnStreamsThatDoNotWait(String route) {
+    assertCaught(
+        HOST,
+        "DeviceStream.waitFor",
+        DOES_NOTHING,
+        route + " copy: it follows the source's stream",
+        "a copy behind a late write");
+  }
+
+  @Test
+  void unifiedMemoryThatGivesTheHostACopy() {
+    assertCaught(
+        HOST,
+        "UnifiedMemory.segment",
+        call -> {
+          MemorySegment real = (MemorySegment) call.proceed();
+          return Arena.ofAuto().allocate(real.byteSize()).copyFrom(real);
+        },
+        "unified: the host and the device see the same bytes",
+        "different addresses");
   }
 
   @Test
