@@ -29,6 +29,8 @@ public final class Main implements Callable<Integer> {
     link,
     train,
     paced,
+    plan,
+    checkpoint,
     sweep,
     disk,
     lease,
@@ -97,6 +99,8 @@ public final class Main implements Callable<Integer> {
         case train ->
             backends.forEach(backend -> TrainingBenchmark.budgeted(report, backend, text, python));
         case paced -> TrainingBenchmark.paced(report, text);
+        case plan -> PlanBenchmark.run(report);
+        case checkpoint -> CheckpointBenchmark.run(report, text);
         case sweep -> SweepBenchmark.run(report);
         case disk -> DiskBenchmark.run(report, spillFolder);
         case lease -> LeaseBenchmark.run(report);

@@ -5,6 +5,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Model;
 import dev.headroom.gpt2.Trainer;
+import dev.headroom.gpt2.TrainingOptions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,11 +25,19 @@ final class StandardRun implements DoubleSupplier, AutoCloseable {
   private final Trainer trainer;
 
   StandardRun(Headroom.Builder runtime, Path text) {
+    this(runtime, text, BATCH, TrainingOptions.defaults());
+  }
+
+  StandardRun(Headroom.Builder runtime, Path text, int batch, TrainingOptions options) {
     headroom = runtime.open();
     model = Model.fresh(headroom, CONFIG, 0, THREADS);
     trainer =
         model.trainer(
-            model.tokenizer().read(List.of(text)), BATCH, CONFIG.positions(), LEARNING_RATE);
+            model.tokenizer().read(List.of(text)),
+            batch,
+            CONFIG.positions(),
+            LEARNING_RATE,
+            options);
   }
 
   /** Takes a step, and returns its seconds. */
