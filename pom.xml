@@ -27,6 +27,9 @@
     <module>extensions/safetensors</module>
     <module>extensions/zstd</module>
     <module>extensions/mpi</module>
+    <module>extensions/osgi</module>
+    <module>extensions/osgi-jcuda</module>
+    <module>extensions/osgi-jocl</module>
     <module>tools/conformance</module>
     <module>tools/gpt2</module>
     <module>tools/cli</module>
@@ -91,6 +94,21 @@
       <dependency>
         <groupId>dev.headroom</groupId>
         <artifactId>headroom-mpi</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
+        <artifactId>headroom-osgi</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
+        <artifactId>headroom-osgi-jcuda</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
+        <artifactId>headroom-osgi-jocl</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

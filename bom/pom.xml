@@ -66,6 +66,16 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
+        <artifactId>headroom-osgi-jcuda</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
+        <artifactId>headroom-osgi-jocl</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
         <artifactId>headroom-safetensors</artifactId>
         <version>${project.version}</version>
       </dependency>

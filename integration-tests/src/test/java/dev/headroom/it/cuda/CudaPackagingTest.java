@@ -14,24 +14,17 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import jcuda.JCudaVersion;
 import jcuda.LibUtils;
 import jcuda.Pointer;
-import org.apache.felix.framework.FrameworkFactory;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import org.osgi.framework.Bundle;
-import org.osgi.framework.BundleContext;
-import org.osgi.framework.launch.Framework;
-import org.osgi.framework.wiring.FrameworkWiring;
 
-/** The ways in: class path, module path and OSGi, and how the native library gets loaded. */
+/** The ways in: class path and module path, and how the native library gets loaded. */
 @Tag(StandInDriver.TAG)
 class CudaPackagingTest {
   private static final String LIBRARY =
@@ -87,39 +80,6 @@ class CudaPackagingTest {
     Files.writeString(broken.resolve(StandInLibrary.NAME), "no library");
     assertThat(runOnClassPath(broken).getLast()).contains("libcuda.so.1", "install the driver");
     assertThat(folder).isEmptyDirectory();
-  }
-
-  @Test
-  void theBundleWorksInFelixAndSurvivesARefresh() throws Exception {
-    Prerequisites.require(
-        Files.isRegularFile(locationOf(Cuda.class)), "bundles exist from the package phase on");
-    try (StandInDriver _ = StandInDriver.load()) {
-      Framework felix =
-          new FrameworkFactory()
-              .newFramework(Map.of("org.osgi.framework.storage", folder.toString()));
-      felix.start();
-      try {
-        BundleContext context = felix.getBundleContext();
-        Bundle api = context.installBundle(locationOf(Backend.class).toUri().toString());
-        Bundle cuda = context.installBundle(locationOf(Cuda.class).toUri().toString());
-        for (int cycle = 0; cycle < 2; cycle++) {
-          cuda.start();
-          Class<?> type = api.loadClass(Backend.class.getName());
-          Object backend = cuda.loadClass(Cuda.class.getName()).getMethod("backend").invoke(null);
-          try (AutoCloseable device =
-              (AutoCloseable) type.getMethod("open", int.class).invoke(backend, 1)) {
-            assertThat(device.toString()).startsWith("cuda:1 (Stand-in");
-          }
-          cuda.update();
-          CompletableFuture<Object> refreshed = new CompletableFuture<>();
-          felix.adapt(FrameworkWiring.class).refreshBundles(null, refreshed::complete);
-          refreshed.join();
-        }
-      } finally {
-        felix.stop();
-        felix.waitForStop(0);
-      }
-    }
   }
 
   private List<String> runOnClassPath(Path driver) throws IOException {

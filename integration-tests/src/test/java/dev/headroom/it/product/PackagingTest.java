@@ -2,9 +2,6 @@ package dev.headroom.it.product;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.github.benmanes.caffeine.cache.Caffeine;
-import com.github.luben.zstd.Zstd;
-import com.google.gson.Gson;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.backend.cuda.Cuda;
@@ -20,19 +17,13 @@ import java.lang.module.ModuleFinder;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.ServiceLoader;
 import java.util.stream.Stream;
-import org.apache.felix.framework.FrameworkFactory;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
-import org.osgi.framework.Bundle;
-import org.osgi.framework.launch.Framework;
 
-/** Every library jar is a named module and an OSGi bundle. */
+/** Every library jar is a named module. */
 class PackagingTest {
   private List<Path> libraries;
 
@@ -72,48 +63,6 @@ class PackagingTest {
         .flatMap(ModuleDescriptor::exports)
         .map(ModuleDescriptor.Exports::source)
         .noneMatch(name -> name.contains("internal"));
-  }
-
-  @Test
-  void allResolveInFelixAndARuntimeOpensThere(@TempDir Path storage) throws Exception {
-    Framework felix =
-        new FrameworkFactory()
-            .newFramework(Map.of("org.osgi.framework.storage", storage.toString()));
-    felix.start();
-    try {
-      Map<String, Bundle> bundles = new HashMap<>();
-      for (Path jar :
-          Stream.concat(
-                  libraries.stream(),
-                  Stream.of(Caffeine.class, Gson.class, Zstd.class).map(PackagingTest::jarOf))
-              .toList()) {
-        Bundle bundle = felix.getBundleContext().installBundle(jar.toUri().toString());
-        bundles.put(bundle.getSymbolicName(), bundle);
-      }
-      for (Bundle bundle : bundles.values()) {
-        bundle.start();
-      }
-      Bundle runtime = bundles.get("dev.headroom");
-      Class<?> builderType = runtime.loadClass(Headroom.Builder.class.getName());
-      Object builder =
-          runtime.loadClass(Headroom.class.getName()).getMethod("builder").invoke(null);
-      Object host =
-          bundles
-              .get("dev.headroom.backend.host")
-              .loadClass(Host.class.getName())
-              .getMethod("backend")
-              .invoke(null);
-      builderType
-          .getMethod("backend", runtime.loadClass(Backend.class.getName()))
-          .invoke(builder, host);
-      builderType.getMethod("codec", String.class).invoke(builder, "bfloat16");
-      try (AutoCloseable headroom = (AutoCloseable) builderType.getMethod("open").invoke(builder)) {
-        assertThat(headroom).isNotInstanceOf(Headroom.class);
-      }
-    } finally {
-      felix.stop();
-      felix.waitForStop(0);
-    }
   }
 
   private static Path jarOf(Class<?> type) {

@@ -1,0 +1,24 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.headroom</groupId>
+    <artifactId>headroom-parent</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+    <relativePath>../../pom.xml</relativePath>
+  </parent>
+
+  <artifactId>headroom-osgi-jcuda</artifactId>
+  <description>JCuda as an OSGi bundle, for headroom-backend-cuda and its users</description>
+
+  <dependencies>
+    <dependency>
+      <!-- Brings JCuda, and holds its native libraries. -->
+      <groupId>dev.headroom</groupId>
+      <artifactId>headroom-backend-cuda</artifactId>
+      <scope>provided</scope>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,300 @@
+package dev.headroom.osgi;
+
+import dev.headroom.Headroom;
+import dev.headroom.Scope;
+import dev.headroom.api.Budget;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.HeadroomException;
+import dev.headroom.osgi.Succession.Open;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.osgi.framework.Bundle;
+import org.osgi.framework.BundleContext;
+import org.osgi.framework.Constants;
+
+/**
+ * Keeps one configuration's scopes in the best runtime that can be had: the one that is configured,
+ * else the last that worked, else one without a device.
+ *
+ * <p>Every change is handled on the thread that made it, so a bundle that leaves has not stopped
+ * until its runtime is done with it, or the drain limit has passed. What is then still in use is
+ * never freed under a running bundle; a thread finishes with it later.
+ */
+final class ConfiguredRuntime {
+  private static final System.Logger LOG = System.getLogger(ConfiguredRuntime.class.getName());
+  private static final Duration POLL_INTERVAL = Duration.ofMillis(50);
+  private static final Budget DEFAULT_SHARE_OF_FREE = Budget.ofPercent(90);
+
+  private final Bundle framework;
+  private final String pid;
+  private final Catalogs catalogs;
+  private final Succession succession;
+  private final Consumers consumers = new Consumers();
+  private final Services services;
+
+  /** What is configured; null if nothing is. */
+  private volatile @Nullable Settings wanted;
+
+  /** What worked last, or else what was first asked for. */
+  private volatile Settings effective = Settings.DEFAULTS;
+
+  private boolean hasWorked;
+
+  /** The identities of recipes that could not hold the tensors, until the configuration changes. */
+  private final Set<Object> tooSmall = new HashSet<>();
+
+  private final Set<String> reported = new HashSet<>();
+  private Level levelOfProblems = Level.WARNING;
+  private boolean settling;
+  private boolean unsettled;
+  private boolean catchingUp;
+  private boolean closed;
+
+  ConfiguredRuntime(BundleContext context, String pid, Catalogs catalogs) {
+    framework = context.getBundle(Constants.SYSTEM_BUNDLE_ID);
+    this.pid = pid;
+    this.catalogs = catalogs;
+    succession = new Succession(pid);
+    services = new Services(context, consumers, this::newScope);
+  }
+
+  synchronized void configure(Map<String, ?> properties) {
+    reported.clear();
+    tooSmall.clear();
+    levelOfProblems = Level.ERROR;
+    try {
+      Settings settings = Settings.parse(properties);
+      wanted = settings;
+      effective = hasWorked ? effective : settings;
+      settle();
+    } catch (IllegalArgumentException e) {
+      report(e, "This change is ignored");
+    } finally {
+      levelOfProblems = Level.WARNING;
+    }
+  }
+
+  synchronized void unconfigure() {
+    wanted = null;
+    hasWorked = false;
+    settle();
+  }
+
+  synchronized void providersChanged() {
+    settle();
+  }
+
+  void bundleStopped(Bundle bundle) {
+    consumers.release(bundle, drainLimit());
+    if (wanted == null) {
+      providersChanged();
+    }
+  }
+
+  /** Frees everything, or as much as is not in use; the rest follows once it is not. */
+  synchronized void close() {
+    closed = true;
+    services.withdrawBoth();
+    long start = System.nanoTime();
+    while (!tryToClose()) {
+      if (Duration.ofNanos(System.nanoTime() - start).compareTo(drainLimit()) >= 0) {
+        LOG.log(Level.WARNING, pid + ": the device stays open until leases and buffers are closed");
+        succession.outliveEveryBundle();
+        repeatUntil(this::tryToClose);
+        return;
+      }
+      LockSupport.parkNanos(POLL_INTERVAL.toNanos());
+    }
+  }
+
+  private boolean tryToClose() {
+    consumers.releaseIdle();
+    if (consumers.haveScopes()) {
+      return false;
+    }
+    succession.closeAll();
+    return true;
+  }
+
+  // A consumer that is told of one change may make the next.
+  private void settle() {
+    unsettled = true;
+    if (settling) {
+      return;
+    }
+    settling = true;
+    try {
+      while (unsettled && !closed) {
+        unsettled = false;
+        chooseRuntime();
+        if (!succession.catchUp() && !catchingUp) {
+          catchingUp = true;
+          repeatUntil(this::hasCaughtUp);
+        }
+      }
+    } finally {
+      settling = false;
+    }
+  }
+
+  private synchronized boolean hasCaughtUp() {
+    catchingUp = !closed && !succession.catchUp();
+    return !catchingUp;
+  }
+
+  private void chooseRuntime() {
+    Settings settings = wanted;
+    if (settings == null) {
+      services.withdrawBoth();
+      if (consumers.haveScopes()) {
+        goWithoutDevice();
+      } else {
+        succession.closeAll();
+      }
+      return;
+    }
+    if (!tryToRun(settings)
+        && !runsOnDevice()
+        && (effective.equals(settings) || !tryToRun(effective))) {
+      goWithoutDevice();
+    }
+    Open current = succession.current();
+    if (current != null && !closed) {
+      String name = effective.get(Settings.Key.NAME).orElse(defaultName());
+      services.offerScopes(name);
+      if (runsOnDevice() && !closed) {
+        services.offerRuntime(name, current.runtime());
+      }
+    }
+  }
+
+  private boolean runsOnDevice() {
+    Open current = succession.current();
+    return current != null && current.recipe().hasDevice && current.recipe().isWhole();
+  }
+
+  private boolean tryToRun(Settings settings) {
+    try {
+      Recipe recipe = Recipe.of(settings, catalogs);
+      Open current = succession.current();
+      if (current != null && runsOnDevice() && current.recipe().identity.equals(recipe.identity)) {
+        if (!settings.deviceBudget().equals(effective.deviceBudget())) {
+          settings.deviceBudget().ifPresent(current.runtime().pool()::setBudget);
+        }
+      } else if (runsOnDevice() && tooSmall.contains(recipe.identity)) {
+        return false;
+      } else {
+        replaceWith(recipe);
+      }
+      effective = settings;
+      hasWorked = true;
+      return true;
+    } catch (RuntimeException | LinkageError e) {
+      report(
+          e,
+          runsOnDevice()
+              ? "The runtime goes on as it was"
+              : "Until then, tensors are kept without this runtime");
+      return false;
+    }
+  }
+
+  private void replaceWith(Recipe recipe) {
+    // Opened first, so that consumers hear nothing of a configuration that cannot work.
+    Open next = new Open(recipe);
+    services.withdrawRuntime();
+    tooSmall.add(recipe.identity);
+    succession.moveTo(next, drainLimit());
+    tooSmall.remove(recipe.identity);
+    if (recipe.settings.get(Settings.Key.DEVICE_BUDGET).isEmpty()) {
+      claimWhatIsFreeNow(next.runtime());
+    }
+    if (recipe.settings.equals(wanted)) {
+      reported.clear();
+    }
+    LOG.log(Level.DEBUG, () -> pid + " runs on " + next.runtime().device().info());
+  }
+
+  /** The default budget was worked out while the old runtime still held its memory. */
+  private static void claimWhatIsFreeNow(Headroom runtime) {
+    var device = runtime.store().statistics().device();
+    long free = runtime.device().allocator().freeBytes().orElse(0);
+    long budget = DEFAULT_SHARE_OF_FREE.bytesOutOf(free + device.reservedBytes());
+    if (budget > device.budgetBytes()) {
+      runtime.pool().setBudget(new ByteSize(budget));
+    }
+  }
+
+  private void goWithoutDevice() {
+    Open current = succession.current();
+    if (current != null && !current.recipe().hasDevice && current.recipe().isWhole()) {
+      return;
+    }
+    services.withdrawRuntime();
+    Supplier<Recipe> lastResort = () -> Recipe.withoutDevice(effective, catalogs).withWholeDisk();
+    try {
+      succession.moveTo(new Open(Recipe.withoutDevice(effective, catalogs)), drainLimit());
+      return;
+    } catch (RuntimeException | LinkageError e) {
+      if (current == null) {
+        report(e, "No scopes are offered");
+        return;
+      }
+      report(e, "Rather than lose tensors, the disk budget is passed until a device is back");
+    }
+    try {
+      succession.moveTo(new Open(lastResort.get()), drainLimit());
+    } catch (RuntimeException | LinkageError e) {
+      report(e, "The tensors stay in the old runtime, and moving them is tried again");
+      succession.leaveBehind(new Open(Recipe.withoutDevice(Settings.DEFAULTS, catalogs)));
+    }
+  }
+
+  private Scope newScope(String name) {
+    return succession.withCurrent(
+        runtime ->
+            effective
+                .scopeLimit()
+                .map(limit -> runtime.newScope(name, limit))
+                .orElseGet(() -> runtime.newScope(name)));
+  }
+
+  private Duration drainLimit() {
+    return Objects.requireNonNullElse(wanted, effective).drainLimit();
+  }
+
+  /** A factory configuration is called what follows the tilde in its PID. */
+  private String defaultName() {
+    return pid.equals(Runtimes.PID) ? "default" : pid.substring(pid.indexOf('~') + 1);
+  }
+
+  private void report(Throwable problem, String consequence) {
+    boolean explained =
+        problem instanceof HeadroomException || problem instanceof IllegalArgumentException;
+    String text = explained ? String.valueOf(problem.getMessage()) : problem.toString();
+    if (reported.add(text + consequence)) {
+      Level level = framework.getState() == Bundle.STOPPING ? Level.DEBUG : levelOfProblems;
+      LOG.log(level, "%s: %s. %s".formatted(pid, text, consequence));
+    }
+  }
+
+  private static void repeatUntil(BooleanSupplier done) {
+    Thread.ofPlatform()
+        .name("headroom-osgi")
+        .daemon()
+        .start(
+            () -> {
+              do {
+                LockSupport.parkNanos(POLL_INTERVAL.toNanos());
+              } while (!done.getAsBoolean());
+            });
+  }
+}
