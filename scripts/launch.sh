@@ -42,7 +42,9 @@ tornado_options() {
     '' | '#'* | -XX:+Use*GC | --module-path) continue ;; # The last two are the launcher's.
     esac
     for word in "$flag" ${value:+"$value"}; do
-      printf '%s\n' "${word//\$\{TORNADOVM_HOME\}/"$1"}"
+      # Within double quotes, bash 3 would keep the inner ones.
+      word=${word//\$\{TORNADOVM_HOME\}/"$1"}
+      printf '%s\n' "$word"
     done
   done <"$1/tornado-argfile.template"
   printf '%s\n' -Dtornado.recover.bailout=false
