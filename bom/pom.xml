@@ -81,11 +81,6 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
-        <artifactId>headroom-mpi</artifactId>
-        <version>${project.version}</version>
-      </dependency>
-      <dependency>
-        <groupId>dev.headroom</groupId>
         <artifactId>headroom-zstd</artifactId>
         <version>${project.version}</version>
       </dependency>
