@@ -276,7 +276,8 @@ final class RuntimeBuilder implements Headroom.Builder {
       long budgetBytes =
           deviceBudget != null
               ? deviceBudget.bytesOutOf(device.info().totalBytes())
-              : DefaultBudgets.device(device) / (sharesMemory ? sharers * processes : 1);
+              : DefaultBudgets.device(device)
+                  / (sharesMemory ? sharesOfCpuMemory(sharers * processes) : 1);
       StoreSettings settings = storeSettings(device.info(), budgetBytes, sharers);
       recorder =
           diagnostics.start(
@@ -311,6 +312,11 @@ final class RuntimeBuilder implements Headroom.Builder {
       }
       throw e;
     }
+  }
+
+  /** Several runtimes pass data through their host tiers, so their devices leave half to those. */
+  private static int sharesOfCpuMemory(int runtimes) {
+    return runtimes == 1 ? 1 : 2 * runtimes;
   }
 
   private StoreSettings storeSettings(DeviceInfo device, long deviceBudgetBytes, int sharers) {

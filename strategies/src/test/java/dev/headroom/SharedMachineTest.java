@@ -13,11 +13,12 @@ class SharedMachineTest {
     StoreStatistics alone = budgets(Headroom.builder());
     StoreStatistics quarter = budgets(Headroom.builder().processesOnMachine(4));
     // What is free changes from one moment to the next.
-    assertThat(4 * quarter.device().budgetBytes())
+    assertThat(2 * 4 * quarter.device().budgetBytes())
         .isCloseTo(alone.device().budgetBytes(), withinPercentage(30));
     assertThat(4 * quarter.disk().budgetBytes())
         .isCloseTo(alone.disk().budgetBytes(), withinPercentage(30));
-    assertThat(quarter.host().budgetBytes()).isLessThan(alone.host().budgetBytes() / 2);
+    assertThat(4 * (quarter.host().budgetBytes() + quarter.device().budgetBytes()))
+        .isLessThan(DefaultBudgets.totalHostBytes());
   }
 
   @Test

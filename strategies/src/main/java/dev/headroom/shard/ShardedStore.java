@@ -156,7 +156,7 @@ public interface ShardedStore extends AutoCloseable {
   interface Builder {
     /**
      * Gathers further leases ahead while less than this is waiting; 0 turns prefetching off. The
-     * default is a 32nd of what a pass leases, and at most an eighth of the host budget.
+     * default is a 32nd of what a pass leases, and at most an eighth of the host budget or 256 MiB.
      */
     Builder prefetch(ByteSize size);
 

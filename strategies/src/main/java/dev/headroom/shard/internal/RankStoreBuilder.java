@@ -17,6 +17,9 @@ public final class RankStoreBuilder implements ShardedStore.Builder {
   /** A pass leases a model twice, so a 16th of the model is gathered ahead. */
   private static final int WINDOWS_PER_PASS = 32;
 
+  /** Many milliseconds of any link, and the next lease is gathered ahead whatever its size. */
+  private static final long LARGEST_DEFAULT_WINDOW_BYTES = 256 << 20;
+
   private final Headroom headroom;
   private final Communicator ranks;
   private @Nullable ByteSize prefetch;
@@ -58,7 +61,7 @@ public final class RankStoreBuilder implements ShardedStore.Builder {
         headroom,
         ranks,
         new Limits(
-            prefetch != null ? prefetch.bytes() : share,
+            prefetch != null ? prefetch.bytes() : Math.min(share, LARGEST_DEFAULT_WINDOW_BYTES),
             prefetch != null ? 1 : WINDOWS_PER_PASS,
             Math.min(bucketBytes, message),
             message));

@@ -2,7 +2,6 @@ package dev.headroom.cli;
 
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
-import dev.headroom.Headroom;
 import dev.headroom.gpt2.Generator;
 import dev.headroom.gpt2.Model;
 import dev.headroom.gpt2.Tokenizer;
@@ -51,17 +50,20 @@ final class GenerateCommand implements Runnable {
 
   @Override
   public void run() {
-    try (Headroom headroom = runtime.open();
-        Model model =
-            Model.open(headroom, folder, runtime.threads(), TensorOptions.defaults().readOnly())) {
+    RankRuntime.runAll(runtime, rank -> run(rank, output.of(rank)));
+  }
+
+  private void run(RankRuntime rank, Output output) {
+    try (Model model =
+        Model.open(rank.sharded(), folder, rank.threads(), TensorOptions.defaults().readOnly())) {
       int[] start = model.tokenizer().encode(prompt);
       int count =
           tokens != null
               ? tokens
               : Math.clamp(model.config().positions() - start.length, 1, DEFAULT_TOKENS);
       try (Generator generator = model.generator(start, count)) {
-        JsonObject result = MemoryReport.begin(output, headroom, model.config(), runtime);
-        List<Generator.Step> steps = generate(generator, model.tokenizer());
+        JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
+        List<Generator.Step> steps = generate(generator, model.tokenizer(), output);
         JsonArray done = new JsonArray();
         steps.forEach(step -> done.add(toJson(step)));
         result.addProperty("text", decode(steps, model.tokenizer()));
@@ -69,14 +71,14 @@ final class GenerateCommand implements Runnable {
         MemoryReport.end(
             output,
             result,
-            headroom.store().statistics(),
+            rank,
             steps.stream().mapToDouble(Generator.Step::stallSeconds).sum(),
             steps.stream().mapToDouble(Generator.Step::seconds).sum());
       }
     }
   }
 
-  private List<Generator.Step> generate(Generator generator, Tokenizer tokenizer) {
+  private List<Generator.Step> generate(Generator generator, Tokenizer tokenizer, Output output) {
     output.text(System.lineSeparator() + prompt);
     List<Generator.Step> steps = new ArrayList<>();
     int shown = 0;

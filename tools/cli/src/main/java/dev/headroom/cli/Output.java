@@ -23,6 +23,11 @@ public final class Output {
   @Spec(Spec.Target.MIXEE)
   private @Nullable CommandSpec command;
 
+  /** Only rank 0 prints, so the others get one that belongs to no command. */
+  Output of(RankRuntime rank) {
+    return rank.sharded().rank() == 0 ? this : new Output();
+  }
+
   public boolean isJson() {
     return json;
   }
@@ -35,7 +40,10 @@ public final class Output {
 
   /** Prints text for people, as it is. */
   public void text(String text) {
-    var commandLine = Objects.requireNonNull(command).commandLine();
+    if (command == null) {
+      return;
+    }
+    var commandLine = command.commandLine();
     PrintWriter writer = json ? commandLine.getErr() : commandLine.getOut();
     writer.print(text);
     writer.flush();

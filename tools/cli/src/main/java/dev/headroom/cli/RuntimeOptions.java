@@ -1,10 +1,14 @@
 package dev.headroom.cli;
 
+import dev.headroom.DeviceGroup;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceInfo;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -15,11 +19,23 @@ import picocli.CommandLine.Option;
 final class RuntimeOptions {
   private static final String HOST = "host";
 
+  /** A CPU device's usual budget would leave next to nothing for optimizer state on the host. */
+  private static final double CPU_PERCENT_BESIDE_HOST_WORK = 30;
+
+  /** What the ranks on one GPU divide between them. The rest is for their contexts. */
+  private static final double SHARED_GPU_PERCENT = 80;
+
   @Option(
       names = "--backend",
       paramLabel = "NAME",
       description = "cuda, opencl or host. Default: a GPU's, else host.")
   private @Nullable String backend;
+
+  @Option(
+      names = "--devices",
+      paramLabel = "N",
+      description = "Split the model over so many devices. Under mpiexec, each rank takes one.")
+  private int devices = 1;
 
   @Option(
       names = "--device-budget",
@@ -58,7 +74,8 @@ final class RuntimeOptions {
   @Option(
       names = "--threads",
       paramLabel = "N",
-      description = "Host backend: threads for kernels. Default: one for each core.")
+      description =
+          "Host backend: each device's threads for kernels. Default: its share of the cores.")
   private @Nullable Integer threads;
 
   @Option(
@@ -67,8 +84,25 @@ final class RuntimeOptions {
       description = "Host backend: simulate a link of so many bytes a second each way.")
   private @Nullable ByteSize linkRate;
 
-  int threads() {
-    return threads != null ? threads : Runtime.getRuntime().availableProcessors();
+  private boolean worksOnHost;
+
+  /** Says that the host tier will be worked in, and not only take what overflows. */
+  void expectWorkOnHost() {
+    worksOnHost = true;
+  }
+
+  int devices() {
+    if (devices < 1) {
+      throw new IllegalArgumentException("--devices must be at least 1, not " + devices);
+    }
+    return devices;
+  }
+
+  /** The threads of one of so many ranks that share this process's cores. */
+  int threads(int sharers) {
+    return threads != null
+        ? threads
+        : Math.max(1, Runtime.getRuntime().availableProcessors() / sharers);
   }
 
   Optional<String> codec() {
@@ -79,32 +113,62 @@ final class RuntimeOptions {
     return linkRate != null;
   }
 
-  Headroom open() {
-    Headroom.Builder builder = Headroom.builder();
-    chooseBackend(builder);
+  /** Opens this process's only runtime. */
+  Headroom open(Neighbours neighbours) {
+    Backend chosen = chooseBackend();
+    Headroom.Builder builder = builder(chosen).processesOnMachine(neighbours.onMachine());
+    if (neighbours.onMachine() > 1) {
+      chosen.availability().require(chosen.name(), 0);
+      List<DeviceInfo> all = chosen.availability().devices();
+      DeviceInfo device = neighbours.choose(all);
+      builder.deviceIndex(device.index());
+      if (deviceBudget == null
+          && device.kind() != DeviceInfo.Kind.CPU
+          && neighbours.sharing(all) > 1) {
+        builder.deviceBudget(Budget.ofPercent(SHARED_GPU_PERCENT / neighbours.sharing(all)));
+      }
+    } else if (worksOnHost
+        && deviceBudget == null
+        && chosen.availability().devices().stream()
+            .allMatch(each -> each.kind() == DeviceInfo.Kind.CPU)) {
+      builder.deviceBudget(Budget.ofPercent(CPU_PERCENT_BESIDE_HOST_WORK));
+    }
+    return builder.open();
+  }
+
+  DeviceGroup openGroup() {
+    return builder(chooseBackend()).openGroup(devices);
+  }
+
+  private Headroom.Builder builder(Backend chosen) {
+    Headroom.Builder builder = Headroom.builder().backend(chosen);
     Optional.ofNullable(deviceBudget).ifPresent(builder::deviceBudget);
     Optional.ofNullable(hostBudget).ifPresent(builder::hostBudget);
     Optional.ofNullable(diskBudget).ifPresent(builder::diskBudget);
     Optional.ofNullable(spillFolder).ifPresent(builder::spillFolder);
     Optional.ofNullable(codec).ifPresent(builder::codec);
     Optional.ofNullable(eviction).ifPresent(builder::eviction);
-    return builder.open();
+    return builder;
   }
 
-  private void chooseBackend(Headroom.Builder builder) {
-    if (linkRate == null && threads == null) {
-      builder.backend(Backends.forGpt2(backend));
-      return;
+  private Backend chooseBackend() {
+    boolean needsHost = linkRate != null || threads != null;
+    Backend chosen =
+        needsHost
+            ? Backends.named(Objects.requireNonNullElse(backend, HOST))
+            : Backends.forGpt2(backend);
+    if (chosen.name().equals(HOST)) {
+      Map<String, String> options = new HashMap<>(Map.of("devices", Integer.toString(devices)));
+      if (linkRate != null) {
+        options.put("link-rate", Long.toString(linkRate.bytes()));
+      }
+      return chosen.withOptions(options);
     }
-    Backend chosen = Backends.named(Objects.requireNonNullElse(backend, HOST));
-    if (!chosen.name().equals(HOST)) {
+    if (needsHost) {
       throw new IllegalArgumentException(
           "%s is for the host backend; leave it out, or use --backend host"
               .formatted(linkRate != null ? "--link-rate" : "--threads"));
     }
-    builder.backend(
-        linkRate == null
-            ? chosen
-            : chosen.withOptions(Map.of("link-rate", Long.toString(linkRate.bytes()))));
+    return chosen;
   }
 }

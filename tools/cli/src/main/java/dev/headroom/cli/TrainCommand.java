@@ -9,6 +9,7 @@ import dev.headroom.api.DataException;
 import dev.headroom.checkpoint.CheckpointPolicy;
 import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Model;
+import dev.headroom.gpt2.OptimizerPlace;
 import dev.headroom.gpt2.Progress;
 import dev.headroom.gpt2.Trainer;
 import dev.headroom.gpt2.TrainingOptions;
@@ -115,11 +116,25 @@ final class TrainCommand implements Runnable {
           "Which activations to keep, offload or recompute: auto, optimal, dynamic, sqrt, every:N, basic, standard, aggressive, extreme, offload or none (the default).")
   private @Nullable String checkpoint;
 
+  @Option(
+      names = "--optimizer-on",
+      paramLabel = "PLACE",
+      description =
+          "device (the default), or host: update on the CPU, and keep AdamW's state there.")
+  private OptimizerPlace optimizerPlace = OptimizerPlace.DEVICE;
+
   @Mixin private final RuntimeOptions runtime = new RuntimeOptions();
   @Mixin private final Output output = new Output();
 
   @Override
   public void run() {
+    if (optimizerPlace == OptimizerPlace.HOST) {
+      runtime.expectWorkOnHost();
+    }
+    RankRuntime.runAll(runtime, rank -> run(rank, output.of(rank)));
+  }
+
+  private void checkOptions() {
     if (steps < 0) {
       throw new IllegalArgumentException("--steps cannot be negative: " + steps);
     }
@@ -134,13 +149,26 @@ final class TrainCommand implements Runnable {
     if (saved != null && saved.toString().isEmpty()) {
       throw new IllegalArgumentException("--save is empty; give a folder");
     }
-    try (Headroom headroom = runtime.open();
-        Model model = openModel(headroom);
+  }
+
+  private void run(RankRuntime rank, Output output) {
+    checkOptions();
+    rank.sharded()
+        .agree(
+            "the work",
+            "%d steps %s, and %s"
+                .formatted(
+                    steps,
+                    resumed != null
+                        ? "after a save"
+                        : folder != null ? "from a model" : "from nothing",
+                    saved != null ? "a save" : "no save"));
+    try (Model model = openModel(rank);
         Trainer trainer = openTrainer(model)) {
       if (saved != null) {
         trainer.reserve(saved);
       }
-      JsonObject result = MemoryReport.begin(output, headroom, model.config(), runtime);
+      JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
       JsonArray done = new JsonArray();
       double seconds = 0;
       double stallSeconds = 0;
@@ -167,15 +195,15 @@ final class TrainCommand implements Runnable {
         output.line("saved step %d in %s", last, saved);
       }
       result.add("steps", done);
-      MemoryReport.end(output, result, headroom.store().statistics(), stallSeconds, seconds);
+      MemoryReport.end(output, result, rank, stallSeconds, seconds);
     }
   }
 
-  private Model openModel(Headroom headroom) {
-    runtime.codec().ifPresent(codec -> requireLossless(headroom, codec));
+  private Model openModel(RankRuntime rank) {
+    runtime.codec().ifPresent(codec -> requireLossless(rank.headroom(), codec));
     if (resumed != null) {
       try {
-        return Model.resume(headroom, resumed, runtime.threads());
+        return Model.resume(rank.sharded(), resumed, rank.threads());
       } catch (DataException e) {
         throw new DataException(
             "%s%n--resume takes a folder that --save wrote. To start from weights alone, use --model."
@@ -184,7 +212,7 @@ final class TrainCommand implements Runnable {
       }
     }
     if (folder != null) {
-      return Model.open(headroom, folder, runtime.threads());
+      return Model.open(rank.sharded(), folder, rank.threads(), TensorOptions.defaults());
     }
     Config config =
         Config.ofBytes(
@@ -192,7 +220,8 @@ final class TrainCommand implements Runnable {
             Objects.requireNonNullElse(layers, DEFAULT_LAYERS),
             Objects.requireNonNullElse(width, DEFAULT_WIDTH),
             Objects.requireNonNullElse(heads, DEFAULT_HEADS));
-    return Model.fresh(headroom, config, Objects.requireNonNullElse(seed, 0L), runtime.threads());
+    return Model.fresh(
+        rank.sharded(), config, Objects.requireNonNullElse(seed, 0L), rank.threads());
   }
 
   private Trainer openTrainer(Model model) {
@@ -201,6 +230,7 @@ final class TrainCommand implements Runnable {
         model.savedProgress().orElse(new Progress(0, DEFAULT_BATCH, longest, DEFAULT_RATE, 0, 0));
     TrainingOptions options =
         TrainingOptions.defaults()
+            .withOptimizerOn(optimizerPlace)
             .withDropout(
                 Objects.requireNonNullElse(dropout, defaults.dropout()),
                 Objects.requireNonNullElse(seed, defaults.seed()));

@@ -2,7 +2,6 @@ package dev.headroom.gpt2;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 
-import dev.headroom.Scope;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
@@ -16,18 +15,18 @@ final class FreshParameters implements Parameters {
 
   private final Config config;
   private final SplittableRandom seeds;
-  private final Scope scope;
+  private final TensorSet tensors;
 
-  FreshParameters(Config config, long seed, Scope scope) {
+  FreshParameters(Config config, long seed, TensorSet tensors) {
     this.config = config;
-    this.scope = scope;
+    this.tensors = tensors;
     seeds = new SplittableRandom(seed);
   }
 
   @Override
   public Tensor create(String name, Shape shape) {
     if (name.endsWith(".bias")) {
-      return scope.tensor(name, ElementType.FLOAT32, shape);
+      return tensors.zeros(name, shape);
     }
     boolean isGain = shape.rank() == 1;
     // Every projection adds to the residual, whose variance must not grow with the depth.
@@ -38,7 +37,7 @@ final class FreshParameters implements Parameters {
             isGain ? 1 : 0,
             isGain ? 0 : DEVIATION / Math.sqrt(terms),
             seeds.nextLong());
-    return scope.tensor(name, ElementType.FLOAT32, shape, contents);
+    return tensors.backed(name, shape, contents);
   }
 
   /** Normally distributed floats. Each block has its own seed, so any part can be read alone. */

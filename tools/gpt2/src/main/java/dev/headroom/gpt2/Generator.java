@@ -43,6 +43,12 @@ public final class Generator implements AutoCloseable {
   Generator(Model model, int[] prompt, int tokens) {
     Config config = model.config();
     check(config, prompt.length, tokens);
+    model
+        .ranks()
+        .agree(
+            "the prompt",
+            "%d tokens of checksum %08x, and %d to come"
+                .formatted(prompt.length, Arrays.hashCode(prompt), tokens));
     this.model = model;
     store = model.headroom().store();
     totalTokens = prompt.length + tokens;
@@ -56,16 +62,17 @@ public final class Generator implements AutoCloseable {
       caches.add(scope.tensor("h." + layer + ".cache", ElementType.FLOAT32, cache));
     }
     // The largest leases are the prompt's or the last token's, which attends to the most keys.
-    try (Plan first = new Plan(model.headroom(), model.kernels());
-        Plan last = new Plan(model.headroom(), model.kernels())) {
+    try (Plan first = new Plan(model);
+        Plan last = new Plan(model)) {
       describePass(first, new Batch(1, prompt.length, 0, caches, List.of()));
       describePass(last, new Batch(1, 1, totalTokens - 2, caches, List.of()));
       long needed = Math.max(first.sufficientBudgetBytes(), last.sufficientBudgetBytes());
-      Plan.requireBudget(model.headroom(), "generating these tokens", needed);
+      Plan.requireBudget(model.ranks(), "generating these tokens", needed);
     } catch (RuntimeException | Error e) {
       scope.close();
       throw e;
     }
+    model.ranks().prefetchShards(model.parameters());
   }
 
   /** Whether fewer tokens have been made than were asked for. */
@@ -74,7 +81,7 @@ public final class Generator implements AutoCloseable {
   }
 
   /**
-   * Makes the next token. After a failure it may be called again.
+   * Makes the next token. On a single rank it may be called again after a failure.
    *
    * @throws NoSuchElementException if all that were asked for have been made
    */
@@ -88,13 +95,15 @@ public final class Generator implements AutoCloseable {
 
     Copies.await(store.copyIn(Source.of(pending), inputs, 0));
     float[] logits = new float[model.config().vocabulary()];
-    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+    try (Plan plan = new Plan(model)) {
       List<Integer> tokens = Arrays.stream(pending).boxed().toList();
       Tensor output = describePass(plan, new Batch(1, pending.length, cached, caches, tokens));
       plan.run();
       Copies.await(store.copyOut(output, Sink.of(logits)));
     }
-    int token = indexOfLargest(logits);
+    model.ranks().endPass();
+    // Unlike devices may round differently, and all ranks must go on with the same token.
+    int token = (int) model.ranks().gather("the next token", indexOfLargest(logits))[0];
     cached += pending.length;
     pending = new int[] {token};
     long busyNanos = model.kernels().busyTime().minus(busyBefore).toNanos();

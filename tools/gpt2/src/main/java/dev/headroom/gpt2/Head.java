@@ -19,8 +19,12 @@ record Head(int vocabulary, LayerNorm norm, List<Tile> tiles) {
     return logits;
   }
 
-  /** The last stage of training, whose backward pass sets each row's loss. */
-  Stage against(Tensor targets, Tensor losses) {
+  /**
+   * The last stage of training, whose backward pass sets each row's loss.
+   *
+   * @param rowWeight what each row's loss counts for in the gradients
+   */
+  Stage against(Tensor targets, Tensor losses, float rowWeight) {
     return new Stage() {
       @Override
       public String name() {
@@ -30,7 +34,8 @@ record Head(int vocabulary, LayerNorm norm, List<Tile> tiles) {
       @Override
       public Forward forward(Plan plan, Batch batch, Dropout dropout, Tensor input) {
         int rows = batch.rows();
-        return train(plan, rows, input, new Loss(plan, rows, tiles.size(), targets, losses));
+        return train(
+            plan, rows, input, new Loss(plan, rows, tiles.size(), targets, losses, rowWeight));
       }
     };
   }

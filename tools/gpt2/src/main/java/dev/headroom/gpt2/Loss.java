@@ -10,15 +10,17 @@ final class Loss {
   private final int rows;
   private final Tensor targets;
   private final Tensor losses;
+  private final float rowWeight;
 
   /** The softmax's denominators so far. With a single tile, one kernel does everything. */
   private final @Nullable Tensor totals;
 
-  Loss(Plan plan, int rows, int tiles, Tensor targets, Tensor losses) {
+  Loss(Plan plan, int rows, int tiles, Tensor targets, Tensor losses, float rowWeight) {
     this.plan = plan;
     this.rows = rows;
     this.targets = targets;
     this.losses = losses;
+    this.rowWeight = rowWeight;
     totals = tiles == 1 ? null : plan.temporary("totals", rows, 2);
   }
 
@@ -58,7 +60,7 @@ final class Loss {
                     lease.memory(losses),
                     rows,
                     tile.count(),
-                    1f / rows);
+                    rowWeight);
               } else {
                 kernels.tileCrossEntropy(
                     lease.memory(logits),
@@ -67,7 +69,7 @@ final class Loss {
                     lease.memory(losses),
                     rows,
                     tile.tokens(),
-                    1f / rows);
+                    rowWeight);
               }
             });
     return logits;

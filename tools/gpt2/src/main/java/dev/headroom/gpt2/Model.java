@@ -7,13 +7,13 @@ import dev.headroom.gpt2.kernel.Kernels;
 import dev.headroom.safetensors.Listing;
 import dev.headroom.safetensors.Safetensors;
 import dev.headroom.safetensors.Save;
-import dev.headroom.safetensors.SaveFolder;
+import dev.headroom.shard.ShardedStore;
 import dev.headroom.store.TensorOptions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,6 +22,10 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>One thread at a time uses a model, with its trainers and generators. Its creator closes it
  * after those, and before the runtime.
+ *
+ * <p>Opened with a {@link ShardedStore}, it is one rank's part of a model whose parameters and
+ * optimizer state are split over all ranks. Every rank then makes the same calls, on the store's
+ * thread, and closes the model before the store.
  *
  * {@snippet :
  * try (Headroom headroom = Headroom.builder().deviceBudget(ByteSize.parse("64MiB")).open();
@@ -32,9 +36,11 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Model implements AutoCloseable {
-  private final Headroom headroom;
+  private final Ranks ranks;
+  private final int threads;
   private final Config config;
   private final Scope scope;
+  private final TensorSet tensors;
   private final @Nullable Path source;
   private final List<Stage> stages = new ArrayList<>();
   private final Head head;
@@ -42,18 +48,22 @@ public final class Model implements AutoCloseable {
   private @Nullable Save save;
 
   private Model(
-      Headroom headroom,
+      Ranks ranks,
       Config config,
       @Nullable Path source,
       int threads,
-      Function<Scope, Parameters> origin) {
+      TensorOptions options,
+      BiFunction<Scope, TensorSet, Parameters> origin) {
     Config.requirePositive("number of threads", threads);
-    this.headroom = headroom;
+    ranks.agree("the model", config);
+    this.ranks = ranks;
+    this.threads = threads;
     this.config = config;
     this.source = source;
-    scope = headroom.newScope("gpt2 parameters");
+    scope = ranks.headroom().newScope("gpt2 parameters");
     try {
-      Parameters parameters = origin.apply(scope);
+      tensors = new TensorSet(ranks, scope.with(options));
+      Parameters parameters = origin.apply(scope, tensors);
       Embedding embedding = Embedding.of(parameters, config);
       stages.add(embedding);
       for (int layer = 0; layer < config.layers(); layer++) {
@@ -64,7 +74,7 @@ public final class Model implements AutoCloseable {
           new Head(
               config.vocabulary(), LayerNorm.of(parameters, "ln_f", config), embedding.tiles());
       parameters.requireNoOthers();
-      kernels = Kernels.open(headroom.device(), threads);
+      kernels = Kernels.open(ranks.headroom().device(), threads);
     } catch (RuntimeException | Error e) {
       scope.close();
       throw e;
@@ -87,15 +97,25 @@ public final class Model implements AutoCloseable {
    * lossy codec, and cannot be trained.
    */
   public static Model open(Headroom headroom, Path folder, int threads, TensorOptions options) {
+    return open(Ranks.alone(headroom), folder, threads, options);
+  }
+
+  /** Opens this rank's part of a folder's model, and reads no other. */
+  public static Model open(ShardedStore sharded, Path folder, int threads, TensorOptions options) {
+    return open(Ranks.of(sharded), folder, threads, options);
+  }
+
+  private static Model open(Ranks ranks, Path folder, int threads, TensorOptions options) {
     return new Model(
-        headroom,
+        ranks,
         ConfigFile.read(folder),
         folder,
         threads,
-        scope -> {
+        options,
+        (scope, tensors) -> {
           Listing listing = Safetensors.list(folder);
           scope.attach(listing);
-          return new StoredParameters(listing, scope.with(options));
+          return new StoredParameters(listing, tensors);
         });
   }
 
@@ -108,15 +128,25 @@ public final class Model implements AutoCloseable {
    *     newer format
    */
   public static Model resume(Headroom headroom, Path folder, int threads) {
-    Save save = Save.open(folder);
+    return resume(Ranks.alone(headroom), folder, threads);
+  }
+
+  /** Opens this rank's part of a save, which any number of ranks may have written. */
+  public static Model resume(ShardedStore sharded, Path folder, int threads) {
+    return resume(Ranks.of(sharded), folder, threads);
+  }
+
+  private static Model resume(Ranks ranks, Path folder, int threads) {
+    Save save = ranks.openSave(folder);
     try {
       Model model =
           new Model(
-              headroom,
+              ranks,
               ConfigFile.read(folder),
               folder,
               threads,
-              scope -> new StoredParameters(save.weights(), scope));
+              TensorOptions.defaults(),
+              (_, tensors) -> new StoredParameters(save.weights(), tensors));
       model.scope.attach(save);
       model.save = save;
       return model;
@@ -132,8 +162,23 @@ public final class Model implements AutoCloseable {
    * @param threads how many threads compute on the host backend
    */
   public static Model fresh(Headroom headroom, Config config, long seed, int threads) {
+    return fresh(Ranks.alone(headroom), config, seed, threads);
+  }
+
+  /** Creates this rank's part of an untrained model, which is the same on any number of ranks. */
+  public static Model fresh(ShardedStore sharded, Config config, long seed, int threads) {
+    return fresh(Ranks.of(sharded), config, seed, threads);
+  }
+
+  private static Model fresh(Ranks ranks, Config config, long seed, int threads) {
+    ranks.agree("the seed", seed);
     return new Model(
-        headroom, config, null, threads, scope -> new FreshParameters(config, seed, scope));
+        ranks,
+        config,
+        null,
+        threads,
+        TensorOptions.defaults(),
+        (_, tensors) -> new FreshParameters(config, seed, tensors));
   }
 
   /** For a resumed model, how far its run had come. */
@@ -160,7 +205,7 @@ public final class Model implements AutoCloseable {
    * the trainer.
    *
    * @param text tokens, which must stay unchanged while the trainer is open
-   * @param batch the sequences in each step
+   * @param batch the sequences in each step, of all ranks together
    * @param context the tokens in each sequence
    * @throws IllegalArgumentException if the sizes do not suit the text or the model
    * @throws dev.headroom.api.OutOfBudgetException if the device budget is too small; it gives one
@@ -194,12 +239,21 @@ public final class Model implements AutoCloseable {
   @Override
   public void close() {
     try (kernels) {
+      ranks.awaitIdle();
       scope.close();
     }
   }
 
   Headroom headroom() {
-    return headroom;
+    return ranks.headroom();
+  }
+
+  Ranks ranks() {
+    return ranks;
+  }
+
+  int threads() {
+    return threads;
   }
 
   Kernels kernels() {
@@ -215,13 +269,13 @@ public final class Model implements AutoCloseable {
   }
 
   List<Tensor> parameters() {
-    return scope.tensors();
+    return tensors.all();
   }
 
   /** Reserves a folder for its parameters, and their two moments. */
-  SaveFolder reserve(Path folder) {
-    return SaveFolder.reserve(
-        folder, Companions.of(config, source), 3 * Float.BYTES * config.parameterCount());
+  SaveTarget reserve(Path folder) {
+    return SaveTarget.reserve(
+        ranks, folder, Companions.of(config, source), 3 * Float.BYTES * config.parameterCount());
   }
 
   /** No tile would embed such a token. */

@@ -1,12 +1,9 @@
 package dev.headroom.gpt2;
 
-import dev.headroom.Scope;
-import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.safetensors.Save;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
@@ -17,29 +14,25 @@ import org.jspecify.annotations.Nullable;
  *
  * @param state holds each parameter's mean and variance from step to step
  */
-record Optimizer(Scope state, AdamW step) {
+record Optimizer(TensorSet state, AdamW step, LateUpdates late) {
   // PyTorch's names, which saves use too.
   private static final String MEAN = ".exp_avg";
   private static final String VARIANCE = ".exp_avg_sq";
 
   /** Creates every parameter's mean and variance: zeros, or backed by a save. */
-  static List<Tensor> createState(Scope state, List<Tensor> parameters, @Nullable Save save) {
-    List<Tensor> moments = new ArrayList<>();
+  static void createState(TensorSet state, List<Tensor> parameters, @Nullable Save save) {
     for (Tensor parameter : parameters) {
       for (String name : List.of(parameter.name() + MEAN, parameter.name() + VARIANCE)) {
-        ElementType type = parameter.elementType();
         Shape shape = parameter.shape();
-        moments.add(
-            save == null
-                ? state.tensor(name, type, shape)
-                : state.tensor(
-                    name,
-                    type,
-                    shape,
-                    save.state().require(StoredParameters.PREFIX + name, type, shape).source()));
+        if (save == null) {
+          state.zeros(name, shape);
+        } else {
+          String saved = StoredParameters.PREFIX + name;
+          state.backed(
+              name, shape, save.state().require(saved, parameter.elementType(), shape).source());
+        }
       }
     }
-    return moments;
   }
 
   void update(Plan plan, Tensor... parameters) {
@@ -53,20 +46,22 @@ record Optimizer(Scope state, AdamW step) {
   }
 
   private void update(Plan plan, Tensor whole, Tensor gradient, UnaryOperator<Tensor> part) {
-    Tensor parameter = part.apply(whole);
-    Tensor mean = part.apply(state.find(whole.name() + MEAN).orElseThrow());
-    Tensor variance = part.apply(state.find(whole.name() + VARIANCE).orElseThrow());
-    plan.task()
-        .read(gradient)
-        .update(parameter, mean, variance)
-        .launch(
-            (kernels, lease) ->
-                kernels.adamW(
-                    lease.memory(parameter),
-                    lease.memory(gradient),
-                    lease.memory(mean),
-                    lease.memory(variance),
-                    (int) parameter.shape().elementCount(),
-                    step));
+    Update update =
+        new Update(
+            part.apply(whole),
+            part.apply(state.named(whole.name() + MEAN)),
+            part.apply(state.named(whole.name() + VARIANCE)),
+            step);
+    if (late.areNeeded()) {
+      plan.handOver(
+          gradient,
+          () -> late.add(update, gradient),
+          () -> late.sufficientBudgetBytes(update, gradient));
+    } else {
+      plan.task()
+          .read(gradient)
+          .update(update.parameter(), update.mean(), update.variance())
+          .launch((kernels, lease) -> update.launch(kernels, lease, gradient));
+    }
   }
 }

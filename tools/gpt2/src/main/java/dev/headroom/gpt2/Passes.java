@@ -21,6 +21,7 @@ final class Passes implements AutoCloseable {
   private final Model model;
   private final List<Stage> stages;
   private final Batch batch;
+  private final int firstSequence;
   private final Tensor inputs;
   private final TrainingOptions options;
   private final @Nullable ChainExecutor executor;
@@ -30,29 +31,41 @@ final class Passes implements AutoCloseable {
 
   private @Nullable Running running;
 
-  Passes(Model model, List<Stage> stages, Batch batch, Tensor inputs, TrainingOptions options) {
+  Passes(
+      Model model,
+      List<Stage> stages,
+      Batch batch,
+      int firstSequence,
+      Tensor inputs,
+      TrainingOptions options) {
     this.model = model;
     this.stages = stages;
     this.batch = batch;
+    this.firstSequence = firstSequence;
     this.inputs = inputs;
     this.options = options;
     executor = options.checkpoint().map(this::newExecutor).orElse(null);
   }
 
   private ChainExecutor newExecutor(CheckpointPolicy policy) {
-    return ChainExecutor.builder(
-            model.headroom(),
-            model.kernels().stream(),
-            stages.stream().map(Scheduled::new).toList())
-        .policy(policy)
-        .clock(model.kernels()::busyTime)
-        .open();
+    ChainExecutor.Builder builder =
+        ChainExecutor.builder(
+                model.headroom(),
+                model.kernels().stream(),
+                stages.stream().map(Scheduled::new).toList())
+            .policy(policy)
+            .clock(model.kernels()::busyTime);
+    if (model.ranks().size() > 1) {
+      builder.inStepWith(model.ranks()::firstSchedule);
+    }
+    return builder.open();
   }
 
   /** Every step takes the same leases, so a plan that is never run tells what all of them need. */
   long sufficientBudgetBytes(Optimizer optimizer) {
-    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+    try (Plan plan = new Plan(model)) {
       describeWhole(plan, optimizer, 0);
+      model.ranks().declareOrder(plan.leases());
       return plan.sufficientBudgetBytes();
     }
   }
@@ -60,14 +73,18 @@ final class Passes implements AutoCloseable {
   /** Enqueues the step with a number, and returns how many stages that recomputes. */
   long run(long step, Optimizer optimizer) {
     long seed = new SplittableRandom(options.seed()).nextLong() + step;
-    try (Plan plan = new Plan(model.headroom(), model.kernels())) {
+    try (Plan plan = new Plan(model)) {
+      long recomputed = 0;
       if (executor != null) {
         running = new Running(plan, optimizer);
-        return executor.run(inputs, seed).recomputedStages();
+        recomputed = executor.run(inputs, seed).recomputedStages();
+      } else {
+        describeWhole(plan, optimizer, seed);
+        plan.run();
       }
-      describeWhole(plan, optimizer, seed);
-      plan.run();
-      return 0;
+      optimizer.late().finish();
+      model.ranks().endPass();
+      return recomputed;
     }
   }
 
@@ -96,7 +113,7 @@ final class Passes implements AutoCloseable {
   }
 
   private Dropout dropout(long stageSeed) {
-    return new Dropout((float) options.dropout(), stageSeed, 0);
+    return new Dropout((float) options.dropout(), stageSeed, firstSequence);
   }
 
   /** A stage as the executor sees it. Each call adds to the step's plan, and runs that at once. */

@@ -11,6 +11,7 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.gpt2.kernel.Kernels;
+import dev.headroom.shard.ShardedTensor;
 import dev.headroom.store.LeaseRequest;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -21,6 +22,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
+import java.util.function.LongSupplier;
+import java.util.stream.LongStream;
 
 /**
  * One pass through the network, written down before it runs: a list of leases, each with the
@@ -31,10 +34,12 @@ import java.util.function.BiFunction;
  * gradient can be closed. Under a checkpoint policy, it is written and run a stage at a time.
  */
 final class Plan implements AutoCloseable {
+  private final Ranks ranks;
   private final Headroom headroom;
   private final Kernels kernels;
   private final Scope temporaries;
   private final List<Task> tasks = new ArrayList<>();
+  private final List<LongSupplier> otherLeases = new ArrayList<>();
   private BiFunction<String, Shape, Tensor> activations;
 
   /** The temporaries that it closes after their last use. */
@@ -49,9 +54,10 @@ final class Plan implements AutoCloseable {
   /** The tensors that some task has begun to {@linkplain Task#assemble assemble}. */
   private final Set<Tensor> begun = new HashSet<>();
 
-  Plan(Headroom headroom, Kernels kernels) {
-    this.headroom = headroom;
-    this.kernels = kernels;
+  Plan(Model model) {
+    ranks = model.ranks();
+    headroom = model.headroom();
+    kernels = model.kernels();
     temporaries = headroom.newScope("gpt2 pass");
     activations = this::inOwnScope;
   }
@@ -111,6 +117,23 @@ final class Plan implements AutoCloseable {
     owned.remove(temporary);
   }
 
+  /**
+   * Gives a temporary to work that runs once the tasks so far are enqueued, and takes its own
+   * lease.
+   *
+   * @param sufficientBudgetBytes for that lease
+   */
+  void handOver(Tensor temporary, Runnable work, LongSupplier sufficientBudgetBytes) {
+    handOver(temporary);
+    tasks.getLast().afterwards.add(work);
+    otherLeases.add(sufficientBudgetBytes);
+  }
+
+  /** The tensors of each lease so far. */
+  List<Set<Tensor>> leases() {
+    return tasks.stream().map(task -> task.tensors).toList();
+  }
+
   /** Starts describing the next lease. */
   Task task() {
     return new Task();
@@ -118,13 +141,21 @@ final class Plan implements AutoCloseable {
 
   /** A device budget within which every lease of the plan fits. */
   long sufficientBudgetBytes() {
-    return tasks.stream().mapToLong(task -> task.request.sufficientBudgetBytes()).max().orElse(0);
+    return LongStream.concat(
+            tasks.stream().mapToLong(task -> task.request.sufficientBudgetBytes()),
+            otherLeases.stream().mapToLong(LongSupplier::getAsLong))
+        .max()
+        .orElse(0);
   }
 
-  /** Fails now, with a figure that suits the whole job, rather than at some lease half-way. */
-  static void requireBudget(Headroom headroom, String job, long sufficientBytes) {
-    long budget = headroom.pool().statistics().budgetBytes();
-    if (budget < sufficientBytes) {
+  /**
+   * Fails now, with a figure that suits the whole job on every rank, rather than at some lease
+   * half-way.
+   */
+  static void requireBudget(Ranks ranks, String job, long ownBytes) {
+    long sufficientBytes = ranks.largest("the budget that each rank needs", ownBytes);
+    long budget = ranks.headroom().pool().statistics().budgetBytes();
+    if (budget < ownBytes) {
       throw OutOfBudgetException.builder(OutOfBudgetException.Limit.DEVICE, sufficientBytes, budget)
           .sufficientBytes(sufficientBytes)
           .build(
@@ -152,26 +183,36 @@ final class Plan implements AutoCloseable {
           tensor.close(); // The kernels have not run yet, but its memory is reused only after them.
         }
       }
+      task.afterwards.forEach(Runnable::run);
     }
     tasks.clear();
   }
 
   /**
    * One lease ahead is enough, as this thread itself runs ahead of the device. Two whole stages can
-   * fill a tight budget, and then push each other out before they are used.
+   * fill a tight budget, and then push each other out before they are used. The sharded store looks
+   * ahead by itself.
    */
   private void prefetch(Task next) {
-    headroom.store().prefetch(next.tensors.stream().filter(not(blank::contains)).toList());
+    headroom
+        .store()
+        .prefetch(
+            next.tensors.stream()
+                .filter(not(blank::contains))
+                .filter(not(ShardedTensor.class::isInstance))
+                .toList());
   }
 
   @Override
   public void close() {
+    ranks.awaitIdle();
     temporaries.close();
   }
 
   /** One lease, and the kernels that use it. */
   final class Task {
-    private final LeaseRequest<Lease> request = headroom.store().lease(kernels.stream());
+    private final LeaseRequest<Lease> request = ranks.lease(kernels.stream());
+    private final List<Runnable> afterwards = new ArrayList<>();
     private final Set<Tensor> tensors = new LinkedHashSet<>();
     private BiConsumer<Kernels, Lease> work = (_, _) -> {};
 

@@ -1,6 +1,5 @@
 package dev.headroom.gpt2;
 
-import dev.headroom.Scope;
 import dev.headroom.api.DataException;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
@@ -30,12 +29,12 @@ final class StoredParameters implements Parameters {
 
   private static final int COMPARED_BYTES = 1 << 18;
 
-  private final Scope scope;
+  private final TensorSet tensors;
   private final Listing listing;
   private final Set<String> used = new HashSet<>();
 
-  StoredParameters(Listing listing, Scope scope) {
-    this.scope = scope;
+  StoredParameters(Listing listing, TensorSet tensors) {
+    this.tensors = tensors;
     this.listing = listing;
   }
 
@@ -54,7 +53,7 @@ final class StoredParameters implements Parameters {
     if (head.isPresent() && !head.get().name().equals(entry.name())) {
       requireTied(head.get(), floats(head.get(), shape), contents);
     }
-    return scope.tensor(name, ElementType.FLOAT32, shape, contents);
+    return tensors.backed(name, shape, contents);
   }
 
   @Override

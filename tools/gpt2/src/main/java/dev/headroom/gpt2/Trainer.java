@@ -4,9 +4,9 @@ import dev.headroom.Scope;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.checkpoint.CheckpointPolicy;
 import dev.headroom.gpt2.kernel.AdamW;
 import dev.headroom.safetensors.Save;
-import dev.headroom.safetensors.SaveFolder;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
@@ -14,6 +14,7 @@ import dev.headroom.store.StoreStatistics;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Trainer implements AutoCloseable {
   /**
-   * What one step measured.
+   * What one step measured. The loss is that of all ranks, and the rest is this rank's.
    *
    * @param loss the batch's mean cross entropy, before the update
    * @param seconds from the call until the last kernel had finished
@@ -46,6 +47,7 @@ public final class Trainer implements AutoCloseable {
   private final Model model;
   private final Store store;
   private final int[] text;
+  private final Share share;
   private final Batch batch;
   private final double learningRate;
   private final TrainingOptions options;
@@ -53,9 +55,10 @@ public final class Trainer implements AutoCloseable {
   private final Tensor inputs;
   private final Tensor targets;
   private final Tensor losses;
-  private final List<Tensor> moments;
+  private final TensorSet moments;
+  private final LateUpdates late;
   private final Passes passes;
-  private final Map<Path, SaveFolder> reserved = new HashMap<>();
+  private final Map<Path, SaveTarget> reserved = new HashMap<>();
   private long stepsBegun;
   private long stepsDone;
 
@@ -68,13 +71,17 @@ public final class Trainer implements AutoCloseable {
       double learningRate,
       TrainingOptions options) {
     check(model.config(), text.length, sequences, context, learningRate);
-    Shape shape = Config.requireIndexable("A batch", "use a smaller one", sequences, context);
+    Ranks ranks = model.ranks();
+    requireAgreement(ranks, text, sequences, context, learningRate, options);
+    share = Share.of(sequences, ranks.rank(), ranks.size());
+    Shape shape =
+        Config.requireIndexable("A batch", "use a smaller one", share.sequences(), context);
     this.model = model;
     this.text = text;
     this.learningRate = learningRate;
     this.options = options;
     store = model.headroom().store();
-    batch = new Batch(sequences, context, 0, List.of(), List.of());
+    batch = new Batch(share.sequences(), context, 0, List.of(), List.of());
     stepsDone = save == null ? 0 : save.step();
     stepsBegun = stepsDone;
     scope = model.headroom().newScope("gpt2 trainer");
@@ -82,13 +89,15 @@ public final class Trainer implements AutoCloseable {
     targets = scope.tensor("targets", ElementType.INT32, shape);
     losses = scope.tensor("losses", ElementType.FLOAT32, shape);
     try {
-      moments = Optimizer.createState(scope, model.parameters(), save);
+      moments = new TensorSet(ranks, scope);
+      Optimizer.createState(moments, model.parameters(), save);
+      late = new LateUpdates(ranks, model.kernels(), options.optimizerPlace(), model.threads());
+      scope.attach(late);
       List<Stage> stages = new ArrayList<>(model.stages());
-      stages.add(model.head().against(targets, losses));
-      passes = new Passes(model, stages, batch, inputs, options);
+      stages.add(model.head().against(targets, losses, share.tokenWeight(context)));
+      passes = new Passes(model, stages, batch, share.first(), inputs, options);
       scope.attach(passes);
-      Plan.requireBudget(
-          model.headroom(), "this training run", passes.sufficientBudgetBytes(optimizer()));
+      Plan.requireBudget(ranks, "this training run", passes.sufficientBudgetBytes(optimizer()));
     } catch (RuntimeException | Error e) {
       scope.close();
       throw e;
@@ -112,13 +121,14 @@ public final class Trainer implements AutoCloseable {
     long recomputed = passes.run(stepsDone, optimizer());
     float[] rowLosses = new float[batch.rows()];
     Copies.await(store.copyOut(losses, Sink.of(rowLosses)));
+    double loss = meanOfAllRanks(rowLosses);
     Duration busy = model.kernels().busyTime().minus(busyBefore);
 
     long nanos = System.nanoTime() - start;
     StoreStatistics after = store.statistics();
     stepsDone++;
     return new Step(
-        mean(rowLosses),
+        loss,
         nanos / 1e9,
         Math.max(0, nanos - busy.toNanos()) / 1e9,
         after.bytesToDevice() - before.bytesToDevice(),
@@ -140,7 +150,7 @@ public final class Trainer implements AutoCloseable {
    */
   public void reserve(Path folder) {
     if (!reserved.containsKey(key(folder))) {
-      SaveFolder target = model.reserve(folder);
+      SaveTarget target = model.reserve(folder);
       scope.attach(target);
       reserved.put(key(folder), target);
     }
@@ -155,12 +165,12 @@ public final class Trainer implements AutoCloseable {
    */
   public void save(Path folder) {
     requireWholeStep();
-    SaveFolder target = reserved.get(key(folder));
+    SaveTarget target = reserved.get(key(folder));
     if (target != null) {
       save(target);
       return;
     }
-    try (SaveFolder once = model.reserve(folder)) {
+    try (SaveTarget once = model.reserve(folder)) {
       save(once);
     }
   }
@@ -171,17 +181,16 @@ public final class Trainer implements AutoCloseable {
     scope.close();
   }
 
-  private void save(SaveFolder target) {
+  private void save(SaveTarget target) {
     Progress progress =
         new Progress(
             stepsDone,
-            batch.sequences(),
+            share.total(),
             batch.length(),
             learningRate,
             options.dropout(),
             options.seed());
-    target.save(
-        store, stepsDone, bySavedName(model.parameters()), bySavedName(moments), progress.notes());
+    target.save(progress, bySavedName(model.parameters()), bySavedName(moments.all()));
   }
 
   private static Map<String, Tensor> bySavedName(List<Tensor> tensors) {
@@ -201,27 +210,42 @@ public final class Trainer implements AutoCloseable {
   }
 
   private Optimizer optimizer() {
-    return new Optimizer(scope, AdamW.at(stepsDone + 1, learningRate));
+    return new Optimizer(moments, AdamW.at(stepsDone + 1, learningRate), late);
   }
 
-  /** This step's sequences, each moved so many tokens on. */
+  /** This rank's sequences of this step, each moved so many tokens on. */
   private int[] tokens(int shift) {
     int context = batch.length();
     int starts = Math.max(1, text.length - context - 1);
     int[] tokens = new int[batch.rows()];
     for (int row = 0; row < batch.sequences(); row++) {
-      int start = (int) ((stepsDone * batch.sequences() + row) * context % starts);
+      int start = (int) ((stepsDone * share.total() + share.first() + row) * context % starts);
       System.arraycopy(text, start + shift, tokens, row * context, context);
     }
     return tokens;
   }
 
-  private static double mean(float[] values) {
+  private double meanOfAllRanks(float[] rowLosses) {
     double sum = 0;
-    for (float value : values) {
-      sum += value;
+    for (int row = 0; row < share.owned() * batch.length(); row++) {
+      sum += rowLosses[row];
     }
-    return sum / values.length;
+    return model.ranks().sum("the loss", sum) / ((double) share.total() * batch.length());
+  }
+
+  /** Ranks that differed in these would send the same messages, and train something else. */
+  private static void requireAgreement(
+      Ranks ranks, int[] text, int batch, int context, double rate, TrainingOptions options) {
+    if (ranks.size() > 1) {
+      ranks.agree(
+          "the text", "%d tokens of checksum %08x".formatted(text.length, Arrays.hashCode(text)));
+      ranks.agree("the batch", batch);
+      ranks.agree("the context", context);
+      ranks.agree("the learning rate", rate);
+      ranks.agree("the dropout", options.dropout() + " from seed " + options.seed());
+      ranks.agree(
+          "checkpointing", options.checkpoint().map(CheckpointPolicy::name).orElse("no policy"));
+    }
   }
 
   private static void check(Config config, int tokens, int batch, int context, double rate) {

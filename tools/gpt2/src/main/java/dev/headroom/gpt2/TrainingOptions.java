@@ -6,19 +6,26 @@ import org.jspecify.annotations.Nullable;
 
 /** The settings of a {@link Trainer} that have defaults. Immutable. */
 public final class TrainingOptions {
-  private static final TrainingOptions DEFAULTS = new TrainingOptions(0, 0, null);
+  private static final TrainingOptions DEFAULTS =
+      new TrainingOptions(0, 0, null, OptimizerPlace.DEVICE);
 
   private final double dropout;
   private final long seed;
   private final @Nullable CheckpointPolicy checkpoint;
+  private final OptimizerPlace optimizerPlace;
 
-  private TrainingOptions(double dropout, long seed, @Nullable CheckpointPolicy checkpoint) {
+  private TrainingOptions(
+      double dropout,
+      long seed,
+      @Nullable CheckpointPolicy checkpoint,
+      OptimizerPlace optimizerPlace) {
+    this.optimizerPlace = optimizerPlace;
     this.dropout = dropout;
     this.seed = seed;
     this.checkpoint = checkpoint;
   }
 
-  /** No dropout and no checkpointing. */
+  /** No dropout, no checkpointing, and the optimizer on the device. */
   public static TrainingOptions defaults() {
     return DEFAULTS;
   }
@@ -34,12 +41,21 @@ public final class TrainingOptions {
       throw new IllegalArgumentException(
           "Dropout must be from 0 and below 1, such as 0.1, not " + share);
     }
-    return new TrainingOptions(share, seed, checkpoint);
+    return new TrainingOptions(share, seed, checkpoint, optimizerPlace);
   }
 
   /** Has a policy choose which activations to keep, offload and recompute. */
   public TrainingOptions withCheckpointing(CheckpointPolicy policy) {
-    return new TrainingOptions(dropout, seed, policy);
+    return new TrainingOptions(dropout, seed, policy, optimizerPlace);
+  }
+
+  /** Chooses where the parameters, or this rank's shards of them, are updated. */
+  public TrainingOptions withOptimizerOn(OptimizerPlace place) {
+    return new TrainingOptions(dropout, seed, checkpoint, place);
+  }
+
+  OptimizerPlace optimizerPlace() {
+    return optimizerPlace;
   }
 
   double dropout() {

@@ -60,7 +60,9 @@ class SourceTest {
   private static float[] fresh(String name, long seed, long... dimensions) {
     try (Headroom headroom = Fixtures.runtime(Fixtures.ROOMY);
         Scope scope = headroom.newScope("test")) {
-      Parameters parameters = new FreshParameters(Config.ofBytes(1, 8, 1, 1), seed, scope);
+      Parameters parameters =
+          new FreshParameters(
+              Config.ofBytes(1, 8, 1, 1), seed, new TensorSet(Ranks.alone(headroom), scope));
       Tensor tensor = parameters.create(name, Shape.of(dimensions));
       float[] values = new float[(int) tensor.shape().elementCount()];
       headroom.store().copyOut(tensor, Sink.of(values)).join();

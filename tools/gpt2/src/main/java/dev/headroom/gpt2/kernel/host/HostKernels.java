@@ -23,17 +23,17 @@ import org.jspecify.annotations.Nullable;
 /** Cuts each kernel into tasks by its sizes alone, and runs them on a host stream. */
 public final class HostKernels implements Kernels {
   /** Enough work to be worth handing to another thread. */
-  private static final int TASK_ELEMENTS = 16_384;
+  static final int TASK_ELEMENTS = 16_384;
 
   /** Four runs fit in the first-level cache. */
-  private static final int RUN_ELEMENTS = 1024;
+  static final int RUN_ELEMENTS = 1024;
 
   /** How many columns one task sums over all rows. */
   private static final int STRIP_COLUMNS = 192;
 
   private static final ThreadLocal<Multiplier> MULTIPLIER =
       ThreadLocal.withInitial(Multiplier::new);
-  private static final ThreadLocal<Rows> ROWS = ThreadLocal.withInitial(Rows::new);
+  static final ThreadLocal<Rows> ROWS = ThreadLocal.withInitial(Rows::new);
 
   private final DeviceStream stream;
   private final Workers workers;
@@ -41,12 +41,16 @@ public final class HostKernels implements Kernels {
 
   /** Computes on the stream's own thread and {@code threads - 1} more. */
   public HostKernels(Device device, int threads) {
+    requireVectorApi();
+    stream = device.newStream();
+    workers = new Workers(threads);
+  }
+
+  static void requireVectorApi() {
     if (ModuleLayer.boot().findModule("jdk.incubator.vector").isEmpty()) {
       throw new BackendUnavailableException(
           "GPT-2's host kernels need the Vector API; start Java with --add-modules jdk.incubator.vector");
     }
-    stream = device.newStream();
-    workers = new Workers(threads);
   }
 
   @Override
