@@ -30,6 +30,7 @@
     <module>extensions/osgi</module>
     <module>extensions/osgi-jcuda</module>
     <module>extensions/osgi-jocl</module>
+    <module>extensions/micrometer</module>
     <module>tools/conformance</module>
     <module>tools/gpt2</module>
     <module>tools/cli</module>
@@ -113,6 +114,11 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
+        <artifactId>headroom-micrometer</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
         <artifactId>headroom-zstd</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -140,6 +146,11 @@
         <groupId>com.github.ben-manes.caffeine</groupId>
         <artifactId>caffeine</artifactId>
         <version>3.3.1</version>
+      </dependency>
+      <dependency>
+        <groupId>io.micrometer</groupId>
+        <artifactId>micrometer-core</artifactId>
+        <version>1.18.0</version>
       </dependency>
       <dependency>
         <groupId>com.github.luben</groupId>

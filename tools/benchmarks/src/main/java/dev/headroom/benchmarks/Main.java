@@ -31,6 +31,7 @@ public final class Main implements Callable<Integer> {
     paced,
     plan,
     checkpoint,
+    logging,
     sweep,
     disk,
     lease,
@@ -45,7 +46,7 @@ public final class Main implements Callable<Integer> {
   @Option(
       names = "--backend",
       paramLabel = "NAME",
-      description = "For link and train. Default: every available one.")
+      description = "For link, train and logging. Default: every available one.")
   private @Nullable String backendName;
 
   @Option(
@@ -101,6 +102,11 @@ public final class Main implements Callable<Integer> {
         case paced -> TrainingBenchmark.paced(report, text);
         case plan -> PlanBenchmark.run(report);
         case checkpoint -> CheckpointBenchmark.run(report, text);
+        case logging -> {
+          for (Backend backend : backends) {
+            LoggingBenchmark.run(report, backend, text);
+          }
+        }
         case sweep -> SweepBenchmark.run(report);
         case disk -> DiskBenchmark.run(report, spillFolder);
         case lease -> LeaseBenchmark.run(report);

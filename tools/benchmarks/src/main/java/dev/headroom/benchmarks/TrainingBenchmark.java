@@ -86,7 +86,7 @@ final class TrainingBenchmark {
     return new StandardRun(Headroom.builder().backend(paced).deviceBudget(budget), text);
   }
 
-  private static ByteSize eighthOfPeak(Backend backend, Path text) {
+  static ByteSize eighthOfPeak(Backend backend, Path text) {
     try (StandardRun run = new StandardRun(Headroom.builder().backend(backend), text)) {
       // The optimizer's state is all there from the second step on.
       Interleaved.run(1, 1, List.of(run));
