@@ -5,9 +5,13 @@ import dev.headroom.api.DataException;
 import dev.headroom.telemetry.internal.Threads;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.concurrent.locks.Condition;
@@ -86,16 +90,48 @@ public final class EventLogWriter implements AutoCloseable {
   /**
    * Starts a log, replacing any file of that name.
    *
-   * @throws DataException if the file cannot be created
+   * @throws DataException if the file cannot be created, or another log is being written to it
    */
   public static EventLogWriter create(Path file) {
     try {
-      return create(Files.newOutputStream(file), file.toString());
+      return create(Channels.newOutputStream(claim(file)), file.toString());
     } catch (IOException e) {
       throw new DataException(
           "Cannot write the event log %s (%s); choose another place"
               .formatted(file, e instanceof NoSuchFileException ? "its folder is missing" : e),
           e);
+    }
+  }
+
+  /** Empties a file only once it is sure that no other runtime, here or elsewhere, writes it. */
+  private static FileChannel claim(Path file) throws IOException {
+    FileChannel channel =
+        FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+    try {
+      if (Files.isRegularFile(file)) {
+        if (isTaken(channel)) {
+          throw new DataException(
+              "Another runtime is writing the event log %s; give each a file of its own"
+                  .formatted(file));
+        }
+        channel.truncate(0);
+      }
+      return channel;
+    } catch (IOException | DataException e) {
+      channel.close();
+      throw e;
+    }
+  }
+
+  private static boolean isTaken(FileChannel channel) {
+    try {
+      // Past any contents, since on Windows a lock would keep readers out.
+      return channel.tryLock(Long.MAX_VALUE - 1, 1, false) == null;
+    } catch (OverlappingFileLockException _) {
+      return true;
+    } catch (IOException _) {
+      // Some network file systems have no locks.
+      return false;
     }
   }
 

@@ -164,6 +164,21 @@ class EventLogTest {
   }
 
   @Test
+  void logThatIsBeingWrittenIsNotReplacedButAFinishedOneIs(@TempDir Path folder) {
+    Path file = folder.resolve("run.log");
+    for (List<LogEvent> events : List.of(EVERY_KIND, List.of(END))) {
+      try (EventLogWriter log = EventLogWriter.create(file)) {
+        events.forEach(log::write);
+        assertThatThrownBy(() -> EventLogWriter.create(file))
+            .hasMessageContaining("Another runtime");
+      }
+      try (EventLogReader log = EventLogReader.open(file)) {
+        assertThat(drain(log)).isEqualTo(events);
+      }
+    }
+  }
+
+  @Test
   void eventsReachTheFileWithoutClosing() {
     CompletableFuture<byte[]> flushed = new CompletableFuture<>();
     ByteArrayOutputStream file =
