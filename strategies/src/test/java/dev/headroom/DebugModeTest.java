@@ -154,6 +154,8 @@ class DebugModeTest {
     headroom.diagnostics().checkMemory();
     assertThat(headroom.pool().statistics().compactedBytes()).isPositive();
     assertThat(headroom.pool().statistics().peakReservedBytes()).isLessThanOrEqualTo(MIB);
+    headroom.close();
+    assertThat(log.at(Level.WARNING)).isEmpty();
   }
 
   private static List<ByteBuffer> contents(Headroom runtime) {

@@ -35,6 +35,12 @@ public final class Leaks {
 
   private final Recorder recorder;
   private final AllocationStacks stacks;
+
+  /**
+   * Whether the user asked for all stacks, and not only the debug mode, whose findings matter more.
+   */
+  private final boolean isHunting;
+
   private final ReferenceQueue<Object> dropped = new ReferenceQueue<>();
   private final Reference<Object> stopSignal = new WeakReference<>(this, dropped);
 
@@ -58,9 +64,10 @@ public final class Leaks {
     protected abstract @Nullable Holding lost();
   }
 
-  Leaks(Recorder recorder, AllocationStacks stacks) {
+  Leaks(Recorder recorder, AllocationStacks stacks, boolean debugsMemory) {
     this.recorder = recorder;
-    this.stacks = stacks;
+    this.stacks = debugsMemory ? AllocationStacks.ALL : stacks;
+    isHunting = stacks == AllocationStacks.ALL;
   }
 
   public boolean keepsAllStacks() {
@@ -83,7 +90,7 @@ public final class Leaks {
 
   /** Whether anyone would hear of what closing frees. */
   public boolean isHeard() {
-    return !listeners.isEmpty() || keepsAllStacks() || LOG.isLoggable(Level.DEBUG);
+    return !listeners.isEmpty() || isHunting || LOG.isLoggable(Level.DEBUG);
   }
 
   /** Letting a scope free what is left is normal use, so it is a warning only to a leak hunter. */
@@ -92,7 +99,7 @@ public final class Leaks {
       return;
     }
     Leftovers report = new Leftovers(occasion, holdings);
-    if (occasion == Occasion.UNREACHABLE ? hasNewSite(holdings) : keepsAllStacks()) {
+    if (occasion == Occasion.UNREACHABLE ? hasNewSite(holdings) : isHunting) {
       String text = report.toString();
       LOG.log(Level.WARNING, text);
       recorder.noticed(LogEvent.Trouble.LEAK, text);

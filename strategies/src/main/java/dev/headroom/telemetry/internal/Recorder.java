@@ -38,7 +38,7 @@ public final class Recorder {
     this.device = device;
     this.log = log;
     this.debugsMemory = debugsMemory;
-    leaks = new Leaks(this, debugsMemory ? AllocationStacks.ALL : stacks);
+    leaks = new Leaks(this, stacks, debugsMemory);
   }
 
   /** One that holds nothing, and so needs no closing. */
