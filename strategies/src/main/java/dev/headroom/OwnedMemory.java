@@ -1,5 +1,6 @@
 package dev.headroom;
 
+import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.pool.AllocationStatistics;
 import dev.headroom.pool.internal.BufferGroups;
@@ -44,6 +45,21 @@ final class OwnedMemory implements AutoCloseable {
   /** Like {@link #buffers()}, for plans and declarations. */
   BufferGroups groups() {
     return stayingHome().groups();
+  }
+
+  /** Takes back what was allocated just as a move began, which that move may not have seen. */
+  <T extends AutoCloseable> T confirmed(T allocated) {
+    try {
+      home.runtime().store().requireStaying();
+      return allocated;
+    } catch (BackendUnavailableException refusal) {
+      try {
+        allocated.close();
+      } catch (Exception e) {
+        refusal.addSuppressed(e);
+      }
+      throw refusal;
+    }
   }
 
   AllocationStatistics statistics() {

@@ -68,7 +68,6 @@ final class RuntimeMove {
             .sorted()
             .toList();
     departure.vacateDevice();
-    from.pool().clear();
     return obstacles;
   }
 

@@ -44,32 +44,32 @@ final class ScopeView implements Scope {
 
   @Override
   public Buffer buffer(long byteSize, DeviceStream stream) {
-    return owned.buffers().allocate(byteSize, stream, false);
+    return owned.confirmed(owned.buffers().allocate(byteSize, stream, false));
   }
 
   @Override
   public Buffer buffer(long byteSize, long alignment, DeviceStream stream) {
-    return owned.buffers().allocate(byteSize, alignment, stream, false);
+    return owned.confirmed(owned.buffers().allocate(byteSize, alignment, stream, false));
   }
 
   @Override
   public Buffer zeroedBuffer(long byteSize, DeviceStream stream) {
-    return owned.buffers().allocate(byteSize, stream, true);
+    return owned.confirmed(owned.buffers().allocate(byteSize, stream, true));
   }
 
   @Override
   public Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream) {
-    return owned.buffers().allocate(byteSize, alignment, stream, true);
+    return owned.confirmed(owned.buffers().allocate(byteSize, alignment, stream, true));
   }
 
   @Override
   public UnifiedBuffer unifiedBuffer(long byteSize, DeviceStream stream) {
-    return owned.buffers().allocateUnified(byteSize, stream);
+    return owned.confirmed(owned.buffers().allocateUnified(byteSize, stream));
   }
 
   @Override
   public Buffer share(Buffer buffer) {
-    return owned.buffers().share(buffer);
+    return owned.confirmed(owned.buffers().share(buffer));
   }
 
   @Override
@@ -79,18 +79,18 @@ final class ScopeView implements Scope {
 
   @Override
   public StaticPlan plan(Layout layout, DeviceStream stream) {
-    return owned.groups().plan(layout, stream);
+    return owned.confirmed(owned.groups().plan(layout, stream));
   }
 
   @Override
   public StaticPlan recordPlan(Duration timeLimit, DeviceStream stream) {
-    return owned.groups().recordPlan(timeLimit, stream);
+    return owned.confirmed(owned.groups().recordPlan(timeLimit, stream));
   }
 
   @Override
   public <K> DeclaredBuffers<K> declare(
       Map<K, Long> byteSizes, AllocationMode mode, DeviceStream stream) {
-    return owned.groups().declare(byteSizes, mode, stream);
+    return owned.confirmed(owned.groups().declare(byteSizes, mode, stream));
   }
 
   @Override

@@ -5,6 +5,7 @@ import dev.headroom.Scope;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.HeadroomException;
+import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.osgi.Succession.Open;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -14,7 +15,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.osgi.framework.Bundle;
 import org.osgi.framework.BundleContext;
@@ -202,7 +202,7 @@ final class ConfiguredRuntime {
           e,
           runsOnDevice()
               ? "The runtime goes on as it was"
-              : "Until then, tensors are kept without this runtime");
+              : "Meanwhile scopes keep their tensors, but have no device");
       return false;
     }
   }
@@ -239,22 +239,28 @@ final class ConfiguredRuntime {
       return;
     }
     services.withdrawRuntime();
-    Supplier<Recipe> lastResort = () -> Recipe.withoutDevice(effective, catalogs).withWholeDisk();
     try {
-      succession.moveTo(new Open(Recipe.withoutDevice(effective, catalogs)), drainLimit());
-      return;
+      leaveDevice(current != null);
     } catch (RuntimeException | LinkageError e) {
       if (current == null) {
         report(e, "No scopes are offered");
         return;
       }
-      report(e, "Rather than lose tensors, the disk budget is passed until a device is back");
-    }
-    try {
-      succession.moveTo(new Open(lastResort.get()), drainLimit());
-    } catch (RuntimeException | LinkageError e) {
       report(e, "The tensors stay in the old runtime, and moving them is tried again");
       succession.leaveBehind(new Open(Recipe.withoutDevice(Settings.DEFAULTS, catalogs)));
+    }
+  }
+
+  private void leaveDevice(boolean hasTensors) {
+    try {
+      succession.moveTo(new Open(Recipe.withoutDevice(effective, catalogs)), drainLimit());
+    } catch (OutOfBudgetException e) {
+      if (!hasTensors) {
+        throw e;
+      }
+      Recipe roomier = Recipe.withoutDevice(effective, catalogs).withWholeDisk();
+      succession.moveTo(new Open(roomier), drainLimit());
+      report(e, "Rather than lose tensors, the disk budget is passed until a device is back");
     }
   }
 

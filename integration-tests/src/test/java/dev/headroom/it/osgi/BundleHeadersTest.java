@@ -1,6 +1,7 @@
 package dev.headroom.it.osgi;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.headroom.it.osgi.launch.Bundles;
 import dev.headroom.it.osgi.launch.InFelix;
@@ -101,7 +102,9 @@ class BundleHeadersTest {
   void itsImportsHaveRanges(String name) {
     for (var wanted : bundle(name).adapt(BundleRevision.class).getDeclaredRequirements(PACKAGE)) {
       String filter = wanted.getDirectives().get("filter");
-      if (!JDK_PACKAGES.contains(filter.replaceAll(".*package=([^)]*).*", "$1"))) {
+      String imported = filter.replaceAll(".*package=([^)]*).*", "$1");
+      // The boot layer's packages have no versions.
+      if (!JDK_PACKAGES.contains(imported) && !imported.startsWith("uk.ac.manchester.tornado")) {
         assertThat(filter).matches(".*\\(version>=[^)]*\\)\\(!\\(version>=.*");
       }
     }
@@ -112,6 +115,7 @@ class BundleHeadersTest {
   void itStartsAndLinksEveryClass(String name) throws Exception {
     Bundle bundle = bundle(name);
     bundle.start();
+    assumeFalse(name.endsWith(".tornado"), "its classes need TornadoVM in the boot layer");
     BundleWiring wiring = bundle.adapt(BundleWiring.class);
     int own = BundleWiring.LISTRESOURCES_LOCAL | BundleWiring.LISTRESOURCES_RECURSE;
     var files = wiring.listResources("/dev/headroom", "*.class", own);

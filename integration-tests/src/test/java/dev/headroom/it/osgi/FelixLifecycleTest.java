@@ -30,11 +30,14 @@ import dev.headroom.it.support.Run;
 import dev.headroom.store.HostLease;
 import dev.headroom.store.TensorOptions;
 import java.lang.ref.WeakReference;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.osgi.framework.Bundle;
@@ -96,6 +99,26 @@ class FelixLifecycleTest {
 
     assertFilledOnDeviceFrom(1, scope(), tensors);
     assertThat(headroom().store().statistics().disk().peakReservedBytes()).isZero();
+  }
+
+  @Test
+  void tensorsThatCannotMoveStayReadableAndMoveLater(@TempDir Path folder) throws Exception {
+    Bundle backend = start(HOST);
+    Path spills = folder.resolve("spills");
+    configure("spill-folder=" + spills);
+    Scope scope = scope();
+    List<Tensor> tensors = filledTensors(scope, 2);
+    Files.deleteIfExists(spills);
+    Files.writeString(spills, "a file in the folder's way");
+
+    backend.stop();
+    Container.updateAndRefresh(backend);
+
+    awaitLog("Cannot spill to", "The tensors stay in the old runtime");
+    assertFilledFrom(1, scope, tensors);
+    Files.delete(spills);
+    backend.start();
+    assertFilledOnDeviceFrom(1, scope, tensors);
   }
 
   @Test

@@ -1,6 +1,5 @@
 package dev.headroom.store.internal;
 
-import dev.headroom.api.HeadroomException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -72,7 +71,7 @@ public final class Departure {
       }
       exchanged = true;
     } finally {
-      loads.forEach(Departure::freeReplicas);
+      loads.forEach(load -> tidy(() -> freeReplicas(load)));
       if (!exchanged && !wasRefusing) {
         try (var _ = monitor.enter()) {
           from.with.admission.refuse(null);
@@ -85,10 +84,22 @@ public final class Departure {
 
   /** Takes what stayed behind off the device, as far as it is not leased and has a place to go. */
   public void vacateDevice() {
-    try (var _ = monitor.enter()) {
-      from.with.tiers.device.windows().forEach(from.with.evictor::evictNow);
-    } catch (HeadroomException e) {
-      LOG.log(System.Logger.Level.DEBUG, "Tensors stay on the device until their scope moves", e);
+    DeviceTier device = from.with.tiers.device;
+    tidy(
+        () -> {
+          try (var _ = monitor.enter()) {
+            device.windows().forEach(from.with.evictor::evictNow);
+          }
+        });
+    tidy(device.pool::clear);
+  }
+
+  /** A failure after the exchange must not look like a move that changed nothing. */
+  private static void tidy(Runnable step) {
+    try {
+      step.run();
+    } catch (RuntimeException e) {
+      LOG.log(System.Logger.Level.DEBUG, "Some memory is held until its runtime closes", e);
     }
   }
 
