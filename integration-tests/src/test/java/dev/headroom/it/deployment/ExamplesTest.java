@@ -80,6 +80,12 @@ class ExamplesTest {
   }
 
   @Test
+  void aBundleKeepsItsTensorsAcrossARestartOfItsBackendInFelix() throws IOException {
+    assertThat(outside.maven(outside.copyExample("felix", "felix"), RUN).succeed())
+        .contains("Computed 8 MiB correctly in 1 MiB, across a restart of the backend.");
+  }
+
+  @Test
   void aJcudaKernelRunsOnTheStandInDriver() throws IOException {
     Path project = outside.copyExample("jcuda", "jcuda");
     assertComputesOnTheStandIn(outside.maven(project, RUN + GATHER_JARS));
