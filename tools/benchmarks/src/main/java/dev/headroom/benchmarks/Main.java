@@ -35,6 +35,8 @@ public final class Main implements Callable<Integer> {
     sweep,
     disk,
     lease,
+    staged,
+    assignment,
     gather,
     codec,
     allocation
@@ -109,6 +111,8 @@ public final class Main implements Callable<Integer> {
         }
         case sweep -> SweepBenchmark.run(report);
         case disk -> DiskBenchmark.run(report, spillFolder);
+        case staged -> StagedCopyBenchmark.run(report);
+        case assignment -> AssignmentBenchmark.run(report);
         case lease -> LeaseBenchmark.run(report);
         case gather -> GatherBenchmark.run(report);
         case codec -> {

@@ -69,12 +69,21 @@ final class Annealing {
         tryMove(item, destinationFor(item), temperature);
       }
     }
+    double[] costs = new double[room.length];
     for (int item = 0; item < assignment.length; item++) {
-      for (int device = 0; device < room.length; device++) {
+      settle(item, costs);
+    }
+    return assignment;
+  }
+
+  /** Tries each device on which an item would cost less. */
+  private void settle(int item, double[] costs) {
+    problem.fillCosts(item, assignment, costs);
+    for (int device = 0; device < room.length; device++) {
+      if (costs[device] < costs[assignment[item]]) {
         tryMove(item, device, 0);
       }
     }
-    return assignment;
   }
 
   private int destinationFor(int item) {

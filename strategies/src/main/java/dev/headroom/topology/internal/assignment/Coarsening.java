@@ -18,8 +18,6 @@ final class Coarsening {
   final Problem smaller;
   private final int[] joinedAs;
 
-  private record Ends(int from, int to) {}
-
   Coarsening(Problem problem) {
     joinedAs = problem.emptyAssignment();
     double meanBudget = Arrays.stream(problem.machine.budgets()).average().orElse(0);
@@ -72,13 +70,13 @@ final class Coarsening {
         ownCosts[joinedAs[item]][device] += problem.ownCosts[item][device];
       }
     }
-    Map<Ends, Flow> flows = new LinkedHashMap<>();
+    Map<Long, Flow> flows = new LinkedHashMap<>();
     for (Flow flow : problem.flows) {
       int from = joinedAs[flow.from()];
       int to = joinedAs[flow.to()];
       if (from != to) {
         flows.merge(
-            new Ends(from, to),
+            (long) from * count + to,
             new Flow(from, to, flow.copies(), flow.bytes()),
             (a, b) -> new Flow(from, to, a.copies() + b.copies(), a.bytes() + b.bytes()));
       }

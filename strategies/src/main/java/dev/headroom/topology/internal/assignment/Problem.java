@@ -98,6 +98,20 @@ public final class Problem {
     return cost;
   }
 
+  /** The same for every device at once. */
+  void fillCosts(int item, int[] assignment, double[] costs) {
+    System.arraycopy(ownCosts[item], 0, costs, 0, devices);
+    for (Flow flow : flowsOf[item]) {
+      int other = assignment[flow.otherThan(item)];
+      for (int device = 0; other != NOWHERE && device < devices; device++) {
+        costs[device] +=
+            flow.from() == item
+                ? machine.seconds(device, other, flow.copies(), flow.bytes())
+                : machine.seconds(other, device, flow.copies(), flow.bytes());
+      }
+    }
+  }
+
   /** The cost of a complete assignment. */
   public double cost(int[] assignment) {
     double cost = 0;

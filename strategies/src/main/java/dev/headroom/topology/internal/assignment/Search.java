@@ -13,8 +13,10 @@ public final class Search {
 
   private static final long EXACT_EFFORT = 5_000_000;
 
-  /** Beyond this, the exact search gets nowhere, except where few assignments fit at all. */
-  private static final int MOST_ITEMS_FOR_EXACT_SEARCH = 256;
+  /**
+   * Beyond this, the exact search gets nowhere, and a greedy start seldom beats the level below.
+   */
+  private static final int FEW_ITEMS = 256;
 
   /**
    * What was found.
@@ -29,7 +31,7 @@ public final class Search {
 
   public static Result run(Problem problem) {
     int[] found = approximate(problem);
-    if (problem.items() > MOST_ITEMS_FOR_EXACT_SEARCH) {
+    if (problem.items() > FEW_ITEMS) {
       return new Result(found, false);
     }
     Result exact = new BranchAndBound(problem, found, EXACT_EFFORT).run();
@@ -40,13 +42,14 @@ public final class Search {
   }
 
   static int @Nullable [] approximate(Problem problem) {
-    int[] start = Greedy.best(problem);
     Coarsening level = new Coarsening(problem);
-    // Each level is smaller by a share, so that all together take time in proportion to the first.
-    if (level.smaller.items() < 0.9 * problem.items()) {
-      int[] rough = approximate(level.smaller);
-      if (rough != null && (start == null || level.smaller.cost(rough) < problem.cost(start))) {
-        start = level.expand(rough);
+    // Each level is smaller by a share, so that there are few.
+    int[] rough = level.smaller.items() < 0.8 * problem.items() ? approximate(level.smaller) : null;
+    int[] start = rough == null ? null : level.expand(rough);
+    if (start == null || problem.items() <= FEW_ITEMS) {
+      int[] greedy = Greedy.best(problem);
+      if (start == null || (greedy != null && problem.cost(greedy) < problem.cost(start))) {
+        start = greedy;
       }
     }
     return start == null ? null : Annealing.improve(problem, start, LEVEL_EFFORT);
