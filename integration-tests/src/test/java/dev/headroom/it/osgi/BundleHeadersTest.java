@@ -43,7 +43,7 @@ class BundleHeadersTest {
     Map<String, Path> jars = Bundles.jars();
     felix = InFelix.launch(storage);
     for (Map.Entry<String, Path> jar : jars.entrySet()) {
-      if (!jar.getKey().matches("org\\.apache\\.felix\\.framework|.*(junit|assertj|jspecify).*")) {
+      if (!jar.getKey().matches("org\\.apache\\.felix\\.framework|.*(junit|assertj).*")) {
         felix.getBundleContext().installBundle("reference:" + jar.getValue().toUri());
       }
     }
@@ -68,7 +68,7 @@ class BundleHeadersTest {
     assertThat(libraries())
         .map(name -> name.replace("dev.headroom", ""))
         .contains("", ".api", ".backend.host", ".backend.opencl", ".backend.cuda")
-        .contains(".safetensors", ".zstd", ".conformance", ".mpi", ".osgi");
+        .contains(".safetensors", ".zstd", ".conformance", ".micrometer", ".mpi", ".osgi");
   }
 
   @ParameterizedTest
@@ -103,6 +103,7 @@ class BundleHeadersTest {
     for (var wanted : bundle(name).adapt(BundleRevision.class).getDeclaredRequirements(PACKAGE)) {
       String filter = wanted.getDirectives().get("filter");
       String imported = filter.replaceAll(".*package=([^)]*).*", "$1");
+      assertThat(imported).doesNotContain("jspecify", "errorprone");
       // The boot layer's packages have no versions.
       if (!JDK_PACKAGES.contains(imported) && !imported.startsWith("uk.ac.manchester.tornado")) {
         assertThat(filter).matches(".*\\(version>=[^)]*\\)\\(!\\(version>=.*");
