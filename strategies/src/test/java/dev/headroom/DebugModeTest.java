@@ -39,7 +39,6 @@ class DebugModeTest {
   private final DeviceStream stream = headroom.device().newStream();
 
   /** A kernel that, like one in C, checks no bounds. */
-  @SuppressWarnings("restricted") // That is the fault under test.
   private void launchWrite(MemorySegment memory, long offset) {
     MemorySegment target = MemorySegment.ofAddress(memory.address() + offset).reinterpret(1);
     Host.launch(stream, () -> target.set(ValueLayout.JAVA_BYTE, 0, (byte) 7));
@@ -112,6 +111,20 @@ class DebugModeTest {
           default -> headroom::close;
         };
     assertThat(findingOf(action, Fault.AFTER_FREE, 42)).hasMessageContaining("freed by thread");
+  }
+
+  @Test
+  void freedGranulesAreCheckedBeforeTheyAreUnmapped() {
+    try (Headroom roomy = runtime(256 * MIB).debugMemory(true).open()) {
+      Scope own = roomy.newScope("model");
+      DeviceStream user = roomy.device().newStream();
+      Buffer buffer = own.buffer(5 * MIB, user);
+      MemorySegment stale = Host.segment(buffer, user);
+      buffer.close();
+      Host.launch(user, () -> stale.set(ValueLayout.JAVA_BYTE, 3 * MIB, (byte) 0));
+      assertThat(roomy.pool().clear()).isEqualTo(6 * MIB);
+      findingOf(own::close, Fault.AFTER_FREE, 3 * MIB);
+    }
   }
 
   @Test

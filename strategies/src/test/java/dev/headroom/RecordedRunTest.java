@@ -21,6 +21,7 @@ import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.Totals;
 import dev.headroom.telemetry.Totals.Counter;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -28,6 +29,7 @@ import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -68,15 +70,54 @@ class RecordedRunTest {
     assertThat(totals.get(Counter.COMPACTED_BYTES)).isPositive();
     assertThat(totals.get(Counter.DUPLICATES_FOUND)).isPositive();
     assertThat(totals.get(Counter.PREFETCHES_USED)).isPositive();
-    assertThat(totals.asMap()).isEqualTo(((LogEvent.Closed) events.getLast()).counters());
-    assertAddressMapIsSound(events);
-    assertAllWorkIsTimed(events);
+    assertSound(events);
     assertThat(Workloads.only(LogEvent.Transferred.class, events))
         .extracting(transfer -> transfer.range().tensor())
         .isSubsetOf(
             Workloads.only(LogEvent.TensorCreated.class, events).stream()
                 .map(LogEvent.TensorCreated::tensor)
                 .toList());
+  }
+
+  @Test
+  void threadsThatCompeteInTheDebugModeLeaveASoundLog() {
+    try (Headroom headroom =
+        logged(2 * MIB).hostBudget(new ByteSize(2 * MIB)).debugMemory(true).open()) {
+      Stream.of(6, 7, 8)
+          .map(
+              seed ->
+                  CompletableFuture.runAsync(
+                      () -> Workloads.mixed(headroom, seed), Thread.ofPlatform()::start))
+          .toList()
+          .forEach(CompletableFuture::join);
+    }
+    assertSound(Workloads.read(log()));
+  }
+
+  @Test
+  void scopeThatMovesGoesOnInTheOtherRuntimesLog() {
+    Path second = folder.resolve("second.log");
+    try (Headroom from = logged(MIB).open();
+        Headroom to = runtime(MIB).eventLog(second).open()) {
+      Scope scope = from.newScope("model");
+      Tensor x = tensor(scope, "x", KIB);
+      from.store().lease(from.device().newStream()).write(x).acquire().close();
+      from.moveTo(to, Duration.ofSeconds(30));
+      to.store().lease(to.device().newStream()).read(x).acquire().close();
+    }
+    for (List<LogEvent> events : List.of(Workloads.read(log()), Workloads.read(second))) {
+      assertSound(events);
+      LogEvent.TensorCreated x = Workloads.only(LogEvent.TensorCreated.class, events).getFirst();
+      assertThat(Workloads.only(LogEvent.Allocated.class, events))
+          .extracting(block -> List.of(block.scope(), block.range().tensor()))
+          .containsExactly(List.of(x.scope(), x.tensor()));
+      assertThat(Workloads.only(LogEvent.TensorClosed.class, events))
+          .extracting("tensor")
+          .containsExactly(x.tensor());
+      assertThat(Workloads.only(LogEvent.ScopeClosed.class, events))
+          .extracting("scope")
+          .containsExactly(x.scope());
+    }
   }
 
   @Test
@@ -87,8 +128,7 @@ class RecordedRunTest {
     }
     List<LogEvent> events = Workloads.read(log());
     assertThat(((LogEvent.Opened) events.getFirst()).timingNanos()).isPositive();
-    assertAllWorkIsTimed(events);
-    assertAddressMapIsSound(events);
+    assertSound(events);
   }
 
   @Test
@@ -104,7 +144,7 @@ class RecordedRunTest {
       headroom.pool().setBudget(new ByteSize(8 * MIB));
     }
     List<LogEvent> events = Workloads.read(log());
-    assertAddressMapIsSound(events);
+    assertSound(events);
     assertThat(Workloads.only(LogEvent.BudgetSet.class, events))
         .filteredOn(budget -> budget.tier() == Tier.DEVICE)
         .extracting(LogEvent.BudgetSet::bytes)
@@ -209,6 +249,14 @@ class RecordedRunTest {
         .filter(thread -> !known.contains(thread))
         .map(Thread::getName)
         .toList();
+  }
+
+  private static void assertSound(List<LogEvent> events) {
+    Totals totals = new Totals();
+    events.forEach(totals::add);
+    assertThat(totals.asMap()).isEqualTo(((LogEvent.Closed) events.getLast()).counters());
+    assertAddressMapIsSound(events);
+    assertAllWorkIsTimed(events);
   }
 
   private static void assertAllWorkIsTimed(List<LogEvent> events) {
