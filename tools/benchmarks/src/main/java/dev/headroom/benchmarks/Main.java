@@ -38,6 +38,7 @@ public final class Main implements Callable<Integer> {
     staged,
     assignment,
     gather,
+    ranks,
     codec,
     allocation
   }
@@ -115,6 +116,7 @@ public final class Main implements Callable<Integer> {
         case assignment -> AssignmentBenchmark.run(report);
         case lease -> LeaseBenchmark.run(report);
         case gather -> GatherBenchmark.run(report);
+        case ranks -> RanksBenchmark.run(report, text);
         case codec -> {
           report.heading("codec");
           CodecBenchmark.run(report.out(), data.resolve("gpt2-tiny"));
