@@ -27,6 +27,7 @@
     <module>extensions/safetensors</module>
     <module>extensions/zstd</module>
     <module>extensions/mpi</module>
+    <module>extensions/report</module>
     <module>extensions/osgi</module>
     <module>extensions/osgi-jcuda</module>
     <module>extensions/osgi-jocl</module>
@@ -90,6 +91,11 @@
       <dependency>
         <groupId>dev.headroom</groupId>
         <artifactId>headroom-safetensors</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
+        <artifactId>headroom-report</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

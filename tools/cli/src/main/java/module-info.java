@@ -10,6 +10,7 @@ module dev.headroom.cli {
   requires dev.headroom.conformance;
   requires dev.headroom.gpt2;
   requires dev.headroom.mpi;
+  requires dev.headroom.report;
   requires info.picocli;
   requires static com.google.errorprone.annotations;
   requires static org.jspecify;

@@ -57,6 +57,10 @@ public final class Failures {
     return status;
   }
 
+  static boolean isBadInput(Throwable failure) {
+    return statusOf(originalType(failure)) == BAD_INPUT;
+  }
+
   static Throwable unwrap(Throwable thrown) {
     return thrown instanceof CompletionException && thrown.getCause() != null
         ? thrown.getCause()

@@ -50,7 +50,7 @@ final class GenerateCommand implements Runnable {
 
   @Override
   public void run() {
-    RankRuntime.runAll(runtime, rank -> run(rank, output.of(rank)));
+    runtime.run("generate", output, rank -> run(rank, output.of(rank)));
   }
 
   private void run(RankRuntime rank, Output output) {
@@ -63,7 +63,7 @@ final class GenerateCommand implements Runnable {
               : Math.clamp(model.config().positions() - start.length, 1, DEFAULT_TOKENS);
       try (Generator generator = model.generator(start, count)) {
         JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
-        List<Generator.Step> steps = generate(generator, model.tokenizer(), output);
+        List<Generator.Step> steps = generate(generator, model.tokenizer(), rank, output);
         JsonArray done = new JsonArray();
         steps.forEach(step -> done.add(toJson(step)));
         result.addProperty("text", decode(steps, model.tokenizer()));
@@ -78,18 +78,19 @@ final class GenerateCommand implements Runnable {
     }
   }
 
-  private List<Generator.Step> generate(Generator generator, Tokenizer tokenizer, Output output) {
+  private List<Generator.Step> generate(
+      Generator generator, Tokenizer tokenizer, RankRuntime rank, Output output) {
     output.text(System.lineSeparator() + prompt);
     List<Generator.Step> steps = new ArrayList<>();
     int shown = 0;
     while (generator.hasNext()) {
+      rank.headroom().diagnostics().mark("token " + (steps.size() + 1));
       steps.add(generator.next());
       String text = decode(steps.subList(shown, steps.size()), tokenizer);
       boolean unfinished =
           text.endsWith("\uFFFD") && steps.size() - shown <= MOST_UNFINISHED_TOKENS;
       if (!unfinished || !generator.hasNext()) {
-        // What a model writes must not steer the terminal.
-        output.text(text.replaceAll("[\\p{Cc}&&[^\n\t]]", "\uFFFD"));
+        output.text(Output.printable(text));
         shown = steps.size();
       }
     }

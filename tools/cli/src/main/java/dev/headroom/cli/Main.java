@@ -28,6 +28,7 @@ import picocli.CommandLine.TypeConversionException;
       GenerateCommand.class,
       PlanCommand.class,
       ReplayCommand.class,
+      ReportCommand.class,
       CompletionCommand.class
     },
     footer = {

@@ -28,6 +28,11 @@ public final class Output {
     return rank.sharded().rank() == 0 ? this : new Output();
   }
 
+  /** What a model wrote or a file named, in a form that cannot steer the terminal. */
+  static String printable(String text) {
+    return text.replaceAll("[\\p{Cc}&&[^\n\t]]", "\uFFFD");
+  }
+
   public boolean isJson() {
     return json;
   }

@@ -12,7 +12,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The options that choose a backend and its budgets. */
@@ -84,7 +86,18 @@ final class RuntimeOptions {
       description = "Host backend: simulate a link of so many bytes a second each way.")
   private @Nullable ByteSize linkRate;
 
+  @Mixin private final Recording recording = new Recording();
+
   private boolean worksOnHost;
+
+  /** Runs a command's work on each of this process's ranks, with the log and report asked for. */
+  void run(String command, Output output, Consumer<RankRuntime> work) {
+    String title =
+        linkRate == null
+            ? command
+            : "%s over a simulated link of %s/s".formatted(command, linkRate);
+    recording.around(title, devices(), output, () -> RankRuntime.runAll(this, work));
+  }
 
   /** Says that the host tier will be worked in, and not only take what overflows. */
   void expectWorkOnHost() {
@@ -148,6 +161,7 @@ final class RuntimeOptions {
     Optional.ofNullable(spillFolder).ifPresent(builder::spillFolder);
     Optional.ofNullable(codec).ifPresent(builder::codec);
     Optional.ofNullable(eviction).ifPresent(builder::eviction);
+    recording.log().ifPresent(builder::eventLog);
     return builder;
   }
 

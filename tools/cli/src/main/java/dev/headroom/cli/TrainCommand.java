@@ -131,7 +131,7 @@ final class TrainCommand implements Runnable {
     if (optimizerPlace == OptimizerPlace.HOST) {
       runtime.expectWorkOnHost();
     }
-    RankRuntime.runAll(runtime, rank -> run(rank, output.of(rank)));
+    runtime.run("train", output, rank -> run(rank, output.of(rank)));
   }
 
   private void checkOptions() {
@@ -175,6 +175,7 @@ final class TrainCommand implements Runnable {
       long last = trainer.stepsDone() + steps;
       result.addProperty("first_step", trainer.stepsDone());
       while (trainer.stepsDone() < last) {
+        rank.headroom().diagnostics().mark("step " + (trainer.stepsDone() + 1));
         Trainer.Step step = trainer.step();
         output.line(
             "step %d/%d  loss %.4f  %.2f s  stalled %.2f s  moved %s in, %s out%s",
@@ -191,6 +192,7 @@ final class TrainCommand implements Runnable {
         done.add(toJson(step));
       }
       if (saved != null) {
+        rank.headroom().diagnostics().mark("save");
         trainer.save(saved);
         output.line("saved step %d in %s", last, saved);
       }

@@ -8,14 +8,9 @@ import dev.headroom.api.DataException;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.PushbackInputStream;
 import java.io.SequenceInputStream;
 import java.io.UncheckedIOException;
-import java.nio.file.AccessDeniedException;
-import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
@@ -24,7 +19,6 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.zip.GZIPInputStream;
 import org.jspecify.annotations.Nullable;
 
 /** A file's rows under its header, one at a time, with errors that name the line. */
@@ -43,8 +37,6 @@ public final class Table {
       String headerHelp,
       int mostLines,
       String lengthHelp) {}
-
-  private static final byte[] GZIP_MAGIC = {0x1f, (byte) 0x8b};
 
   private static final int MOST_CELL_CHARS = 1 << 16;
   private static final long MOST_CHARS = 1L << 29;
@@ -84,24 +76,11 @@ public final class Table {
    * @throws DataException if it is not of that kind, or is past a limit
    */
   public static <T> T read(Path file, Kind kind, Function<Table, T> reader) {
-    try (PushbackInputStream raw =
-        new PushbackInputStream(Files.newInputStream(file), GZIP_MAGIC.length)) {
-      byte[] magic = raw.readNBytes(GZIP_MAGIC.length);
-      raw.unread(magic);
-      try (InputStream input = Arrays.equals(magic, GZIP_MAGIC) ? new GZIPInputStream(raw) : raw) {
-        return reader.apply(new Table(file.toString(), kind, input));
-      }
-    } catch (NoSuchFileException e) {
-      throw new DataException("There is no file " + file, e);
-    } catch (AccessDeniedException e) {
-      throw new DataException("You may not read " + file, e);
-    } catch (IOException e) {
-      throw new DataException("Cannot read %s: %s".formatted(file, e.getMessage()), e);
-    }
+    return InputFile.read(file, input -> reader.apply(new Table(file.toString(), kind, input)));
   }
 
   /** Finds the header, below any title. */
-  private Table(String name, Kind kind, InputStream input) throws IOException {
+  public Table(String name, Kind kind, InputStream input) throws IOException {
     this.name = name;
     this.kind = kind;
     byte[] head = input.readNBytes(HEAD_BYTES);

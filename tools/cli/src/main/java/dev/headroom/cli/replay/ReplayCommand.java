@@ -32,7 +32,8 @@ public final class ReplayCommand implements Runnable {
 
   @Parameters(
       paramLabel = "TRACE",
-      description = "A CSV file of Headroom, RMM or minimalloc, which may be gzipped.")
+      description =
+          "An event log, or a CSV file of Headroom, RMM or minimalloc. It may be gzipped.")
   private Path file = Path.of("");
 
   @Option(
@@ -89,6 +90,9 @@ public final class ReplayCommand implements Runnable {
     if (trace.failures > 0) {
       output.line("Left out         %,d that failed when they were recorded", trace.failures);
     }
+    if (!trace.note.isEmpty()) {
+      output.line("Note             %s", trace.note);
+    }
     output.line("Peak live        %s", new ByteSize(trace.peakLiveBytes));
   }
 
@@ -120,7 +124,7 @@ public final class ReplayCommand implements Runnable {
       what = ": no room for the layout";
     } else {
       requested = trace.byteSize(outcome.refused());
-      what = ", line %d: no room for a buffer".formatted(trace.line(outcome.refused()));
+      what = ", %s: no room for a buffer".formatted(trace.place(outcome.refused()));
     }
     String remedy =
         found == null
@@ -174,7 +178,7 @@ public final class ReplayCommand implements Runnable {
         outcome = smallest ? search(replay) : replay.run(firstOutcome.budgetBytes());
       }
       if (!outcome.completed()) {
-        output.line("%-14s no room on line %d", placement.name(), trace.line(outcome.refused()));
+        output.line("%-14s no room on %s", placement.name(), trace.place(outcome.refused()));
         continue;
       }
       long bytes = smallest ? outcome.budgetBytes() : outcome.counts().peakHeldBytes();

@@ -14,6 +14,12 @@ final class Trace {
   /** The requests that failed when the trace was recorded, and so are not in it. */
   final long failures;
 
+  /** What the file lacks, or nothing. */
+  final String note;
+
+  /** What positions in the file are counted in. */
+  private final String unit;
+
   /** A buffer's number for its allocation, and the complement of that for its free. */
   private final int[] events;
 
@@ -28,6 +34,8 @@ final class Trace {
     lines = builder.lines.build().toArray();
     peakLiveBytes = builder.peakLiveBytes;
     failures = builder.failures;
+    note = builder.note;
+    unit = builder.unit;
     streamCount = Arrays.stream(streams).max().orElse(0) + 1;
   }
 
@@ -59,6 +67,11 @@ final class Trace {
     return lines[buffer];
   }
 
+  /** Where in the file a buffer is allocated, in words. */
+  String place(int buffer) {
+    return unit + " " + line(buffer);
+  }
+
   /** The buffers' lifetimes, on a clock that counts events. */
   List<Lifetime> lifetimes() {
     Lifetime[] lifetimes = new Lifetime[sizes.length];
@@ -73,6 +86,8 @@ final class Trace {
   }
 
   static final class Builder {
+    String note = "";
+    String unit = "line";
     long failures;
     long peakLiveBytes;
     private final IntStream.Builder events = IntStream.builder();

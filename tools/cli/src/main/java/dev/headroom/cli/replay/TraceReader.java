@@ -2,7 +2,10 @@ package dev.headroom.cli.replay;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
+import dev.headroom.cli.csv.InputFile;
 import dev.headroom.cli.csv.Table;
+import dev.headroom.telemetry.EventLogReader;
+import java.io.PushbackInputStream;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -13,7 +16,7 @@ import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.regex.Pattern;
 
-/** Reads a trace in any {@link Format}, and checks that it makes sense. */
+/** Reads a trace in any {@link Format}, or an event log, and checks that it makes sense. */
 final class TraceReader {
   static final long MOST_LIVE_BYTES = 1L << 40;
   static final int MOST_STREAMS = 1024;
@@ -56,7 +59,17 @@ final class TraceReader {
    * @throws DataException if it is no trace, or is past a limit
    */
   static Trace read(Path file) {
-    return Table.read(file, TRACE, table -> new TraceReader(table).read());
+    return InputFile.read(
+        file,
+        bytes -> {
+          PushbackInputStream input =
+              new PushbackInputStream(bytes, EventLogReader.SIGNATURE_BYTES);
+          byte[] start = input.readNBytes(EventLogReader.SIGNATURE_BYTES);
+          input.unread(start);
+          return EventLogReader.isLog(start)
+              ? LogTraceReader.read(input, file.toString())
+              : new TraceReader(new Table(file.toString(), TRACE, input)).read();
+        });
   }
 
   private Trace read() {

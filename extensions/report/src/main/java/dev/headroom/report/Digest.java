@@ -1,0 +1,144 @@
+package dev.headroom.report;
+
+import dev.headroom.api.Tier;
+import dev.headroom.telemetry.EventLogReader;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.Totals;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** All that a report needs of a log, gathered in one pass and unchanged afterwards. */
+final class Digest {
+  private static final int MOST_BLOCKS = 100_000;
+  private static final int MOST_EXTENTS = 30_000;
+  private static final int MOST_MARKS = 2000;
+
+  /** How often something went wrong, and what the log said the last time. */
+  record Trouble(long count, LogEvent.Noticed last) {}
+
+  final Totals totals = new Totals();
+  final Owners owners = new Owners();
+  final Lanes lanes = new Lanes();
+  final TimeUse timeUse = new TimeUse();
+  final Occupancy blocks = new Occupancy(MOST_BLOCKS);
+  final Occupancy backing = new Occupancy(MOST_EXTENTS);
+  final Demand demand = new Demand();
+  final Script script = new Script();
+  final Map<LogEvent.Trouble, Trouble> troubles = new EnumMap<>(LogEvent.Trouble.class);
+  final List<LogEvent.Marked> marks = new ArrayList<>();
+
+  LogEvent.@Nullable Opened opened;
+
+  /** The runtime's own; null if the log was cut short. */
+  @Nullable Map<String, Long> counters;
+
+  /** One mark in so many is kept. */
+  long markStride = 1;
+
+  long eventCount;
+  long droppedEvents;
+  long endNanos;
+  long peakLiveNanos;
+
+  /** Whether nothing was granted after the last refusal. */
+  boolean endsRefused;
+
+  private final Map<Tier, MemoryCurve> curves = new EnumMap<>(Tier.class);
+  private final Activities activities = new Activities(owners, this::add);
+
+  /** The latest time so far, since the events of different threads may be slightly out of order. */
+  private long clock;
+
+  private long markCount;
+  private long peakLiveBytes;
+
+  private Digest() {
+    for (Tier tier : Tier.values()) {
+      curves.put(tier, new MemoryCurve());
+    }
+  }
+
+  static Digest of(Path file) {
+    Digest digest = new Digest();
+    try (EventLogReader log = ReportFiles.open(file)) {
+      for (LogEvent event = log.next(); event != null; event = log.next()) {
+        digest.add(event);
+      }
+      digest.droppedEvents = log.droppedEvents();
+    }
+    digest.endNanos = Math.max(digest.endNanos, digest.clock);
+    digest.lanes.finish();
+    digest.blocks.finish(digest.endNanos);
+    digest.backing.finish(digest.endNanos);
+    return digest;
+  }
+
+  MemoryCurve curve(Tier tier) {
+    return Objects.requireNonNull(curves.get(tier));
+  }
+
+  private void add(Activity activity) {
+    endNanos = Math.max(endNanos, activity.end());
+    lanes.add(activity);
+    timeUse.add(activity);
+  }
+
+  private void add(LogEvent event) {
+    eventCount++;
+    clock = Math.max(clock, event.time());
+    totals.add(event);
+    owners.add(event);
+    activities.add(event);
+    demand.add(event);
+    script.add(event);
+    switch (event) {
+      case LogEvent.Opened e -> opened = e;
+      case LogEvent.Closed e -> counters = e.counters();
+      case LogEvent.BudgetSet e -> curve(e.tier()).budget(clock, e.bytes());
+      case LogEvent.Reserved e -> curve(e.tier()).reserved(clock, e.bytes());
+      case LogEvent.Used e -> used(e);
+      case LogEvent.Fetched e -> backing.take(clock, e.offset(), e.byteSize(), null);
+      case LogEvent.Returned e -> backing.vacate(clock, e.offset(), e.byteSize());
+      case LogEvent.Allocated e -> {
+        blocks.take(clock, e.offset(), e.blockBytes(), owners.of(e));
+        endsRefused &= e.range().tensor() != LogEvent.NONE;
+      }
+      case LogEvent.Freed e -> blocks.vacate(clock, e.offset(), e.blockBytes());
+      case LogEvent.Moved e -> blocks.move(clock, e.from(), e.to(), e.blockBytes());
+      case LogEvent.Leased _ -> endsRefused = false;
+      case LogEvent.Marked e -> mark(e);
+      case LogEvent.Noticed e -> {
+        troubles.merge(e.trouble(), new Trouble(1, e), (old, _) -> new Trouble(old.count + 1, e));
+        endsRefused |= e.trouble() == LogEvent.Trouble.OUT_OF_BUDGET;
+      }
+      default -> {}
+    }
+  }
+
+  private void used(LogEvent.Used event) {
+    curve(event.tier()).used(clock, event.bytes());
+    if (event.tier() == Tier.DEVICE && event.bytes() > peakLiveBytes) {
+      peakLiveBytes = event.bytes();
+      peakLiveNanos = clock;
+    }
+  }
+
+  private void mark(LogEvent.Marked mark) {
+    if (markCount++ % markStride == 0) {
+      marks.add(new LogEvent.Marked(clock, mark.label()));
+    }
+    if (marks.size() > MOST_MARKS) {
+      List<LogEvent.Marked> all = List.copyOf(marks);
+      marks.clear();
+      for (int i = 0; i < all.size(); i += 2) {
+        marks.add(all.get(i));
+      }
+      markStride *= 2;
+    }
+  }
+}

@@ -1,0 +1,87 @@
+package dev.headroom.report;
+
+import dev.headroom.telemetry.LogEvent;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * What the logged program asked for, without what the runtime made of it. Only the start of a long
+ * log is kept, or what precedes a gap.
+ */
+final class Script {
+  /** About twenty steps of a twelve-layer GPT-2, which replay in well under a second. */
+  private static final long MOST_WORK = 150_000;
+
+  /** The store works by pages, so so many bytes cost about as much as one more tensor. */
+  private static final long BYTES_PER_WORK = 8 << 20;
+
+  private static final long ALLOCATION_SPACING = 1 << 30;
+
+  final List<LogEvent> events = new ArrayList<>();
+
+  /** Of all leases, and of those that were kept. Doubles, since these sums have no bound. */
+  double leasedBytes;
+
+  double keptLeasedBytes;
+
+  /** Whether the pool mapped memory into the middle of an address range. */
+  boolean sawMapping;
+
+  private final Set<Long> buffers = new HashSet<>();
+  private long work;
+
+  static long bytesOf(LogEvent.Leased lease) {
+    long bytes = 0;
+    for (LogEvent.Use use : lease.uses()) {
+      bytes += use.range().byteSize();
+    }
+    return bytes;
+  }
+
+  void add(LogEvent event) {
+    double leased = event instanceof LogEvent.Leased lease ? bytesOf(lease) : 0;
+    leasedBytes += leased;
+    sawMapping |= event instanceof LogEvent.Fetched e && e.offset() % ALLOCATION_SPACING != 0;
+    if (work > MOST_WORK) {
+      return;
+    }
+    long cost = costOf(event);
+    work += Math.clamp(cost, 0, MOST_WORK + 1);
+    if (cost != 0 && work <= MOST_WORK) {
+      events.add(event);
+      keptLeasedBytes += leased;
+    }
+  }
+
+  /** 0 for what the runtime did by itself. */
+  private long costOf(LogEvent event) {
+    return switch (event) {
+      case LogEvent.Dropped _ -> Long.MAX_VALUE;
+      case LogEvent.Leased e -> costOf(e.uses().stream().map(LogEvent.Use::range).toList());
+      case LogEvent.Requested e -> costOf(e.ranges());
+      case LogEvent.Declared e -> 1L + e.uses().size();
+      case LogEvent.Allocated e when e.range().tensor() == LogEvent.NONE -> {
+        buffers.add(e.offset());
+        yield 1 + e.blockBytes() / BYTES_PER_WORK;
+      }
+      case LogEvent.Freed e -> buffers.remove(e.offset()) ? 1 : 0;
+      case LogEvent.ScopeOpened _,
+          LogEvent.ScopeLimited _,
+          LogEvent.ScopeClosed _,
+          LogEvent.TensorCreated _,
+          LogEvent.TensorMarked _,
+          LogEvent.TensorShared _,
+          LogEvent.TensorClosed _,
+          LogEvent.Released _,
+          LogEvent.Marked _ ->
+          1;
+      default -> 0;
+    };
+  }
+
+  private static long costOf(List<LogEvent.Range> ranges) {
+    return 1 + ranges.stream().mapToLong(range -> 1 + range.byteSize() / BYTES_PER_WORK).sum();
+  }
+}

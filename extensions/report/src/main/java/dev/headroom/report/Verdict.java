@@ -1,0 +1,258 @@
+package dev.headroom.report;
+
+import static dev.headroom.report.Words.count;
+import static dev.headroom.report.Words.format;
+import static dev.headroom.report.Words.percent;
+import static dev.headroom.report.Words.size;
+import static dev.headroom.report.Words.time;
+
+import dev.headroom.api.Tier;
+import dev.headroom.report.Activity.Kind;
+import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.Totals.Counter;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Says in plain words what limited a run, and what another budget would give. Immutable. */
+final class Verdict {
+  /** A stream that was stalled for less of its time was not limited by memory. */
+  private static final double NOTABLE_STALL = 0.1;
+
+  private static final int LONGEST_QUOTE = 2000;
+
+  /** What limited a run. The first two mean that it did not finish. */
+  enum Limit {
+    FAILURE("The run failed."),
+    OUT_OF_MEMORY("The run ran out of memory."),
+    UNKNOWN("The log holds no timed work, so it shows memory alone."),
+    DISK("The disk limited this run: what left the device did not fit in the host budget."),
+    READING("Reading and decoding tensors limited this run."),
+    LEASES("Threads waiting for one another's leases limited this run."),
+    LINK("Transfers limited this run: its tensors did not fit in the device budget."),
+    UPLOADS("Bringing data to the device limited this run, though everything fitted."),
+    HOST_WORK("Work on the host limited this run: the device was mostly idle."),
+    PROGRAM("The program itself limited this run: the device was mostly idle."),
+    COMPUTE("Compute limited this run: its transfers were hidden behind the kernels."),
+    COMPUTE_ALONE("Compute limited this run: everything fitted on the device.");
+
+    final String headline;
+
+    Limit(String headline) {
+      this.headline = headline;
+    }
+  }
+
+  private final Digest digest;
+  private final Predictor.Result predicted;
+  private final @Nullable String failure;
+  private final TimeUse.Stream stream;
+  private final long budget;
+  private final boolean fitted;
+  private final Limit limit;
+
+  Verdict(Digest digest, Predictor.Result predicted, @Nullable String failure) {
+    this.digest = digest;
+    this.predicted = predicted;
+    this.failure = failure;
+    stream = digest.timeUse.busiest();
+    budget = digest.curve(Tier.DEVICE).budgetBytes();
+    fitted = total(Counter.DEVICE_EVICTIONS) == 0 || digest.demand.wholeBytes <= budget;
+    limit = findLimit();
+  }
+
+  String headline() {
+    return limit.headline;
+  }
+
+  boolean hasFailed() {
+    return limit == Limit.FAILURE || limit == Limit.OUT_OF_MEMORY;
+  }
+
+  boolean blamesMemory() {
+    return List.of(Limit.DISK, Limit.READING, Limit.LEASES, Limit.LINK, Limit.UPLOADS)
+        .contains(limit);
+  }
+
+  private Limit findLimit() {
+    if (digest.endsRefused) {
+      return Limit.OUT_OF_MEMORY;
+    }
+    if (failure != null) {
+      return Limit.FAILURE;
+    }
+    if (digest.timeUse.streamCount() == 0) {
+      return Limit.UNKNOWN;
+    }
+    long idle = stream.spanNanos() - stream.computeNanos - stream.stallNanos;
+    if (stream.stallNanos >= NOTABLE_STALL * stream.spanNanos() && 2 * stream.stallNanos >= idle) {
+      return causeOfStalls();
+    }
+    if (idle > stream.computeNanos) {
+      return 2 * nanos(Kind.HOST_LEASE) > idle ? Limit.HOST_WORK : Limit.PROGRAM;
+    }
+    return fitted ? Limit.COMPUTE_ALONE : Limit.COMPUTE;
+  }
+
+  private Limit causeOfStalls() {
+    long below = nanos(Kind.HOST_WAIT) + nanos(Kind.LOAD_WAIT);
+    long link = Math.max(nanos(Kind.UPLOAD), nanos(Kind.DOWNLOAD));
+    long spill = nanos(Kind.DISK_READ) + nanos(Kind.DISK_WRITE);
+    if (2 * below > stream.stallNanos && spill > Math.max(link, nanos(Kind.SOURCE_READ))) {
+      return Limit.DISK;
+    }
+    if (2 * nanos(Kind.LOAD_WAIT) > stream.stallNanos && nanos(Kind.LOAD_WAIT) > link) {
+      return Limit.READING;
+    }
+    if (2 * nanos(Kind.LEASE_WAIT) > stream.stallNanos) {
+      return Limit.LEASES;
+    }
+    return fitted ? Limit.UPLOADS : Limit.LINK;
+  }
+
+  List<String> explanation() {
+    List<String> paragraphs = new ArrayList<>();
+    Digest.Trouble refusals = digest.troubles.get(LogEvent.Trouble.OUT_OF_BUDGET);
+    if (failure != null) {
+      paragraphs.add(quote(failure));
+    } else if (digest.endsRefused && refusals != null) {
+      paragraphs.add(quote(refusals.last().text()));
+    }
+    if (digest.timeUse.streamCount() > 0) {
+      paragraphs.add(timeSpent());
+    }
+    if (digest.demand.wholeBytes > 0) {
+      paragraphs.add(memoryUsed());
+    }
+    String others = otherBudgets();
+    if (!others.isEmpty()) {
+      paragraphs.add(others);
+    }
+    return List.copyOf(paragraphs);
+  }
+
+  private String timeSpent() {
+    double span = stream.spanNanos();
+    int streams = digest.timeUse.streamCount();
+    return format(
+        "Of %s, %s computed for %s, was stalled for %s (%s), and had nothing to do for %s.",
+        time(stream.spanNanos()),
+        streams == 1 ? "the device" : "the busiest of " + count(streams, "stream"),
+        percent(stream.computeNanos / span),
+        percent(stream.stallNanos / span),
+        time(stream.stallNanos),
+        percent(Math.max(0, 1 - (stream.computeNanos + stream.stallNanos) / span)));
+  }
+
+  private String memoryUsed() {
+    String text =
+        format(
+            "It used up to %s of tensors and buffers at once, within a device budget of %s, and moved %s between host and device.",
+            size(digest.demand.wholeBytes), size(budget), size(traffic()));
+    if (total(Counter.BYTES_TO_DISK) > 0) {
+      text +=
+          format(
+              " The host budget of %s was too small as well, so %s went to disk; raising it by about %s would avoid that.",
+              size(digest.curve(Tier.HOST).budgetBytes()),
+              size(total(Counter.BYTES_TO_DISK)),
+              size(total(Counter.PEAK_DISK_BYTES)));
+    }
+    return text;
+  }
+
+  private String otherBudgets() {
+    List<Prediction> fitting = predicted.predictions().stream().filter(Prediction::fits).toList();
+    List<Prediction> larger = fitting.stream().filter(it -> it.budgetBytes() > budget).toList();
+    List<Prediction> smaller =
+        fitting.stream()
+            .filter(it -> it.budgetBytes() < Math.min(budget, digest.demand.wholeBytes))
+            .toList();
+    List<Prediction> told = new ArrayList<>();
+    if (!fitted && !larger.isEmpty()) {
+      told.add(
+          larger.stream()
+              .filter(it -> it.budgetBytes() >= 2 * budget)
+              .findFirst()
+              .orElse(larger.getLast()));
+      told.add(larger.getLast());
+    } else if (!smaller.isEmpty()) {
+      told.add(smaller.getLast());
+      told.add(smaller.getFirst());
+    }
+    if (told.isEmpty()) {
+      return "";
+    }
+    List<String> clauses = told.stream().distinct().map(this::clause).toList();
+    String gain =
+        fitted || hasFailed()
+            ? ""
+            : format(
+                " No budget can save more than the stalls, which are %s of the time.",
+                percent((double) stream.stallNanos / stream.spanNanos()));
+    return "Predicted: " + String.join(", and ", clauses) + "." + gain;
+  }
+
+  private String clause(Prediction prediction) {
+    long moved = prediction.bytesToDevice() + prediction.bytesFromDevice();
+    String change =
+        moved < traffic() && moved > 0
+            ? format(" (%s less)", percent(Math.min(0.99, 1 - (double) moved / traffic())))
+            : "";
+    return format(
+        "with %s it would move %s%s",
+        size(prediction.budgetBytes()), moved == 0 ? "nothing" : size(moved), change);
+  }
+
+  List<String> warnings() {
+    List<String> warnings = new ArrayList<>();
+    if (digest.counters == null) {
+      warnings.add(
+          format(
+              "The log was cut short after %s and %s: the run crashed or is still going, or the file is incomplete. All figures are up to the cut.",
+              count(digest.eventCount, "event"), time(digest.endNanos)));
+    }
+    if (digest.droppedEvents > 0) {
+      warnings.add(
+          format(
+              "The log lacks %s that its disk did not take in time, so its sums are too low.",
+              count(digest.droppedEvents, "event")));
+    }
+    digest.troubles.forEach(
+        (kind, trouble) -> {
+          String what =
+              switch (kind) {
+                case OUT_OF_BUDGET -> "refused request";
+                case LEAK -> "leak report";
+                case CORRUPTION -> "stray write";
+              };
+          if (kind != LogEvent.Trouble.OUT_OF_BUDGET || !digest.endsRefused) {
+            warnings.add(
+                format(
+                    "The log has %s. At %s: %s",
+                    count(trouble.count(), what),
+                    time(trouble.last().time()),
+                    quote(trouble.last().text())));
+          }
+        });
+    if (predicted.problem() != null) {
+      warnings.add("There are no predictions, since " + quote(predicted.problem()) + ".");
+    }
+    return List.copyOf(warnings);
+  }
+
+  private static String quote(String text) {
+    return Words.shortened(text, LONGEST_QUOTE);
+  }
+
+  private long traffic() {
+    return total(Counter.BYTES_TO_DEVICE) + total(Counter.BYTES_FROM_DEVICE);
+  }
+
+  private long total(Counter counter) {
+    return digest.totals.get(counter);
+  }
+
+  private long nanos(Kind kind) {
+    return digest.timeUse.nanos(kind);
+  }
+}

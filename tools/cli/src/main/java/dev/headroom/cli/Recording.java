@@ -1,0 +1,166 @@
+package dev.headroom.cli;
+
+import dev.headroom.api.DataException;
+import dev.headroom.api.HeadroomException;
+import dev.headroom.report.Report;
+import dev.headroom.shard.Job;
+import dev.headroom.telemetry.Totals;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** Logs a run, and writes a report for each of its ranks however it ends. */
+final class Recording {
+  @Option(
+      names = "--report",
+      paramLabel = "FILE",
+      description = "Write an HTML page of where the memory went, even if the run fails.")
+  private @Nullable Path page;
+
+  @Option(
+      names = "--event-log",
+      paramLabel = "FILE",
+      description = "Keep the event log, for the report and replay commands.")
+  private @Nullable Path keptLog;
+
+  /** One rank's log, and when an earlier run wrote that file, if one did. */
+  private record RankLog(int rank, Path file, @Nullable FileTime staleTime) {}
+
+  private record Failure(String message, boolean isBadInput) {
+    static final Failure SIGNAL = new Failure("It was stopped by a signal, as from Ctrl-C.", false);
+  }
+
+  private final List<RankLog> unreported = new ArrayList<>();
+  private @Nullable Path temporaryFolder;
+  private @Nullable Path log;
+
+  /** Where this process's first runtime logs to, during {@link #around}. */
+  Optional<Path> log() {
+    return Optional.ofNullable(log);
+  }
+
+  /** Runs a command that opens so many runtimes. */
+  void around(String title, int runtimes, Output output, Runnable command) {
+    if (page == null && keptLog == null) {
+      command.run();
+      return;
+    }
+    prepare(runtimes);
+    Thread hook = new Thread(() -> finishQuietly(title, Failure.SIGNAL, output));
+    Runtime.getRuntime().addShutdownHook(hook);
+    try {
+      command.run();
+      finish(title, null, output);
+    } catch (RuntimeException | Error thrown) {
+      Throwable failure = Failures.unwrap(thrown);
+      String message = Objects.requireNonNullElse(failure.getMessage(), failure.toString());
+      finishQuietly(title, new Failure(message, Failures.isBadInput(failure)), output);
+      throw thrown;
+    } finally {
+      removeHook(hook);
+    }
+  }
+
+  private static void removeHook(Thread hook) {
+    try {
+      Runtime.getRuntime().removeShutdownHook(hook);
+    } catch (IllegalStateException _) {
+      // It is running already.
+    }
+  }
+
+  private synchronized void prepare(int runtimes) {
+    int first = Job.launchedRank().orElse(0);
+    if (page != null) {
+      OutputFiles.requireWritable("--report", page);
+      OutputFiles.requireDifferent("--report", page, "--event-log", keptLog);
+    }
+    Path base = keptLog != null ? keptLog : newTemporaryLog(Objects.requireNonNull(page));
+    OutputFiles.requireWritable("--event-log", base);
+    log = logOf(base, first);
+    for (int rank = first; page != null && rank < first + runtimes; rank++) {
+      unreported.add(new RankLog(rank, logOf(base, rank), timeOf(logOf(base, rank))));
+    }
+  }
+
+  /** Beside the page, where a killed run leaves it to be found, and not in a /tmp in memory. */
+  private Path newTemporaryLog(Path beside) {
+    Path folder = OutputFiles.folderOf(beside);
+    try {
+      temporaryFolder = Files.createTempDirectory(folder, "headroom-log-");
+      return temporaryFolder.resolve("run.hrlog");
+    } catch (IOException e) {
+      throw new DataException(
+          "Cannot keep a log in %s (%s); put it elsewhere with --event-log".formatted(folder, e),
+          e);
+    }
+  }
+
+  /** As a group of runtimes names them. */
+  private static Path logOf(Path base, int rank) {
+    return rank == 0 ? base : base.resolveSibling(base.getFileName() + "." + rank);
+  }
+
+  private static @Nullable FileTime timeOf(Path file) {
+    try {
+      return Files.getLastModifiedTime(file);
+    } catch (IOException _) {
+      return null;
+    }
+  }
+
+  /** A failure to report must not hide the run's own. */
+  private void finishQuietly(String title, Failure failure, Output output) {
+    try {
+      finish(title, failure, output);
+    } catch (HeadroomException e) {
+      output.line("no report: %s", Output.printable(String.valueOf(e.getMessage())));
+    }
+  }
+
+  private synchronized void finish(String title, @Nullable Failure failure, Output output) {
+    List<RankLog> ranks = List.copyOf(unreported);
+    unreported.clear();
+    boolean hasPeers = ranks.size() > 1 || Job.launchedRank().isPresent();
+    for (RankLog own : ranks) {
+      FileTime written = timeOf(own.file);
+      if (written != null && !written.equals(own.staleTime)) {
+        report(own, hasPeers ? title + ", rank " + own.rank : title, failure, output);
+      }
+    }
+    // Not reached if a page could not be written, so that its log is not lost too.
+    if (temporaryFolder != null && !ranks.isEmpty()) {
+      try {
+        for (RankLog own : ranks) {
+          Files.deleteIfExists(own.file);
+        }
+        Files.delete(temporaryFolder);
+      } catch (IOException e) {
+        throw new DataException("Cannot remove %s: %s".formatted(temporaryFolder, e), e);
+      }
+    }
+  }
+
+  private void report(RankLog own, String title, @Nullable Failure failure, Output output) {
+    Report.Builder builder = Report.builder(own.file).title(title);
+    Optional.ofNullable(failure).map(Failure::message).ifPresent(builder::failure);
+    Report report = builder.read();
+    // A mistyped option should not replace the last run's page with an empty one.
+    if (failure != null
+        && failure.isBadInput
+        && report.totals().getOrDefault(Totals.Counter.ALLOCATIONS.key(), 0L) == 0) {
+      return;
+    }
+    Path named = Objects.requireNonNull(page);
+    Path file = own.rank == 0 ? named : OutputFiles.beforeExtension(named, "." + own.rank);
+    report.writePage(file);
+    output.line("report         %s: %s", file, report.headline());
+  }
+}
