@@ -11,8 +11,8 @@ import org.jspecify.annotations.Nullable;
  * A request cannot be met within a budget. No data is lost, and the runtime stays usable.
  *
  * <p>The message's first line is the {@link #summary()}, and further lines give the other facts.
- * The figures are those of the tier or scope whose {@link #limit()} it was. The runtime always
- * gives them, but a program that throws this itself need not.
+ * The figures are those of the tier or scope whose {@link #limit()} it was. The pool and the store
+ * always give them; a planner, which holds no memory, does not.
  */
 public final class OutOfBudgetException extends HeadroomException {
   private static final long serialVersionUID = 1;
