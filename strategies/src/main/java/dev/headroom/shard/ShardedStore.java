@@ -162,7 +162,8 @@ public interface ShardedStore extends AutoCloseable {
 
     /**
      * The size of a bucket. Gradients of less than a quarter of it, in float32, share one; 0 turns
-     * buckets off. The default is 1 MiB.
+     * buckets off. It also limits the small tensors that are prefetched together. The default is 1
+     * MiB.
      */
     Builder bucket(ByteSize size);
 

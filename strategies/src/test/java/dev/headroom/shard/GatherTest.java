@@ -142,6 +142,28 @@ class GatherTest {
   }
 
   @Test
+  void smallTensorsFromBeyondTheWindowShareOneMessage() {
+    OnRank.run(
+        3,
+        runtime -> runtime,
+        store -> store.prefetch(new ByteSize(8000)),
+        on -> {
+          List<ShardedTensor> order = new ArrayList<>();
+          for (int n = 0; n < 10; n++) {
+            order.add(on.parameter("bias" + n, floats(n, i -> i)));
+            order.add(on.parameter("weight" + n, floats(2000, i -> i)));
+          }
+          on.sharded().declareOrder(order.stream().map(List::of).toList());
+          for (ShardedTensor tensor : order) {
+            assertThat(on.seen(tensor))
+                .isEqualTo(floats((int) tensor.shape().elementCount(), i -> i));
+          }
+          assertThat(on.sharded().statistics().gathers()).isEqualTo(1 + 10);
+          assertThat(on.sharded().statistics().prefetchesWasted()).isZero();
+        });
+  }
+
+  @Test
   void theNextLeaseIsGatheredWhileAKernelRuns() {
     OnRank.run(
         2,
@@ -159,19 +181,23 @@ class GatherTest {
         });
   }
 
-  @Test
-  void aWrongGuessCostsTimeOnly() {
+  @ParameterizedTest
+  @ValueSource(ints = {1000, 1 << 20})
+  void aWrongGuessCostsTimeOnly(int prefetchBytes) {
     OnRank.run(
         3,
         runtime -> runtime,
-        store -> store.prefetch(new ByteSize(1000)),
+        store -> store.prefetch(new ByteSize(prefetchBytes)),
         on -> {
           List<ShardedTensor> layers = layers(on, 8);
+          // It makes the others small enough to be bundled, where the window allows.
+          ShardedTensor large = on.parameter("large", new float[50_000]);
           Random sameOnAllRanks = new Random(7);
           for (int pass = 0; pass < 12; pass++) {
             List<ShardedTensor> order = new ArrayList<>(layers);
             order.addAll(layers);
             Collections.shuffle(order, sameOnAllRanks);
+            on.seen(large);
             for (ShardedTensor layer : order.subList(0, 1 + sameOnAllRanks.nextInt(16))) {
               assertThat(on.seen(layer)).containsOnly(layers.indexOf(layer) + 100f * pass);
             }
@@ -184,16 +210,18 @@ class GatherTest {
         });
   }
 
-  @Test
-  void anUpdateAfterAReductionIsSeenThoughTheTensorWasPrefetched() {
+  @ParameterizedTest
+  @ValueSource(ints = {1, 50_000})
+  void anUpdateAfterAReductionIsSeenThoughTheTensorWasPrefetched(int otherElements) {
     OnRank.run(
         2,
         runtime -> runtime,
         store -> store.prefetch(ByteSize.parse("1MiB")),
         on -> {
           List<ShardedTensor> layers = layers(on, 3);
+          layers.add(1, on.parameter("other", new float[otherElements]));
           on.pass(layers);
-          ShardedTensor last = layers.get(2);
+          ShardedTensor last = layers.getLast();
           on.seen(layers.get(0));
           on.sum(on.sharded().reduce(last, on.computed("gradient", new float[100])));
           on.seen(layers.get(1));

@@ -14,6 +14,9 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /**
  * Decides what is gathered and when: the copies that a lease lacks, and then a window of those
@@ -25,12 +28,26 @@ final class Copies {
   /** Bounds the work of each lease where many tiny ones would fit in the window. */
   private static final int MOST_LEASES_AHEAD = 64;
 
+  /** Bounds the search for a bundle's members, and the tensors of its one lease. */
+  private static final int MOST_LEASES_BUNDLED = 512;
+
+  /** This share of the window is for the bundle. */
+  private static final int BUNDLES_PER_WINDOW = 8;
+
+  private static final int FEWEST_IN_A_BUNDLE = 16;
+
   private final Gather gather;
   private final Courier courier;
   private final Counters counters;
   private final Forecast<List<Part>> forecast = new Forecast<>();
   private Map<Part, Copy> window = new LinkedHashMap<>();
   private long windowBytes;
+  private List<List<Part>> expected = List.of();
+
+  /** Small copies from beyond the window, which came in one message to save a round trip each. */
+  private final Map<Part, Copy> bundle = new LinkedHashMap<>();
+
+  private long bundleBytes;
 
   /** What has been reduced in this pass. Its owners may be updating it, so it is not prefetched. */
   private final Map<Part.Whole, Set<Part>> changing = new HashMap<>();
@@ -49,17 +66,20 @@ final class Copies {
   /** Returns a copy of each part, perhaps not filled yet. The caller must release them. */
   List<Copy> take(List<Part> parts) {
 
-    Map<Part, Copy> known = window;
-    List<Copy> taken = hold(parts, known);
-    for (Copy copy : taken) {
-      if (known.containsKey(copy.part) && copy.isUnused) {
+    expected = forecast.after(parts);
+    for (Part part : parts) {
+      Copy early = window.containsKey(part) ? window.get(part) : bundle.get(part);
+      if (early != null && early.isUnused) {
         counters.prefetchesUsed.incrementAndGet();
       }
-      copy.isUnused = false;
     }
-    Map<Part, Copy> reusable = new HashMap<>(known);
-    taken.forEach(copy -> reusable.put(copy.part, copy));
-    moveWindow(ahead(forecast.after(parts)), reusable);
+    List<Copy> taken = hold(parts, window);
+    Map<Part, Copy> reusable = new HashMap<>(window);
+    for (Copy copy : taken) {
+      copy.isUnused = false;
+      reusable.put(copy.part, copy);
+    }
+    moveWindow(ahead(), reusable);
     return taken;
   }
 
@@ -75,6 +95,11 @@ final class Copies {
    * keeps gathering from running more than a window ahead of the device.
    */
   void releaseAfter(DeviceStream stream, Collection<Copy> copies) {
+    if (copies.stream().allMatch(copy -> copy.isBundled)) {
+      // Not worth a wait. The local store still keeps their memory for the kernels.
+      release(copies);
+      return;
+    }
     try {
       DeviceEvent done = stream.device().newEvent();
       try {
@@ -89,14 +114,14 @@ final class Copies {
 
   void beginChange(Part part) {
     changing.computeIfAbsent(part.whole(), _ -> new HashSet<>()).add(part);
-    List<Copy> outdated =
-        window.values().stream().filter(copy -> copy.part.overlaps(part)).toList();
-    outdated.forEach(copy -> window.remove(copy.part));
-    drop(outdated);
+    drop(window, part::overlaps);
+    drop(bundle, part::overlaps);
   }
 
   void endPass() {
-    moveWindow(List.of(), Map.of());
+    drop(window, _ -> true);
+    drop(bundle, _ -> true);
+    expected = List.of();
     changing.clear();
     forecast.endPass();
     sizeWindow();
@@ -106,12 +131,14 @@ final class Copies {
     long passBytes =
         forecast.order().stream().flatMap(List::stream).mapToLong(Part::byteSize).sum();
     Limits limits = gather.limits();
-    windowBytes =
+    long aheadBytes =
         Math.min(limits.prefetchBytes(), Math.ceilDiv(passBytes, limits.prefetchDivisor()));
+    bundleBytes = Math.min(limits.bucketBytes(), aheadBytes / BUNDLES_PER_WINDOW);
+    windowBytes = aheadBytes - bundleBytes;
   }
 
   /** The last lease may pass the window's size, so that a small one never hides a large one. */
-  private Set<Part> ahead(List<List<Part>> expected) {
+  private Set<Part> ahead() {
     Set<Part> chosen = new LinkedHashSet<>();
     long bytes = 0;
     for (int i = 0; i < Math.min(expected.size(), MOST_LEASES_AHEAD) && bytes < windowBytes; i++) {
@@ -147,25 +174,67 @@ final class Copies {
     }
   }
 
-  private void drop(List<Copy> copies) {
-    counters.prefetchesWasted.addAndGet(copies.stream().filter(copy -> copy.isUnused).count());
+  private void drop(Map<Part, Copy> held, Predicate<Part> unwanted) {
+    List<Copy> copies = held.values().stream().filter(copy -> unwanted.test(copy.part)).toList();
+    for (Copy copy : copies) {
+      held.remove(copy.part);
+      counters.prefetchesWasted.addAndGet(copy.isUnused ? 1 : 0);
+    }
     release(copies);
   }
 
   /** Adds a holder to each part's copy, and starts gathering those that are not known. */
   private List<Copy> hold(List<Part> parts, Map<Part, Copy> known) {
     List<Copy> held = new ArrayList<>();
-
     for (Part part : parts) {
-      Copy copy = known.containsKey(part) ? known.get(part) : startGathering(part);
-      copy.holders.incrementAndGet();
-      held.add(copy);
+      Copy copy = known.get(part);
+      if (copy == null && isSmall(part) && !bundle.containsKey(part)) {
+        refillBundle(parts.subList(held.size(), parts.size()));
+      }
+      if (copy == null && bundle.containsKey(part)) {
+        // The bundle's hold passes to the caller.
+        held.add(bundle.remove(part));
+      } else {
+        held.add(copy != null ? copy : startGathering(part));
+        held.getLast().holders.incrementAndGet();
+      }
     }
     return held;
   }
 
+  private boolean isSmall(Part part) {
+    return part.byteSize() < bundleBytes / FEWEST_IN_A_BUNDLE;
+  }
+
+  /** Gathers the small parts that are due, the first of which is needed, with those that follow. */
+  private void refillBundle(List<Part> due) {
+    Set<Part> members = new LinkedHashSet<>(List.of(due.getFirst()));
+    long bytes = due.getFirst().byteSize();
+    Stream<Part> later = expected.stream().limit(MOST_LEASES_BUNDLED).flatMap(List::stream);
+    for (Part part : Stream.concat(due.stream(), later).filter(this::isSmall).toList()) {
+      if (bytes + part.byteSize() > bundleBytes) {
+        break;
+      }
+      if (!window.containsKey(part) && isSteady(part) && members.add(part)) {
+        bytes += part.byteSize();
+      }
+    }
+    drop(bundle, not(members::contains));
+    List<Copy> fresh =
+        members.stream()
+            .filter(not(bundle::containsKey))
+            .map(part -> new Copy(part, gather.workspace(), true))
+            .toList();
+    CompletableFuture<?> filled = courier.send(() -> gather.fillTogether(fresh));
+    for (Copy copy : fresh) {
+      copy.filled = filled;
+      copy.holders.incrementAndGet();
+      bundle.put(copy.part, copy);
+    }
+  }
+
   private Copy startGathering(Part part) {
-    Copy copy = new Copy(part, gather.workspace());
+    Copy copy = new Copy(part, gather.workspace(), false);
     copy.filled = courier.send(() -> gather.fill(copy));
     return copy;
   }

@@ -4,10 +4,11 @@ import dev.headroom.api.Tensor;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** A gathered copy of a {@link Part}. It lives while a lease or the prefetch window holds it. */
+/** A gathered copy of a {@link Part}. It lives while a lease or a prefetch holds it. */
 final class Copy {
   final Part part;
   final Tensor tensor;
+  final boolean isBundled;
   final AtomicInteger holders = new AtomicInteger();
 
   // The user's thread alone uses these.
@@ -17,7 +18,8 @@ final class Copy {
   // The courier's thread alone uses this.
   private long chargedBytes;
 
-  Copy(Part part, Workspace workspace) {
+  Copy(Part part, Workspace workspace, boolean isBundled) {
+    this.isBundled = isBundled;
     this.part = part;
     tensor = workspace.tensor(part.label() + ".gathered", part.type(), part.range().count());
   }

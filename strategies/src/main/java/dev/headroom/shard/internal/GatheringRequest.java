@@ -62,7 +62,7 @@ final class GatheringRequest implements LeaseRequest<Lease> {
   @Override
   public long sufficientBudgetBytes() {
     List<Tensor> standIns =
-        parts.stream().map(part -> new Copy(part, store.workspace).tensor).toList();
+        parts.stream().map(part -> new Copy(part, store.workspace, false).tensor).toList();
     try {
       return local(standIns).sufficientBudgetBytes();
     } finally {

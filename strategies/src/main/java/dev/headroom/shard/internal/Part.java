@@ -50,6 +50,10 @@ record Part(Whole whole, Range range) {
     return range.intersection(whole.split.range(rank));
   }
 
+  long bytesOwnedBy(int rank) {
+    return bytesOf(ownedBy(rank).count());
+  }
+
   Range owned() {
     return ownedBy(whole.store.rank());
   }
