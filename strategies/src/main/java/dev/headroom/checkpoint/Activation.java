@@ -17,7 +17,11 @@ public interface Activation extends AutoCloseable {
    */
   Tensor tensor();
 
-  /** Lets the store drop or move it. Closing twice does nothing. */
+  /**
+   * Lets the store drop or move it. Closing twice does nothing.
+   *
+   * @throws IllegalStateException if that would free a tensor that is leased; the hold then stays
+   */
   @Override
   void close();
 }

@@ -12,12 +12,14 @@ import dev.headroom.store.Store;
 import dev.headroom.store.TierStatistics;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
 import java.util.function.Predicate;
@@ -46,10 +48,14 @@ public final class ActivationStore implements AutoCloseable {
     /**
      * Returns a new tensor with the same bits as the one that was saved.
      *
-     * @param previous the activation that was saved before it, of the same micro-batch and rank
+     * @param previous the activation of the layer before, of the same micro-batch and rank
      */
     Tensor recompute(ActivationKey.Layer key, Tensor previous);
   }
+
+  /** What the recomputation on this thread has created, to be closed if it fails. */
+  private static final ThreadLocal<@Nullable List<Tensor>> madeByRecomputation =
+      new ThreadLocal<>();
 
   private record Counters(
       long bytes, long peakBytes, Map<Tier, Long> byTier, long misses, long recomputations)
@@ -67,6 +73,7 @@ public final class ActivationStore implements AutoCloseable {
   private final @Nullable Recomputation recomputation;
   private final Scope scope;
   private final Slots slots;
+  private final Hold.Keeper keeper;
   private final Map<Tier, Long> hits = new EnumMap<>(Tier.class);
   private long misses;
   private long recomputations;
@@ -79,6 +86,7 @@ public final class ActivationStore implements AutoCloseable {
     budget = builder.budget;
     recomputation = builder.recomputation;
     slots = new Slots(store, TimeUnit.NANOSECONDS.convert(builder.retention), builder.clock);
+    keeper = new Hold.Keeper(this, slots, store, policy.tier());
     scope = builder.headroom.newScope("activation store");
   }
 
@@ -90,12 +98,15 @@ public final class ActivationStore implements AutoCloseable {
   /** Creates a tensor of zeros to save under a key, or to return from the recomputation. */
   public synchronized Tensor tensor(ActivationKey key, ElementType type, Shape shape) {
     requireOpen();
-    return Holdings.newTensor(scope, key.toString(), type, shape);
+    Tensor tensor = Holdings.newTensor(scope, key.toString(), type, shape);
+    Optional.ofNullable(madeByRecomputation.get()).ifPresent(made -> made.add(tensor));
+    return tensor;
   }
 
   /**
    * Takes over a tensor, which must not change any more. The policy decides whether it stays once
-   * the result is closed; the first of a micro-batch and rank always does.
+   * the result is closed; it always does if the layer before is not saved. The tensor's scope must
+   * outlive the key.
    *
    * @throws IllegalArgumentException if the key is taken, a later layer is saved already, or the
    *     tensor is not the caller's to give; it then stays the caller's
@@ -112,7 +123,7 @@ public final class ActivationStore implements AutoCloseable {
     slots.fill(slot, tensor);
     slot.holders++;
     slot.isCheckpoint = slot.previous == null || recomputation == null || policyKeeps(number);
-    return new Hold(slot, false);
+    return new Hold(keeper, slot, false);
   }
 
   /**
@@ -124,13 +135,19 @@ public final class ActivationStore implements AutoCloseable {
   public Activation load(ActivationKey key) {
     Deque<Slot> missing = new ArrayDeque<>();
     Hold held = holdNearest(key, missing);
-    for (Slot slot : missing) {
-      try (Hold previous = held) {
-        held = recompute(slot, previous.tensor());
+    try {
+      for (Slot slot : missing) {
+        try (Hold previous = held) {
+          held = recompute(slot, previous.tensor());
+        }
+      }
+      store.prefetch(List.of(held.tensor()));
+      return held;
+    } catch (RuntimeException | Error e) {
+      try (Hold _ = held) {
+        throw e;
       }
     }
-    store.prefetch(List.of(held.tensor()));
-    return held;
   }
 
   /** Whether a key can be loaded. */
@@ -233,39 +250,65 @@ public final class ActivationStore implements AutoCloseable {
       throw new NoSuchElementException(
           "No activation of %s is saved; was it released?".formatted(key));
     }
+    Tier tier = slot.tensor == null ? Tier.DEVICE : store.tierOf(slot.tensor).orElse(Tier.DEVICE);
     while (!slots.tryHold(slot)) {
       missing.push(slot);
-      slot = Objects.requireNonNull(slot.previous);
+      slot = slot.previous;
+      if (slot == null) {
+        throw new IllegalStateException(
+            "The checkpoint that %s needs was closed by someone else".formatted(key));
+      }
     }
     if (missing.isEmpty()) {
-      hits.merge(store.tierOf(slot.requireTensor()).orElse(Tier.DEVICE), 1L, Long::sum);
+      hits.merge(tier, 1L, Long::sum);
     } else {
       misses++;
     }
-    return new Hold(slot, true);
+    return new Hold(keeper, slot, true);
   }
 
   private Hold recompute(Slot slot, Tensor previous) {
-    Tensor tensor =
-        Objects.requireNonNull(recomputation).recompute((ActivationKey.Layer) slot.key, previous);
-    synchronized (this) {
-      requireOpen();
-      requireGivable(slot.key, tensor);
-      recomputations++;
-      if (!tensor.elementType().equals(slot.type) || !tensor.shape().equals(slot.shape)) {
-        tensor.close();
-        throw new IllegalStateException(
-            "The activation of %s was saved as %s %s, but recomputed as %s %s"
-                .formatted(slot.key, slot.type, slot.shape, tensor.elementType(), tensor.shape()));
-      }
-      if (slots.tryHold(slot)) {
-        tensor.close(); // Another thread was quicker.
-      } else {
-        slots.fill(slot, tensor);
-        slot.holders++;
-      }
-      return new Hold(slot, true);
+    List<Tensor> outer = madeByRecomputation.get();
+    List<Tensor> made = new ArrayList<>();
+    madeByRecomputation.set(made);
+    try {
+      return install(
+          slot,
+          Objects.requireNonNull(recomputation)
+              .recompute((ActivationKey.Layer) slot.key, previous));
+    } catch (RuntimeException | Error e) {
+      discard(made, e);
+      throw e;
+    } finally {
+      madeByRecomputation.set(outer);
     }
+  }
+
+  private synchronized void discard(List<Tensor> made, Throwable failure) {
+    try {
+      made.stream().filter(tensor -> !slots.owns(tensor)).forEach(Tensor::close);
+    } catch (IllegalStateException stillLeased) {
+      failure.addSuppressed(stillLeased);
+    }
+  }
+
+  private synchronized Hold install(Slot slot, Tensor tensor) {
+    requireOpen();
+    requireGivable(slot.key, tensor);
+    recomputations++;
+    if (!tensor.elementType().equals(slot.type) || !tensor.shape().equals(slot.shape)) {
+      tensor.close();
+      throw new IllegalStateException(
+          "The activation of %s was saved as %s %s, but recomputed as %s %s"
+              .formatted(slot.key, slot.type, slot.shape, tensor.elementType(), tensor.shape()));
+    }
+    if (slots.tryHold(slot)) {
+      tensor.close(); // Another thread was quicker.
+    } else {
+      slots.fill(slot, tensor);
+      slot.holders++;
+    }
+    return new Hold(keeper, slot, true);
   }
 
   private void requireGivable(ActivationKey key, Tensor tensor) {
@@ -274,6 +317,8 @@ public final class ActivationStore implements AutoCloseable {
           "The tensor '%s' for %s is closed, of another runtime, or another key's; give each key a new one"
               .formatted(tensor.name(), key));
     }
+    store.setDiscardable(
+        tensor, false); // It also refuses a view, whose closing would free nothing.
   }
 
   private void requireOpen() {
@@ -281,57 +326,6 @@ public final class ActivationStore implements AutoCloseable {
       throw new IllegalStateException("The activation store is closed");
     }
     slots.dropExpired();
-  }
-
-  private final class Hold implements Activation {
-    private final Slot slot;
-    private final Tensor tensor;
-    private final boolean wasLoaded;
-    private volatile boolean isClosed;
-
-    Hold(Slot slot, boolean wasLoaded) {
-      this.slot = slot;
-      this.wasLoaded = wasLoaded;
-      tensor = slot.requireTensor();
-    }
-
-    @Override
-    public ActivationKey key() {
-      return slot.key;
-    }
-
-    @Override
-    public Tensor tensor() {
-      if (isClosed) {
-        throw new IllegalStateException(
-            "The hold on %s is closed; load it again".formatted(slot.key));
-      }
-      return tensor;
-    }
-
-    @Override
-    public void close() {
-      synchronized (ActivationStore.this) {
-        boolean wasLast = !isClosed && !closed && --slot.holders == 0;
-        isClosed = true;
-        if (wasLast) {
-          settle();
-        }
-      }
-    }
-
-    private void settle() {
-      if (slot.isReleased || (!slot.isCheckpoint && !wasLoaded)) {
-        slots.empty(slot);
-      } else if (!slot.isCheckpoint) {
-        slots.retain(slot);
-      } else if (policy.tier() == Tier.HOST) {
-        store.evict(tensor);
-      } else if (policy.tier() == Tier.DISK) {
-        // What the disk does not take stays on the host, so nothing depends on the outcome.
-        var _ = store.spill(tensor);
-      }
-    }
   }
 
   /** Collects settings, on one thread. */

@@ -39,8 +39,10 @@ public final class Chain {
   private final List<Row> rows;
   private final double offloadRate;
   private final double fetchRate;
+  private final long offloadRoomBytes;
 
-  private Chain(List<Row> rows, double offloadRate, double fetchRate) {
+  private Chain(List<Row> rows, double offloadRate, double fetchRate, long offloadRoomBytes) {
+    this.offloadRoomBytes = offloadRoomBytes;
     this.rows = List.copyOf(rows);
     this.offloadRate = offloadRate;
     this.fetchRate = fetchRate;
@@ -114,7 +116,20 @@ public final class Chain {
   /** The same stages, with an {@link #offloadRate()} and a {@link #fetchRate()}. */
   public Chain withLinkRates(double offloadRate, double fetchRate) {
     return new Chain(
-        rows, checkedCost("A link rate", offloadRate), checkedCost("A link rate", fetchRate));
+        rows,
+        checkedCost("A link rate", offloadRate),
+        checkedCost("A link rate", fetchRate),
+        offloadRoomBytes);
+  }
+
+  /** The most that may be offloaded in a pass; unlimited unless it was set. */
+  public long offloadRoomBytes() {
+    return offloadRoomBytes;
+  }
+
+  /** The same stages, with an {@link #offloadRoomBytes()}. */
+  public Chain withOffloadRoom(ByteSize room) {
+    return new Chain(rows, offloadRate, fetchRate, room.bytes());
   }
 
   private static double checkedCost(String what, double value) {
@@ -174,7 +189,7 @@ public final class Chain {
     /** Returns the chain, which needs at least one stage. */
     public Chain build() {
       last();
-      return new Chain(rows, 0, 0);
+      return new Chain(rows, 0, 0, Long.MAX_VALUE);
     }
 
     private Row last() {

@@ -49,9 +49,10 @@ public final class ChainExecutor implements AutoCloseable {
   private final @Nullable ByteSize budget;
   private final Supplier<Duration> clock;
   private final @Nullable UnaryOperator<List<Step>> agreement;
-  private final Measurements measurements;
   private final Scope scope;
   private final LinkMeter link;
+  private Measurements measurements;
+  private boolean hasNewFigures;
   private @Nullable Schedule planned;
   private long plannedForBytes;
   private long passes;
@@ -88,7 +89,8 @@ public final class ChainExecutor implements AutoCloseable {
    * @param input the first stage's, which stays the caller's
    * @param seed from which the stages' seeds follow; give each pass another
    * @throws OutOfBudgetException if the policy cannot meet a budget that was set. The first pass
-   *     finds that out only if one stage is too large; the second, before it runs any.
+   *     finds that out only if one stage is too large; the next, before it runs any, and the
+   *     executor then measures afresh.
    */
   public PassStatistics run(Tensor input, long seed) {
     if (closed) {
@@ -101,8 +103,8 @@ public final class ChainExecutor implements AutoCloseable {
     }
     boolean isTimed = passes < TIMED_PASSES && policy.input() != CheckpointPolicy.Input.LENGTH;
     Holdings holdings = new Holdings(scope);
-    Pass pass =
-        new Pass(stages, input, seed, limit(bytes), holdings, measurements, isTimed ? clock : null);
+    Measurements seen = new Measurements(stages);
+    Pass pass = new Pass(stages, input, seed, limit(bytes), holdings, seen, isTimed ? clock : null);
     try {
       follow(schedule, pass, holdings, isTimed);
     } catch (RuntimeException | Error e) {
@@ -114,6 +116,7 @@ public final class ChainExecutor implements AutoCloseable {
         e -> {
           throw e;
         });
+    hasNewFigures = measurements.include(seen);
     return new Statistics(
         pass.recomputedStages(),
         holdings.peakBytes(),
@@ -176,16 +179,29 @@ public final class ChainExecutor implements AutoCloseable {
 
   private Schedule plan(long bytes) {
     boolean moved = Math.abs(bytes - plannedForBytes) > SPARE_SHARE * plannedForBytes;
-    if (measurements.takeChanged() || moved || planned == null) {
-      planned = null;
+    if (hasNewFigures || moved || planned == null) {
       Chain chain = measurements.chain();
       if (policy.input() == CheckpointPolicy.Input.LINK) {
         chain = link.rate(chain);
       }
-      planned = budget != null ? Schedule.plan(policy, chain, budget) : nearest(chain, bytes);
+      planned = budget != null ? within(chain, budget) : nearest(chain, bytes);
       plannedForBytes = bytes;
+      hasNewFigures = false;
     }
     return planned;
+  }
+
+  private Schedule within(Chain chain, ByteSize limit) {
+    try {
+      return Schedule.plan(policy, chain, limit);
+    } catch (OutOfBudgetException e) {
+      // The caller's remedy may be a smaller batch, which the old sizes must not stand in the way
+      // of.
+      measurements = new Measurements(stages);
+      planned = null;
+      passes = 0;
+      throw e;
+    }
   }
 
   /** The store keeps the device budget in any case, by evicting what the schedule holds beyond. */

@@ -14,7 +14,7 @@ public interface CheckpointPolicy {
     LENGTH,
     /** Their sizes and costs too. */
     STAGES,
-    /** The rates of the link too. */
+    /** The rates of the link, and the room beyond it, too. */
     LINK
   }
 

@@ -103,17 +103,22 @@ final class Holdings {
     tensors.stream().filter(tensor -> !store.contains(tensor)).forEach(this::forget);
   }
 
-  void offload(Tensor tensor, Tier to) {
-    Held entry = held.get(tensor);
-    if (entry == null || entry.away) {
-      return;
-    }
+  /** Starts moving a tensor off the device. */
+  static void offload(Store store, Tensor tensor, Tier to) {
     if (to == Tier.DISK) {
       // What the disk does not take stays on the host, so nothing depends on the outcome.
       var _ = store.spill(tensor);
     } else {
       store.evict(tensor);
     }
+  }
+
+  void offload(Tensor tensor, Tier to) {
+    Held entry = held.get(tensor);
+    if (entry == null || entry.away) {
+      return;
+    }
+    offload(store, tensor, to);
     entry.away = true;
     deviceBytes -= entry.bytes;
     offloadedBytes += entry.bytes;

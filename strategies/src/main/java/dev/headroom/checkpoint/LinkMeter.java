@@ -1,6 +1,7 @@
 package dev.headroom.checkpoint;
 
 import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
@@ -18,6 +19,9 @@ final class LinkMeter {
 
   /** Activations get a turn even on a link that others fill. */
   private static final double LEAST_SHARE = 0.05;
+
+  /** Of the host and disk budgets; the rest goes to staging and padding. */
+  private static final double USABLE_SHARE = 0.75;
 
   private final Scope scope;
   private final Store store;
@@ -48,27 +52,37 @@ final class LinkMeter {
     otherBytesIn = Math.max(0, store.statistics().bytesToDevice() - mark - offloadedBytes);
   }
 
-  /** Gives a chain, whose costs are seconds, the rates that are left. */
+  /** Gives a chain, whose costs are seconds, the rates and the room that are left. */
   Chain rate(Chain chain) {
+    StoreStatistics tiers = store.statistics();
+    double below = (double) tiers.host().budgetBytes() + tiers.disk().budgetBytes();
+    long room = Math.max(0, (long) (USABLE_SHARE * below) - tiers.tensorBytes());
+    if (room < 2 * probeBytes(tiers)) {
+      return chain;
+    }
     if (downloadRate == 0) {
-      probe();
+      probe(probeBytes(tiers));
     }
     double backward =
         IntStream.rangeClosed(1, chain.length()).mapToDouble(chain::backwardCost).sum();
-    return chain.withLinkRates(
-        spare(downloadRate, otherBytesOut, chain.totalCost()),
-        spare(uploadRate, otherBytesIn, backward));
+    return chain
+        .withOffloadRoom(new ByteSize(room))
+        .withLinkRates(
+            spare(downloadRate, otherBytesOut, chain.totalCost()),
+            spare(uploadRate, otherBytesIn, backward));
   }
 
   private static double spare(double rate, long otherBytes, double seconds) {
     return Math.max(LEAST_SHARE * rate, rate - otherBytes / Math.max(seconds, 1e-9));
   }
 
-  /** The best of a few round trips, since the first also waits for earlier transfers. */
-  private void probe() {
-    StoreStatistics tiers = store.statistics();
+  private static long probeBytes(StoreStatistics tiers) {
     long budget = Math.min(tiers.device().budgetBytes(), tiers.host().budgetBytes());
-    long bytes = Math.clamp(budget / 8, 1, PROBE_BYTES);
+    return Math.clamp(budget / 8, 1, PROBE_BYTES);
+  }
+
+  /** The best of a few round trips, since the first also waits for earlier transfers. */
+  private void probe(long bytes) {
     try (Tensor probe =
         Holdings.newTensor(scope, "link probe", ElementType.UINT8, Shape.of(bytes))) {
       for (int i = 0; i < PROBES; i++) {

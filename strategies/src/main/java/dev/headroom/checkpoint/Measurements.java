@@ -25,11 +25,24 @@ final class Measurements {
     figures = Stream.generate(Figures::new).limit(stages.size()).toList();
   }
 
-  /** Whether a figure has changed since the last call. */
-  boolean takeChanged() {
-    boolean was = changed;
+  /** Takes in the figures of a pass that has succeeded, and tells whether any changed. */
+  boolean include(Measurements pass) {
     changed = false;
-    return was;
+    for (int i = 0; i < figures.size(); i++) {
+      Figures known = figures.get(i);
+      Figures seen = pass.figures.get(i);
+      known.output = larger(known.output, seen.output);
+      known.saved = larger(known.saved, seen.saved);
+      known.forwardScratch = larger(known.forwardScratch, seen.forwardScratch);
+      known.recordScratch = larger(known.recordScratch, seen.recordScratch);
+      known.backwardScratch = larger(known.backwardScratch, seen.backwardScratch);
+      changed |=
+          seen.forwardSeconds < known.forwardSeconds
+              || seen.backwardSeconds < known.backwardSeconds;
+      known.forwardSeconds = Math.min(known.forwardSeconds, seen.forwardSeconds);
+      known.backwardSeconds = Math.min(known.backwardSeconds, seen.backwardSeconds);
+    }
+    return changed;
   }
 
   void forward(int stage, long output, long saved, long peakCreated, boolean recording) {
@@ -61,7 +74,6 @@ final class Measurements {
     } else {
       of.forwardSeconds = Math.min(of.forwardSeconds, seconds);
     }
-    changed = true;
   }
 
   /** A stage that was not timed costs 1. */

@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.BitSet;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,9 +29,9 @@ final class Pass {
    * How a pass treats its memory.
    *
    * @param isHard whether a stage that alone passes the limit fails, or is left to the store
-   * @param dropsRecords whether a record that is in the way is recomputed later, or offloaded
+   * @param recomputes whether what is in the way may be dropped and recomputed, or only offloaded
    */
-  record Limit(long bytes, boolean isHard, boolean dropsRecords) {}
+  record Limit(long bytes, boolean isHard, boolean recomputes) {}
 
   private final List<Stage> stages;
   private final long seed;
@@ -97,6 +98,9 @@ final class Pass {
   }
 
   private void backward(int i) {
+    for (int held = outputs.floorKey(i - 1); held < i - 1; held++) {
+      forward(Step.Op.FORWARD, held + 1);
+    }
     if (!records.containsKey(i)) {
       forward(Step.Op.RECORD, i);
       holdings.release(outputs.remove(i));
@@ -159,7 +163,7 @@ final class Pass {
     }
     List<Tensor> inUse = call.tensors();
     while (holdings.deviceBytes() + bytes > limit.bytes()) {
-      if (!(limit.dropsRecords() && dropOldestRecord(inUse)) && !offloadOldest(inUse)) {
+      if (!(limit.recomputes() && dropOldestRecord(inUse)) && !offloadOldest(inUse)) {
         if (limit.isHard()) {
           throw tooLarge(call, bytes);
         }
@@ -188,8 +192,28 @@ final class Pass {
                 outputs.values().stream())
             .filter(tensor -> holdings.isOnDevice(tensor) && !inUse.contains(tensor))
             .findFirst();
-    oldest.ifPresent(tensor -> holdings.offload(tensor, Tier.HOST));
-    return oldest.isPresent();
+    try {
+      oldest.ifPresent(tensor -> holdings.offload(tensor, Tier.HOST));
+      return oldest.isPresent();
+    } catch (OutOfBudgetException noRoomBelow) {
+      if (limit.recomputes() && dropClosestOutput(inUse)) {
+        return true;
+      }
+      throw noRoomBelow;
+    }
+  }
+
+  /** Keeps the outputs that are left evenly spread, so that none is far to recompute. */
+  private boolean dropClosestOutput(List<Tensor> inUse) {
+    Optional<Integer> closest =
+        outputs.keySet().stream()
+            .filter(i -> holdings.isOnDevice(output(i)) && !inUse.contains(output(i)))
+            .min(
+                Comparator.comparingInt(
+                    i ->
+                        Objects.requireNonNullElse(outputs.higherKey(i), i) - outputs.lowerKey(i)));
+    closest.ifPresent(i -> holdings.release(outputs.remove(i)));
+    return closest.isPresent();
   }
 
   private OutOfBudgetException tooLarge(Call call, long bytes) {

@@ -21,9 +21,7 @@ final class Slot {
 
   int holders;
 
-  /**
-   * The activation that was saved before it, which it can be computed from until that is released.
-   */
+  /** The layer before it, which it can be computed from until that is released. */
   @Nullable Slot previous;
 
   Slot(ActivationKey key, Tensor tensor) {

@@ -61,7 +61,7 @@ final class Slots {
                 .formatted(layer, sequence.lastKey()));
       }
       number = sequence.size();
-      slot.previous = number == 0 ? null : sequence.lastEntry().getValue();
+      slot.previous = sequence.get(layer.layer() - 1);
       sequence.put(layer.layer(), slot);
     }
     byKey.put(slot.key, slot);
@@ -70,11 +70,11 @@ final class Slots {
 
   /** Whether removing a slot would leave the next one with nothing to be recomputed from. */
   boolean isNeededByNext(Slot slot) {
-    Map.Entry<Integer, Slot> next =
+    Slot next =
         slot.key instanceof ActivationKey.Layer layer
-            ? sequenceOf(layer).higherEntry(layer.layer())
+            ? sequenceOf(layer).get(layer.layer() + 1)
             : null;
-    return next != null && !next.getValue().isCheckpoint;
+    return next != null && !next.isCheckpoint;
   }
 
   void remove(Slot slot) {

@@ -239,6 +239,74 @@ class ActivationStoreTest {
   }
 
   @Test
+  void aLayerIsNeverRecomputedFromOneThatDoesNotPrecedeIt() {
+    activations = builder(Preset.AGGRESSIVE).open();
+    int expected;
+    try (Activation second = forward(0, 0, 0, 2, List.of())) {
+      activations.release(second.key());
+      try (Activation third = forward(0, 0, 3, 3, List.of(second.tensor()))) {
+        expected = hashOf(third.key());
+      }
+    }
+    activations.relieve(Preset.EXTREME);
+    assertThat(hashOf(ActivationKey.of(3, 0))).isEqualTo(expected);
+  }
+
+  @Test
+  void aCheckpointIsNotDiscardedThoughItsTensorWasMarkedSo() {
+    activations = builder(Preset.STANDARD).open();
+    Tensor tensor = layer(ActivationKey.of(0, 0), List.of());
+    headroom.store().setDiscardable(tensor, true);
+    activations.save(ActivationKey.of(0, 0), tensor).close();
+    int expected = hashOf(ActivationKey.of(0, 0));
+    activations.relieve();
+    assertThat(hashOf(ActivationKey.of(0, 0))).isEqualTo(expected);
+  }
+
+  @Test
+  void aHoldThatALeaseKeptOpenCanBeClosedAfterwards() {
+    activations = builder(Preset.STANDARD).open();
+    Activation dropped = forward(0, 0, 0, 1, List.of());
+    try (var _ = headroom.store().lease(stream).read(dropped.tensor()).acquire()) {
+      assertThatThrownBy(dropped::close).isInstanceOf(IllegalStateException.class);
+    }
+    dropped.close();
+    assertThat(activations.statistics().bytes()).isEqualTo(SIZE);
+  }
+
+  @Test
+  void checkpointsThatTheDiskCannotTakeStayOnTheDevice() {
+    headroom.close();
+    headroom =
+        Headroom.builder()
+            .backend("host")
+            .hostBudget(new ByteSize(SIZE))
+            .diskBudget(new ByteSize(0))
+            .open();
+    stream = headroom.device().newStream();
+    activations = builder(Preset.EXTREME).open();
+    forward(0, 18);
+    hashOf(ActivationKey.of(17, 0));
+    assertThat(recomputed).containsExactly(17);
+  }
+
+  @Test
+  void aRecomputationThatThrowsLeavesNothingBehind() {
+    activations =
+        builder(Preset.STANDARD)
+            .recomputation(
+                (key, previous) -> {
+                  layer(key, List.of(previous));
+                  throw new ArithmeticException("its own");
+                })
+            .open();
+    forward(0, 2);
+    assertThatThrownBy(() -> activations.load(ActivationKey.of(1, 0))).hasMessage("its own");
+    activations.clear();
+    assertThat(headroom.store().tensors()).isEmpty();
+  }
+
+  @Test
   void aHeldActivationOutlivesItsKey() {
     activations = builder(Preset.BASIC).open();
     Activation held = forward(0, 0, 0, 2, List.of());

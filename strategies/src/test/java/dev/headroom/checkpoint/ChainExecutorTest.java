@@ -12,6 +12,7 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.Store;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -19,26 +20,41 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ChainExecutorTest {
   private static final long KIB = 1 << 10;
 
-  private final Headroom headroom = ToyLayer.runtime(64 << 20);
-  private final Store store = headroom.store();
-  private final DeviceStream stream = headroom.device().newStream();
-  private final Tensor input = headroom.newScope("test").tensor("input", UINT8, Shape.of(0));
+  private Headroom headroom;
+  private Store store;
+  private DeviceStream stream;
+  private Tensor input;
   private final List<Integer> gradients = new ArrayList<>();
   private final List<String> calls = new ArrayList<>();
   private Consumer<StageRun> afterEachCall = _ -> {};
   private int scale = 1;
   private long mostOnDevice;
+
+  @BeforeEach
+  void open() {
+    use(ToyLayer.runtime(64 << 20));
+  }
+
+  private void use(Headroom runtime) {
+    headroom = runtime;
+    store = runtime.store();
+    stream = runtime.device().newStream();
+    input = runtime.newScope("test").tensor("input", UINT8, Shape.of(0));
+  }
 
   @AfterEach
   void close() {
@@ -188,18 +204,57 @@ class ChainExecutorTest {
     try (ChainExecutor executor = executor(5, 9, "none").budget(new ByteSize(least)).open()) {
       assertThat(executor.run(input, 0).peakBytes()).isLessThanOrEqualTo(least);
       calls.clear();
-      for (int attempt = 0; attempt < 2; attempt++) {
-        assertThat(
-                catchThrowableOfType(OutOfBudgetException.class, () -> executor.run(input, 1))
-                    .sufficientBytes())
-            .hasValue(Chains.peakKeepingAll(executor.chain().orElseThrow()));
-      }
+      long needed = Chains.peakKeepingAll(executor.chain().orElseThrow());
+      assertThat(
+              catchThrowableOfType(OutOfBudgetException.class, () -> executor.run(input, 1))
+                  .sufficientBytes())
+          .hasValue(needed);
       assertThat(calls).isEmpty();
     }
     try (ChainExecutor executor = executor(5, 9, "optimal").budget(new ByteSize(KIB / 2)).open()) {
       assertThatThrownBy(() -> executor.run(input, 0))
           .isInstanceOf(OutOfBudgetException.class)
           .hasMessageContaining("'s1' alone");
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"optimal,40", "none,2"})
+  void aBatchThatWasTooLargeDoesNotStandInTheWayOfSmallerOnes(String policy, int tooLarge) {
+    long budget = Chains.peakKeepingAll(measured(6, 8));
+    try (ChainExecutor executor = executor(6, 8, policy).budget(new ByteSize(budget)).open()) {
+      executor.run(input, 0);
+      scale = tooLarge;
+      assertThatThrownBy(() -> IntStream.of(1, 2).forEach(pass -> executor.run(input, pass)))
+          .isInstanceOf(OutOfBudgetException.class);
+      scale = 1;
+      for (int pass = 3; pass < 6; pass++) {
+        assertThat(executor.run(input, pass).recomputedStages()).isZero();
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"optimal", "auto"})
+  void withHardlyAnyRoomOffTheDeviceItRecomputes(String policy) {
+    scale = 4;
+    int expected = threePasses(executor(2, 30, "none"), _ -> {}).getLast();
+    long budget = 2 * CheckpointPolicy.named("optimal").schedule(measured(2, 30), 0).peakBytes();
+    try (Headroom small =
+        Headroom.builder()
+            .backend("host")
+            .hostBudget(new ByteSize(64 * KIB))
+            .diskBudget(new ByteSize(0))
+            .open()) {
+      headroom.close();
+      use(small);
+      AtomicLong slowStages = new AtomicLong();
+      ChainExecutor.Builder builder =
+          executor(2, 30, policy)
+              .budget(new ByteSize(budget))
+              .clock(() -> Duration.ofSeconds(slowStages.addAndGet(1)));
+      assertThat(threePasses(builder, pass -> assertThat(mostOnDevice).isLessThanOrEqualTo(budget)))
+          .endsWith(expected);
     }
   }
 

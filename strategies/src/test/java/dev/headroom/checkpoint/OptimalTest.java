@@ -6,6 +6,7 @@ import dev.headroom.checkpoint.Step.Op;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -81,6 +82,28 @@ class OptimalTest {
             .isLessThanOrEqualTo(other.forwardCost());
       }
     }
+  }
+
+  /** With outputs of no size, the best schedule solves a knapsack: which records to keep. */
+  @ParameterizedTest
+  @ValueSource(ints = {100, 200})
+  void aLongChainIsPlannedAlmostExactly(int length) {
+    SplittableRandom random = new SplittableRandom(length);
+    Chain.Builder builder = Chain.builder();
+    int room = 150 * length;
+    double[] mostCostKept = new double[room + 1];
+    for (int i = 1; i < length; i++) {
+      int saved = random.nextInt(1, 1000);
+      int cost = random.nextInt(1, 1000);
+      builder.stage("s" + i, cost, 0, saved);
+      for (int bytes = room; bytes >= saved; bytes--) {
+        mostCostKept[bytes] = Math.max(mostCostKept[bytes], mostCostKept[bytes - saved] + cost);
+      }
+    }
+    Chain chain = builder.stage("last", 0, 0, 1000).build();
+    double least = 2 * chain.totalCost() - mostCostKept[room];
+    assertThat(OPTIMAL.schedule(chain, room + 1000).forwardCost())
+        .isBetween(least, least + chain.totalCost() / 200);
   }
 
   @Test

@@ -47,16 +47,17 @@ public final class Auto implements CheckpointPolicy {
         || (best.recomputedStages() == 0 && best.peakBytes() <= budgetBytes)) {
       return best;
     }
-    Schedule leanest = new OffloadAll().schedule(chain, 0);
+    Schedule all = new OffloadAll().schedule(chain, 0);
+    Schedule leanest = hasRoom(all) && all.peakBytes() < best.peakBytes() ? all : best;
     if (leanest.peakBytes() > budgetBytes) {
-      return leanest.peakBytes() < best.peakBytes() ? leanest : best;
+      return leanest;
     }
     double shortest =
         best.peakBytes() <= budgetBytes ? Timing.of(best, budgetBytes) : Double.POSITIVE_INFINITY;
     for (Mixture mixture : mixtures(chain)) {
       for (double free : FREE_SHARES) {
         Schedule late = keepingMost(chain, mixture, budgetBytes - (long) (free * budgetBytes));
-        if (late.peakBytes() <= budgetBytes) {
+        if (late.peakBytes() <= budgetBytes && hasRoom(late)) {
           Schedule early = EarlyFetches.of(late, budgetBytes, Integer.MAX_VALUE);
           double time = Timing.of(early, budgetBytes);
           if (time < shortest) {
@@ -67,6 +68,10 @@ public final class Auto implements CheckpointPolicy {
       }
     }
     return best.peakBytes() <= budgetBytes ? best : leanest;
+  }
+
+  private static boolean hasRoom(Schedule schedule) {
+    return schedule.offloadedBytes() <= schedule.chain().offloadRoomBytes();
   }
 
   private static List<Mixture> mixtures(Chain chain) {

@@ -35,6 +35,9 @@ final class NestedPlanner {
   /** The segments that end the chain are few, and hold most of the choices. */
   private static final int FINER_AT_THE_END = 16;
 
+  /** How far past its size a frontier may grow while it is made. */
+  private static final int GROWTH = 3;
+
   private final Chain chain;
   private final Needs needs;
   private final LeastMemory least;
@@ -91,6 +94,7 @@ final class NestedPlanner {
   }
 
   private Frontier study(int first, int last) {
+    int most = last == needs.length ? FINER_AT_THE_END * mostPoints : mostPoints;
     best.size = 0;
     best.add(least.bytes(first, last), least.extraCost(first, last));
     consider(
@@ -110,8 +114,11 @@ final class NestedPlanner {
             passing,
             needs.cost(first, kept));
       }
+      if (best.size > GROWTH * most) {
+        best = best.thinned(most);
+      }
     }
-    return best.thinned(last == needs.length ? FINER_AT_THE_END * mostPoints : mostPoints);
+    return best.thinned(most);
   }
 
   private void consider(Frontier after, long held, Frontier before, long floor, double cost) {
