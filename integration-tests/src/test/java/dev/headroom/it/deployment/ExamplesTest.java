@@ -4,6 +4,7 @@ import static dev.headroom.it.support.Run.TEXT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import dev.headroom.it.cuda.StandInLibrary;
 import dev.headroom.it.support.Run;
@@ -36,7 +37,9 @@ class ExamplesTest {
 
   @AfterAll
   static void unlink() throws IOException {
-    outside.unlink();
+    if (outside != null) {
+      outside.unlink();
+    }
   }
 
   @Test
@@ -142,11 +145,19 @@ class ExamplesTest {
         "--backend host --layers 2 --width 24 --heads 3 --context 16 --steps 2 --device-budget 96k --json";
     assertThat(
             outside
-                .headroom("train", TEXT, "--codec", "deflate")
+                .headroom("train", TEXT, "--codec", "deflate", "--checkpoint", "outputs-only")
                 .words(options)
                 .run()
                 .eachStep("loss"))
         .isEqualTo(Run.of("train " + options, TEXT).eachStep("loss"));
+
+    Path chain = Run.ROOT.resolve("data/chains/gpt2.csv");
+    Run plan =
+        outside.headroom("plan", chain).words("--policy outputs-only --budget 64G --json").run();
+    assertThat(plan.eachStep("op"))
+        .extracting(JsonElement::getAsString)
+        .startsWith("forward", "forward");
+    assertThat(plan.json().get("policy").getAsString()).isEqualTo("outputs-only");
 
     String modules = Child.path(Reactor.commandJars(), jar);
     assertThat(

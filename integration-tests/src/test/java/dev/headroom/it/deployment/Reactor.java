@@ -42,6 +42,8 @@ final class Reactor {
   static Path jarOf(Path module) {
     Path api = locationOf(Backend.class);
     Prerequisites.require(Files.isRegularFile(api), "jars exist from the package phase on");
+    Prerequisites.require(
+        api.startsWith(Run.ROOT.resolve("api")), "the jars are another build's; add -am");
     Path buildFolder = Run.ROOT.resolve("api").relativize(api.getParent());
     return module.resolve(buildFolder).resolve(artifactId(module) + "-" + VERSION + ".jar");
   }
