@@ -1,5 +1,8 @@
 package dev.headroom.shard.internal;
 
+import static java.util.function.Predicate.not;
+import static java.util.stream.Collectors.toSet;
+
 import dev.headroom.Headroom;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
@@ -13,6 +16,8 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -32,17 +37,30 @@ final class Reach implements AutoCloseable {
     <L> LeaseRequest<L> addTo(LeaseRequest<L> request) {
       return request.read(read).update(updated).write(written);
     }
+
+    Uses only(Predicate<Tensor> kept) {
+      return new Uses(
+          read.stream().filter(kept).toList(),
+          updated.stream().filter(kept).toList(),
+          written.stream().filter(kept).toList());
+    }
   }
 
-  private record OnDevice(Lease lease) implements HostLease {
+  /** Tensors that are off the device stay there, and the others are used in the device's memory. */
+  private record InPlace(Lease onDevice, HostLease onHost, Set<Tensor> offDevice)
+      implements HostLease {
     @Override
     public MemorySegment segment(Tensor tensor) {
-      return lease.memory(tensor).hostSegment();
+      return offDevice.contains(tensor)
+          ? onHost.segment(tensor)
+          : onDevice.memory(tensor).hostSegment();
     }
 
     @Override
     public void close() {
-      lease.close();
+      try (onHost) {
+        onDevice.close();
+      }
     }
   }
 
@@ -68,7 +86,10 @@ final class Reach implements AutoCloseable {
 
   /** Waits for the tensors' kernels. The caller closes the lease. */
   HostLease acquire(Uses uses, String purpose) {
-    return inPlace(uses).orElseGet(() -> onHost(uses, purpose));
+    if (stream == null || !fitsEverything()) {
+      return onHost(uses, purpose);
+    }
+    return inPlace(stream, uses, purpose).orElseGet(() -> onHost(uses, purpose));
   }
 
   @Override
@@ -78,31 +99,48 @@ final class Reach implements AutoCloseable {
     }
   }
 
-  /** Only while all tensors fit, as a message holds its memory for as long as others take. */
-  private Optional<HostLease> inPlace(Uses uses) {
-    if (stream == null
-        || !Stream.concat(uses.read().stream(), uses.updated().stream())
-            .allMatch(tensor -> tensor.byteSize() == 0 || store.isResident(tensor))) {
-      return Optional.empty();
-    }
+  /**
+   * A message holds its memory for as long as other ranks take, which a tight budget cannot spare.
+   */
+  private boolean fitsEverything() {
     StoreStatistics held = store.statistics();
-    if (held.tensorBytes() > held.device().budgetBytes()) {
-      return Optional.empty();
+    return held.tensorBytes() <= held.device().budgetBytes();
+  }
+
+  /** Empty if other leases, or buffers, are in the way. */
+  private Optional<HostLease> inPlace(DeviceStream idle, Uses uses, String purpose) {
+    Set<Tensor> offDevice =
+        Stream.concat(uses.read().stream(), uses.updated().stream())
+            .filter(not(store::isResident))
+            .collect(toSet());
+    HostLease onHost = onHost(uses.only(offDevice::contains), purpose);
+    Optional<HostLease> both = Optional.empty();
+    try {
+      both =
+          tryOnDevice(idle, uses.only(not(offDevice::contains)))
+              .map(lease -> new InPlace(lease, onHost, offDevice));
+      return both;
+    } finally {
+      if (both.isEmpty()) {
+        onHost.close();
+      }
     }
+  }
+
+  private Optional<Lease> tryOnDevice(DeviceStream idle, Uses uses) {
     Optional<Lease> lease;
     try {
-      lease = uses.addTo(store.lease(stream)).tryAcquire();
+      lease = uses.addTo(store.lease(idle)).tryAcquire();
     } catch (OutOfBudgetException _) {
-      // Buffers have the room, and the host tier is still there.
       return Optional.empty();
     }
     try {
-      stream.synchronize();
+      idle.synchronize();
+      return lease;
     } catch (RuntimeException e) {
       lease.ifPresent(Lease::close);
       throw e;
     }
-    return lease.map(OnDevice::new);
   }
 
   /** The local store cannot see who waits for the courier, and so cannot refuse a cycle itself. */
