@@ -136,7 +136,7 @@ public interface ShardedStore extends AutoCloseable {
 
   /**
    * Waits until the background thread holds no tensor, so that scopes can close. It concerns this
-   * rank alone and throws nothing, which suits cleaning up in the middle of a pass.
+   * rank alone and throws no earlier failure, which suits cleaning up in the middle of a pass.
    */
   void awaitIdle();
 

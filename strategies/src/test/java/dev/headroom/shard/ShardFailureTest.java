@@ -8,11 +8,14 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.store.HostLease;
 import dev.headroom.store.Source;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -114,16 +117,35 @@ class ShardFailureTest {
   }
 
   @Test
-  void waitingForAGradientUnderOnesOwnLeaseFails() {
-    Consumer<OnRank> test =
+  void waitingForAGradientUnderOnesOwnLeaseFailsAndLosesNothing() {
+    OnRank.run(
+        2,
         on -> {
           ShardedTensor weight = on.parameter("w", new float[4]);
-          Tensor gradient = on.computed("g", new float[4]);
+          Tensor gradient = on.computed("g", new float[] {1, 1, 1, 1});
+          Reduction reduction;
           try (var _ = on.sharded().lease(on.stream()).update(gradient).acquire()) {
-            on.sharded().reduce(weight, gradient).await();
+            reduction = on.sharded().reduce(weight, gradient);
+            assertThatThrownBy(reduction::await).hasMessageContaining("its own lease");
           }
-        };
-    assertThatThrownBy(() -> OnRank.run(2, test)).hasMessageContaining("close the lease first");
+          assertThat(on.sum(reduction)).containsExactly(2, 2);
+        });
+  }
+
+  @Test
+  void anotherThreadsLeaseIsWaitedForHoweverLongItTakes() {
+    OnRank.run(
+        2,
+        on -> {
+          ShardedTensor weight = on.parameter("w", new float[] {1, 2});
+          HostLease lease =
+              CompletableFuture.supplyAsync(
+                      on.headroom().store().leaseOnHost().update(weight.shard())::acquire,
+                      Thread::startVirtualThread)
+                  .join();
+          CompletableFuture.delayedExecutor(1200, TimeUnit.MILLISECONDS).execute(lease::close);
+          assertThat(on.seen(weight)).containsExactly(1, 2);
+        });
   }
 
   private static void assertDisagreement(Consumer<OnRank> test, String... named) {

@@ -1,11 +1,14 @@
 package dev.headroom.shard.internal;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import dev.headroom.shard.Communicator;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -19,11 +22,15 @@ import org.jspecify.annotations.Nullable;
  */
 final class Courier implements AutoCloseable {
 
+  private static final long CYCLE_CHECK_MILLIS = 500;
+
   private final ExecutorService thread;
   private final Communicator ranks;
   private final Counters counters;
   private volatile @Nullable Throwable failure;
-  private volatile boolean awaited;
+
+  /** What the user's thread checks while a lease holds up an errand. Guarded by this object. */
+  private Runnable cycleCheck = () -> {};
 
   // The user's thread alone uses this.
   private boolean failureThrown;
@@ -65,9 +72,8 @@ final class Courier implements AutoCloseable {
   /** Waits for an errand, and throws what made it fail. */
   <T> T await(CompletableFuture<T> errand) {
     long start = System.nanoTime();
-    awaited = true;
     try {
-      return errand.get();
+      return watch(errand);
     } catch (InterruptedException _) {
       Thread.currentThread().interrupt();
       throw new CancellationException("Interrupted while waiting for the other ranks");
@@ -75,17 +81,20 @@ final class Courier implements AutoCloseable {
       requireSound();
       throw new IllegalStateException(e);
     } finally {
-      awaited = false;
       counters.waitNanos.addAndGet(System.nanoTime() - start);
     }
   }
 
   /** Waits for all that is queued, through interrupts and failures. */
   void awaitIdle() {
-    if (!thread.isShutdown()) {
-      awaited = true;
-      CompletableFuture.runAsync(() -> {}, thread).join();
-      awaited = false;
+    if (thread.isShutdown()) {
+      return;
+    }
+    CompletableFuture<Void> idle = CompletableFuture.runAsync(() -> {}, thread);
+    while (!idle.thenApply(_ -> true)
+        .completeOnTimeout(false, CYCLE_CHECK_MILLIS, MILLISECONDS)
+        .join()) {
+      checkForCycle();
     }
   }
 
@@ -97,9 +106,35 @@ final class Courier implements AutoCloseable {
     }
   }
 
-  /** Whether the user's thread is waiting for this one. */
-  boolean isAwaited() {
-    return awaited;
+  /**
+   * Has an errand wait for other leases. The local store cannot see that the user's thread may be
+   * waiting for the errand in turn, so that thread runs a check of its own meanwhile.
+   */
+  <T> T blocked(Supplier<T> wait, Runnable check) {
+    setCycleCheck(check);
+    try {
+      return wait.get();
+    } finally {
+      setCycleCheck(() -> {});
+    }
+  }
+
+  private synchronized void setCycleCheck(Runnable check) {
+    cycleCheck = check;
+  }
+
+  private synchronized void checkForCycle() {
+    cycleCheck.run();
+  }
+
+  private <T> T watch(CompletableFuture<T> errand) throws InterruptedException, ExecutionException {
+    while (true) {
+      try {
+        return errand.get(CYCLE_CHECK_MILLIS, MILLISECONDS);
+      } catch (TimeoutException _) {
+        checkForCycle();
+      }
+    }
   }
 
   /** Finishes the queue, and throws a failure that has not been thrown yet. */

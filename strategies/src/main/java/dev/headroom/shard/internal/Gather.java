@@ -40,9 +40,7 @@ record Gather(
         workspace.tensor("bundle", ElementType.UINT8, Arrays.stream(pieceBytes).sum())) {
       List<Tensor> written =
           Stream.concat(Stream.of(packed), copies.stream().map(copy -> copy.tensor)).toList();
-      try (HostLease lease =
-          reach.acquire(
-              new Reach.Uses(own, List.of(), written), "the gather of " + copies.getFirst().part)) {
+      try (HostLease lease = reach.acquire(new Reach.Uses(own, List.of(), written))) {
         MemorySegment all = lease.segment(packed);
         long at = Arrays.stream(pieceBytes, 0, ranks.rank()).sum();
         for (Tensor shard : own) {
@@ -75,7 +73,7 @@ record Gather(
     Arrays.setAll(pieceBytes, part::bytesOwnedBy);
     long offset = part.bytesOf(part.owned().first() - part.range().first());
     Reach.Uses uses = new Reach.Uses(List.of(own), List.of(), List.of(target));
-    try (HostLease lease = reach.acquire(uses, "the gather of " + part)) {
+    try (HostLease lease = reach.acquire(uses)) {
       MemorySegment.copy(lease.segment(own), 0, lease.segment(target), offset, own.byteSize());
       send(part.toString(), lease.segment(target), pieceBytes);
     }

@@ -27,10 +27,8 @@ import org.jspecify.annotations.Nullable;
  * rank's alone, since it changes no message.
  */
 final class Reach implements AutoCloseable {
-  /**
-   * How long a lease may block an errand that the user's thread waits for. It is likely its own.
-   */
-  private static final Duration PATIENCE = Duration.ofSeconds(3);
+  /** Long enough for the local store to look at who holds what is in the way. */
+  private static final Duration GLANCE = Duration.ofMillis(1);
 
   /** How a message uses its tensors. */
   record Uses(List<Tensor> read, List<Tensor> updated, List<Tensor> written) {
@@ -85,11 +83,11 @@ final class Reach implements AutoCloseable {
   }
 
   /** Waits for the tensors' kernels. The caller closes the lease. */
-  HostLease acquire(Uses uses, String purpose) {
+  HostLease acquire(Uses uses) {
     if (stream == null || !fitsEverything()) {
-      return onHost(uses, purpose);
+      return onHost(uses);
     }
-    return inPlace(stream, uses, purpose).orElseGet(() -> onHost(uses, purpose));
+    return inPlace(stream, uses).orElseGet(() -> onHost(uses));
   }
 
   @Override
@@ -108,12 +106,12 @@ final class Reach implements AutoCloseable {
   }
 
   /** Empty if other leases, or buffers, are in the way. */
-  private Optional<HostLease> inPlace(DeviceStream idle, Uses uses, String purpose) {
+  private Optional<HostLease> inPlace(DeviceStream idle, Uses uses) {
     Set<Tensor> offDevice =
         Stream.concat(uses.read().stream(), uses.updated().stream())
             .filter(not(store::isResident))
             .collect(toSet());
-    HostLease onHost = onHost(uses.only(offDevice::contains), purpose);
+    HostLease onHost = onHost(uses.only(offDevice::contains));
     Optional<HostLease> both = Optional.empty();
     try {
       both =
@@ -143,19 +141,27 @@ final class Reach implements AutoCloseable {
     }
   }
 
-  /** The local store cannot see who waits for the courier, and so cannot refuse a cycle itself. */
-  private HostLease onHost(Uses uses, String purpose) {
+  private HostLease onHost(Uses uses) {
     LeaseRequest<HostLease> request = uses.addTo(store.leaseOnHost());
-    while (true) {
-      boolean wasAwaited = courier.isAwaited();
-      Optional<HostLease> lease = request.tryAcquire(PATIENCE);
-      if (lease.isPresent()) {
-        return lease.get();
-      }
-      if (wasAwaited && courier.isAwaited()) {
-        throw new IllegalStateException(
-            "An open lease has held up %s for %d s; close the lease first"
-                .formatted(purpose, PATIENCE.toSeconds()));
+    return request
+        .tryAcquire()
+        .orElseGet(() -> courier.blocked(request::acquire, () -> refuseOwnLease(uses)));
+  }
+
+  /** On the user's thread: the local store throws if a lease of that thread is in the way. */
+  private void refuseOwnLease(Uses uses) {
+    try {
+      store
+          .leaseOnHost()
+          .read(uses.read())
+          .update(uses.updated())
+          .update(uses.written())
+          .tryAcquire(GLANCE)
+          .ifPresent(HostLease::close);
+    } catch (OutOfBudgetException e) {
+      // One that cannot be retried is the courier's to meet.
+      if (e.isRetriable()) {
+        throw e;
       }
     }
   }

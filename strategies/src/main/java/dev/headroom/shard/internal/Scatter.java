@@ -44,7 +44,7 @@ record Scatter(
   private void sendInPlace(Contribution only) {
     String label = label(List.of(only));
     Reach.Uses uses = new Reach.Uses(List.of(only.gradient()), List.of(), List.of(only.sum()));
-    try (HostLease lease = reach.acquire(uses, "the reduction of " + label)) {
+    try (HostLease lease = reach.acquire(uses)) {
       send(label, lease.segment(only.gradient()), lease.segment(only.sum()), counts(List.of(only)));
     }
   }
@@ -62,7 +62,7 @@ record Scatter(
         uses.read().add(each.gradient());
         (each.adds() ? uses.updated() : uses.written()).add(each.sum());
       }
-      try (HostLease lease = reach.acquire(uses, "the reduction of " + label)) {
+      try (HostLease lease = reach.acquire(uses)) {
         pack(all, lease, lease.segment(sent));
         send(label, lease.segment(sent), lease.segment(sums), counts);
         unpack(lease.segment(sums), all, lease);
