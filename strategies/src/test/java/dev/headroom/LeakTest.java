@@ -140,4 +140,60 @@ class LeakTest {
       kept.close();
     }
   }
+
+  private LeakReport awaitCollection() throws InterruptedException {
+    System.gc();
+    return reports.poll(100, TimeUnit.MILLISECONDS);
+  }
+
+  @Test
+  void singleBufferDroppedOnTheFastPathIsReportedByDefault() throws InterruptedException {
+    try (Headroom headroom = open(AllocationStacks.SAMPLED)) {
+      Scope scope = headroom.newScope("s");
+      DeviceStream stream = headroom.device().newStream();
+      scope.buffer(KIB, stream).close();
+      scope.buffer(KIB, stream);
+      LeakReport report = null;
+      for (int i = 0; report == null && i < 100; i++) {
+        report = awaitCollection();
+      }
+      assertThat(report).asString().contains("1 KiB became unreachable", "singleBufferDropped");
+    }
+  }
+
+  @Test
+  void leakBelowTheOldPeakOfABusyProgramIsSampled() throws InterruptedException {
+    try (Headroom headroom = open(AllocationStacks.SAMPLED)) {
+      Scope scope = headroom.newScope("s");
+      DeviceStream stream = headroom.device().newStream();
+      scope.buffer(512 * KIB, stream).close();
+      LeakReport report = null;
+      for (int step = 0; report == null && step < 100; step++) {
+        for (int i = 0; i < 5000; i++) {
+          scope.buffer(2 * KIB, stream).close();
+        }
+        report = awaitCollection();
+        scope.buffer(KIB, stream);
+      }
+      assertThat(report).asString().contains("became unreachable", "leakBelowTheOldPeak");
+    }
+  }
+
+  @Test
+  void burstOfBuffersIsSampledAndNotFollowedInFull() {
+    try (Headroom headroom = open(AllocationStacks.SAMPLED)) {
+      Scope scope = headroom.newScope("s");
+      DeviceStream stream = headroom.device().newStream();
+      long start = System.nanoTime();
+      for (int i = 0; i < 20_000; i++) {
+        held.add(scope.buffer(KIB, stream));
+      }
+      long allowed = 2 * (256 + (System.nanoTime() - start) / 2_000_000 + 1);
+      assertThat(
+              headroom.diagnostics().held().holdings().stream()
+                  .filter(one -> one.thread().isPresent())
+                  .count())
+          .isBetween(512L, allowed);
+    }
+  }
 }

@@ -6,8 +6,8 @@ public enum AllocationStacks {
   NONE,
 
   /**
-   * Up to 500 a second of the tensors, and of the buffers that leave the pool's fast path. A buffer
-   * that raises its scope's peak does so, and so a leak that piles up is sampled. The default.
+   * All of a program that makes up to 500 buffers and 500 tensors a second, and a sample of a
+   * faster one's. The default.
    */
   SAMPLED,
 

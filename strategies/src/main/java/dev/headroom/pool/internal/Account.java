@@ -86,9 +86,9 @@ final class Account {
 
   private PooledBuffer open(Span span, long byteSize) {
     span.isOpen = true;
-    return tap == null
-        ? new PooledBuffer(this, span, span.generation, byteSize)
-        : tap.open(this, span, byteSize);
+    return lane.isTapped
+        ? pool.tap.open(this, span, byteSize)
+        : new PooledBuffer(this, span, span.generation, byteSize);
   }
 
   private void list(Span span) {

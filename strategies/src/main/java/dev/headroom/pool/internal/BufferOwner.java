@@ -131,9 +131,9 @@ public final class BufferOwner implements AutoCloseable {
                   : padded.segment.align(padded.offset + guard, padding + pool.sizes.unit) - guard;
           PooledBuffer buffer = account.issue(account.lane.narrow(padded, offset, size), byteSize);
           Leaks leaks = pool.tap.recorder.leaks;
-          if (!leaks.keepsAllStacks()) {
-            // Only here, off the fast path, which every buffer leaves that sets a new peak.
-            Maker.note(buffer, leaks);
+          if (Maker.originOf(buffer.span) == null) {
+            // A second chance for those that set a new peak or need new memory.
+            Maker.note(buffer, leaks, leaks.sample());
           }
           account.tally.misses += request.missed ? 1 : 0;
           settlePeak();

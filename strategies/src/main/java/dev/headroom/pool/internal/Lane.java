@@ -26,6 +26,12 @@ final class Lane extends LaneLock {
 
   boolean needsItsMemory;
 
+  /**
+   * Whether the {@link Tap} makes its buffers' handles. The tap clears it when no more stacks are
+   * due, and the {@link Watcher} sets it again, so that the fast path never reads a clock.
+   */
+  boolean isTapped = true;
+
   private final Placement placement;
   private final FreeRanges small;
   private final FreeRanges medium;

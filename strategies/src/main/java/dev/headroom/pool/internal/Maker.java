@@ -4,7 +4,6 @@ import dev.headroom.telemetry.Holding;
 import dev.headroom.telemetry.internal.Held;
 import dev.headroom.telemetry.internal.Leaks;
 import dev.headroom.telemetry.internal.Origin;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,21 +24,22 @@ final class Maker extends Leaks.Watch {
     this.origin = origin;
   }
 
-  /** Keeps and returns the caller's stack, if one is due. Needs the lane's lock. */
-  static @Nullable Origin note(PooledBuffer buffer, Leaks leaks) {
-    Origin origin = leaks.sample();
+  /** Keeps a stack, if there is one. Needs the lane's lock. */
+  static void note(PooledBuffer buffer, Leaks leaks, @Nullable Origin origin) {
     if (origin != null) {
       buffer.span.maker = new Maker(buffer, leaks, origin);
     }
-    return origin;
+  }
+
+  /** Who made the buffer that a span is now, if that was kept. Needs the lane's lock. */
+  static @Nullable Origin originOf(Span span) {
+    Maker maker = span.maker;
+    return maker != null && maker.generation == span.generation ? maker.origin : null;
   }
 
   /** Describes a span that is an open buffer. Needs the lane's lock. */
   static Holding holding(BufferOwner owner, Span span) {
-    Maker maker = span.maker;
-    boolean isCurrent = maker != null && maker.generation == span.generation;
-    return new Held(
-        owner.subject, span.size, isCurrent ? Objects.requireNonNull(maker).origin : null);
+    return new Held(owner.subject, span.size, originOf(span));
   }
 
   @Override

@@ -34,8 +34,13 @@ final class Tap {
         inspector == null
             ? new PooledBuffer(account, span, span.generation, byteSize)
             : new InspectedBuffer(account, span, byteSize, inspector);
-    Origin origin = recorder.leaks.keepsAllStacks() ? Maker.note(buffer, recorder.leaks) : null;
-    allocated(span, account.timeline, new Tenant(account.owner.subject, 0, byteSize, origin));
+    Origin origin = recorder.leaks.sampleBuffer();
+    Maker.note(buffer, recorder.leaks, origin);
+    if (followsBlocks()) {
+      allocated(span, account.timeline, new Tenant(account.owner.subject, 0, byteSize, origin));
+    } else if (origin == null) {
+      account.lane.isTapped = false;
+    }
     return buffer;
   }
 

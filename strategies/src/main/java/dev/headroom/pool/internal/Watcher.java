@@ -74,7 +74,7 @@ final class Watcher {
   }
 
   private void check() {
-    if (stopped || !lanes.withAll(this::wasBusy)) {
+    if (stopped || !lanes.withAll(this::visitLanes)) {
       return;
     }
     lastBusy = activity.advance();
@@ -91,7 +91,9 @@ final class Watcher {
     }
   }
 
-  private boolean wasBusy() {
+  /** Resumes the sampling of stacks, and returns whether the pool has been used. */
+  private boolean visitLanes() {
+    lanes.streams().forEach(lane -> lane.isTapped = true);
     Tally total = lanes.total();
     long before = callsSeen;
     callsSeen = total.allocations + total.frees;

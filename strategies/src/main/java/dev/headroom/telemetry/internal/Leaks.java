@@ -21,11 +21,6 @@ import org.jspecify.annotations.Nullable;
 public final class Leaks {
   private static final System.Logger LOG = System.getLogger(Leaks.class.getName());
 
-  /** A stack takes some microseconds, so sampling costs a fraction of a percent at most. */
-  private static final long NANOS_PER_SAMPLE = 2_000_000;
-
-  private static final int SAMPLES_AT_ONCE = 256;
-
   /** After warnings about so many places, more would not be read. */
   private static final int MOST_WARNED_SITES = 100;
 
@@ -47,8 +42,10 @@ public final class Leaks {
   /** Used by the thread alone. */
   private final Set<Leftovers.Site> warned = new HashSet<>();
 
-  /** The time up to which the allowance of samples is spent. A race costs a sample or two. */
-  private volatile long spentUntil = System.nanoTime() - SAMPLES_AT_ONCE * NANOS_PER_SAMPLE;
+  /** Apart, so that a busy loop of buffers cannot starve tensors and new peaks of samples. */
+  private final Allowance anyBuffer = new Allowance();
+
+  private final Allowance rarer = new Allowance();
 
   @GuardedBy("this")
   private @Nullable Thread thread;
@@ -74,18 +71,19 @@ public final class Leaks {
     return stacks == AllocationStacks.ALL;
   }
 
-  /** The caller's stack, if one is due. */
+  /** The caller's stack, if one is due, for a tensor or for a buffer off the fast path. */
   public @Nullable Origin sample() {
-    if (stacks != AllocationStacks.SAMPLED) {
-      return keepsAllStacks() ? new Origin() : null;
-    }
-    long now = System.nanoTime();
-    long allowance = Math.min(now - spentUntil, SAMPLES_AT_ONCE * NANOS_PER_SAMPLE);
-    if (allowance < NANOS_PER_SAMPLE) {
-      return null;
-    }
-    spentUntil = now - allowance + NANOS_PER_SAMPLE;
-    return new Origin();
+    return sample(rarer);
+  }
+
+  /** The same, for a buffer on any path. */
+  public @Nullable Origin sampleBuffer() {
+    return sample(anyBuffer);
+  }
+
+  private @Nullable Origin sample(Allowance allowance) {
+    boolean isDue = stacks == AllocationStacks.SAMPLED ? allowance.trySpend() : keepsAllStacks();
+    return isDue ? new Origin() : null;
   }
 
   /** Whether anyone would hear of what closing frees. */
