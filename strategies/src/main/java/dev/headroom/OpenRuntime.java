@@ -127,15 +127,18 @@ final class OpenRuntime implements Headroom {
   public void close() {
     lifecycle.lock();
     try {
-      closeOnce();
+      OwnedMemory.closeAll(beginClosing());
     } finally {
       lifecycle.unlock();
     }
   }
 
-  private synchronized void closeOnce() {
+  /**
+   * Returns the other steps. They call listeners and attached resources, so need the monitor free.
+   */
+  private synchronized List<AutoCloseable> beginClosing() {
     if (closed) {
-      return;
+      return List.of();
     }
     Leaks leaks = timelines.recorder().leaks;
     List<Holding> left = leaks.isHeard() ? diagnostics.holdings() : List.of();
@@ -152,6 +155,6 @@ final class OpenRuntime implements Headroom {
     if (ownsDevice) {
       steps.add(device);
     }
-    OwnedMemory.closeAll(steps);
+    return List.copyOf(steps);
   }
 }

@@ -16,6 +16,7 @@ import dev.headroom.telemetry.LeakReport.Occasion;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.logging.Level;
@@ -195,5 +196,24 @@ class LeakTest {
                   .count())
           .isBetween(512L, allowed);
     }
+  }
+
+  @Test
+  void closingLetsListenersAndAttachedResourcesWaitForOtherUsersOfTheRuntime() {
+    Headroom headroom = open(AllocationStacks.NONE);
+    List<LeakReport> seen = new ArrayList<>();
+    Runnable askElsewhere =
+        () ->
+            seen.add(
+                CompletableFuture.supplyAsync(
+                        headroom.diagnostics()::held, Thread.ofVirtual()::start)
+                    .orTimeout(20, TimeUnit.SECONDS)
+                    .join());
+    Scope scope = headroom.newScope("s");
+    tensor(scope, "left", KIB);
+    scope.attach(askElsewhere::run);
+    headroom.diagnostics().addLeakListener(_ -> askElsewhere.run());
+    headroom.close();
+    assertThat(seen).hasSize(2);
   }
 }
