@@ -119,8 +119,8 @@ public final class BufferOwner implements AutoCloseable {
 
   private @Nullable PooledBuffer attempt(
       long byteSize, long size, long padding, Timeline user, boolean hasStoreLock) {
-    return pool.attempt(
-        () -> pool.request(accountOf(user).lane, user, size + padding, hasStoreLock),
+    return pool.slowPath.attempt(
+        () -> pool.slowPath.request(accountOf(user).lane, user, size + padding, hasStoreLock),
         true,
         (padded, request) -> {
           Account account = accountOf(user);
@@ -190,7 +190,7 @@ public final class BufferOwner implements AutoCloseable {
   private @Nullable UnifiedHandle tryUnified(UnifiedAllocator from, long byteSize, Timeline user) {
     requireOpen();
     long size = from.roundedSize(byteSize);
-    UnifiedMemory memory = pool.tryFetchUnified(from, byteSize, size);
+    UnifiedMemory memory = pool.slowPath.tryFetchUnified(from, byteSize, size);
     if (memory == null) {
       return null;
     }

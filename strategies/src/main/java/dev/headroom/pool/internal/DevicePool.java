@@ -7,8 +7,6 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Tier;
-import dev.headroom.api.UnifiedAllocator;
-import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.Placement;
 import dev.headroom.pool.Pool;
 import dev.headroom.pool.PoolStatistics;
@@ -17,14 +15,11 @@ import dev.headroom.pool.internal.placement.BestFit;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Subject;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.BiFunction;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,18 +28,11 @@ import org.jspecify.annotations.Nullable;
  * <p>Memory comes in {@link Segment}s, which are chains of {@link Span}s. Each stream's buffers
  * have a {@link Lane} with its own lock and free index, and {@link Account} allocates and frees
  * there with nothing shared. Tensors live in one more lane, the commons. Anything else takes every
- * lock ({@link Lanes}) and asks the {@link Placer}.
+ * lock ({@link Lanes}) on the {@link SlowPath}, which asks the {@link Placer}.
  *
  * <p>The lock order is the store's, the pool's, the lanes', and then a {@link Timeline}'s.
  */
 public final class DevicePool implements Pool {
-  /** How often a request waits with the locks released, before it stops others from overtaking. */
-  private static final int POLITE_WAITS = 4;
-
-  /** Compaction may copy this many times a request. Beyond that, eviction is likely cheaper. */
-  private static final int MOVE_FACTOR = 4;
-
-  private static final System.Logger LOG = System.getLogger(DevicePool.class.getName());
 
   public final Shortages shortages;
 
@@ -58,19 +46,17 @@ public final class DevicePool implements Pool {
   /** Whether new memory is virtual. It follows the budget, under every lock. */
   boolean virtual;
 
+  final SlowPath slowPath;
   final Watcher watcher;
   final UnifiedAllocations unified;
 
-  private final Allocator allocator;
-  private final @Nullable String numaProblem;
-  private final String virtualMemoryProblem;
+  private final MemorySource source;
   private final Timelines timelines;
   private final Placement placement;
 
   private final Segments segments;
   private final Granules granules;
   private final IdleMemory idle;
-  private final Placer placer;
   private final Set<BufferOwner> owners = new LinkedHashSet<>();
   private final Object emptyLock = new Object();
   private @Nullable DeviceMemory empty;
@@ -89,19 +75,8 @@ public final class DevicePool implements Pool {
     this.device = device;
     this.timelines = timelines;
     this.setAsideBytes = setAsideBytes;
-    Allocator chosen = device.allocator();
-    String problem = "the placement '%s' does not ask for it".formatted(settings.placement.name());
-    if (settings.placement.bindsToNumaNode()) {
-      try {
-        chosen = chosen.boundToNumaNode();
-        problem = null;
-      } catch (UnsupportedOperationException e) {
-        problem = String.valueOf(e.getMessage());
-        LOG.log(System.Logger.Level.WARNING, "Memory is not bound to a NUMA node: " + problem);
-      }
-    }
-    allocator = chosen;
-    numaProblem = problem;
+    source = MemorySource.choose(device, settings);
+    Allocator allocator = source.allocator();
     Recorder recorder = timelines.recorder();
     sizes = new Sizes(allocator, recorder.debugsMemory());
     // All empty blocks share one allocation, which a backend may round up.
@@ -117,14 +92,13 @@ public final class DevicePool implements Pool {
     supply = new Supply(budgetBytes - setAsideBytes, tap);
     supply.ledger.tryCharge(sizes.charge(0));
     segments = new Segments(allocator, sizes, supply, lanes);
-    boolean mayMap = settings.virtualMemory && sizes.canSplit;
-    granules = new Granules(mayMap ? allocator.virtualMemory().orElse(null) : null, supply, lanes);
-    virtualMemoryProblem = explainNoVirtualMemory(settings, mayMap);
+    granules = new Granules(source.virtualMemory(), supply, lanes);
     virtual = granules.isInUse();
     unified = new UnifiedAllocations(supply);
     idle = new IdleMemory(lanes, sizes, supply, segments, granules, unified);
     Compactor compactor = new Compactor(this, lanes, supply);
-    placer = new Placer(lanes, sizes, supply, segments, granules, idle, compactor);
+    Placer placer = new Placer(lanes, sizes, supply, segments, granules, idle, compactor);
+    slowPath = new SlowPath(this, segments, idle, placer);
     shortages = new Shortages(this, idle, owners);
     watcher = new Watcher(this, lanes, idle, settings);
     lanes.activity.setWatcher(watcher.thread);
@@ -132,7 +106,7 @@ public final class DevicePool implements Pool {
 
   /** The device's allocator, bound to a NUMA node if the placement asks. For pinned memory too. */
   public Allocator allocator() {
-    return allocator;
+    return source.allocator();
   }
 
   public void setReclaimer(Reclaimer reclaimer) {
@@ -168,43 +142,6 @@ public final class DevicePool implements Pool {
     return size <= sizes.largest && sizes.charge(size) <= supply.ledger.limit();
   }
 
-  Request request(Lane lane, Timeline user, long size, boolean mayCompact) {
-    Request request = new Request(lane, user, size, virtual);
-    request.mostBytesMoved = mayCompact ? MOVE_FACTOR * Math.min(size, Sizes.LARGEST_REQUEST) : 0;
-    return request;
-  }
-
-  /**
-   * Runs the slow path, and finishes with the span under the same locks. If the device must be
-   * waited for, it releases them meanwhile, so that other threads can still free and allocate.
-   */
-  <T> @Nullable T attempt(
-      Supplier<Request> newRequest, boolean mayBlock, BiFunction<Span, Request, T> finish) {
-    for (int waits = 0; ; waits++) {
-      Request request;
-      lanes.lockAll();
-      try {
-        requireOpen();
-        request = newRequest.get();
-        request.mayBlock = waits == POLITE_WAITS;
-        request.mayRemap = mayBlock;
-        Span span = placer.place(request);
-        if (span != null) {
-          T result = finish.apply(span, request);
-          request.lane.tally.misses += request.missed ? 1 : 0;
-          lanes.settlePeak();
-          return result;
-        }
-      } finally {
-        lanes.unlockAll();
-      }
-      if (!mayBlock || request.obstacle == Fence.NONE) {
-        return null;
-      }
-      request.obstacle.stall();
-    }
-  }
-
   /**
    * Finds memory for a tensor without evicting. The store's lock must be held.
    *
@@ -213,23 +150,7 @@ public final class DevicePool implements Pool {
    */
   public @Nullable Block tryAllocate(
       long byteSize, Timeline firstUser, Occupant occupant, boolean mayBlock) {
-    long size = sizes.block(byteSize);
-    if (size == 0) {
-      return new PooledBlock(this, null, 0, occupant, Fence.NONE);
-    }
-    return attempt(
-        () -> request(lanes.commons, firstUser, size, true),
-        mayBlock,
-        (span, request) -> issue(span, byteSize, occupant, request));
-  }
-
-  private Block issue(Span span, long byteSize, Occupant occupant, Request request) {
-    if (tap.followsBlocks()) {
-      tap.allocated(span, request.user, occupant.tenant(byteSize));
-    }
-    lanes.activity.note();
-    lanes.commons.tally.allocated(span.size);
-    return new PooledBlock(this, span, byteSize, occupant, request.earlierUse);
+    return slowPath.tryAllocate(byteSize, firstUser, occupant, mayBlock);
   }
 
   /**
@@ -238,46 +159,7 @@ public final class DevicePool implements Pool {
    */
   public @Nullable List<Block> tryAllocateTogether(
       long[] byteSizes, Timeline firstUser, List<? extends Occupant> occupants) {
-    List<Sizes.Group> groups = sizes.pack(byteSizes);
-    return lanes.<@Nullable List<Block>>withAll(
-        () -> {
-          requireOpen();
-          Together together = new Together(lanes, sizes, placer, byteSizes, firstUser, virtual);
-          if (!together.placeOneByOne() && !together.placeAfresh(groups, supply, segments, idle)) {
-            return null;
-          }
-          List<Block> blocks = new ArrayList<>();
-          for (int i = 0; i < byteSizes.length; i++) {
-            Together.Placed placed = together.get(i);
-            if (placed == null) {
-              blocks.add(new PooledBlock(this, null, 0, occupants.get(i), Fence.NONE));
-            } else {
-              Request request = placed.request();
-              blocks.add(issue(placed.span(), byteSizes[i], occupants.get(i), request));
-              lanes.commons.tally.misses += request.missed ? 1 : 0;
-            }
-          }
-          lanes.settlePeak();
-          return blocks;
-        });
-  }
-
-  /** Allocates unified memory, giving idle memory back to make room. Needs every lock. */
-  @Nullable UnifiedMemory tryFetchUnified(UnifiedAllocator from, long byteSize, long charge) {
-    requireOpen();
-    unified.release(Long.MAX_VALUE, Fence::isPassed);
-    UnifiedMemory memory = unified.fetch(from, byteSize, charge);
-    if (memory != null) {
-      return memory;
-    }
-    lanes.gatherAll();
-    long shortfall = charge - supply.ledger.room();
-    if (idle.bytes() < Math.max(1, shortfall)) {
-      return null;
-    }
-    // If the driver refused, the budget's room says nothing about how much must go.
-    idle.release(shortfall > 0 ? shortfall : Long.MAX_VALUE, _ -> true, DevicePool::waitFor);
-    return unified.fetch(from, byteSize, charge);
+    return slowPath.tryAllocateTogether(byteSizes, firstUser, occupants);
   }
 
   /** Takes a block back. Its memory is reused only after the fence, and after its earlier use. */
@@ -409,28 +291,12 @@ public final class DevicePool implements Pool {
 
   @Override
   public Optional<String> whyNotNumaBound() {
-    return Optional.ofNullable(numaProblem);
+    return Optional.ofNullable(source.numaProblem());
   }
 
   @Override
   public Optional<String> whyNoVirtualMemory() {
-    return granules.isInUse() ? Optional.empty() : Optional.of(virtualMemoryProblem);
-  }
-
-  private String explainNoVirtualMemory(PoolSettings settings, boolean mayMap) {
-    if (!settings.virtualMemory) {
-      return "it was turned off";
-    }
-    if (mayMap && allocator.virtualMemory().isPresent()) {
-      return "the budget holds too few granules";
-    }
-    return numaProblem == null
-        ? "memory that is bound to a NUMA node has none"
-        : "the %s backend has none for this device on %s (%s)"
-            .formatted(
-                device.info().backend(),
-                System.getProperty("os.name"),
-                System.getProperty("os.arch"));
+    return granules.isInUse() ? Optional.empty() : Optional.of(source.virtualMemoryProblem());
   }
 
   void requireOpen() {

@@ -1,0 +1,139 @@
+package dev.headroom.pool.internal;
+
+import dev.headroom.api.UnifiedAllocator;
+import dev.headroom.api.UnifiedMemory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Serves the requests that take every lock: tensors, and what a lane cannot serve alone. */
+final class SlowPath {
+  /** How often a request waits with the locks released, before it stops others from overtaking. */
+  private static final int POLITE_WAITS = 4;
+
+  /** Compaction may copy this many times a request. Beyond that, eviction is likely cheaper. */
+  private static final int MOVE_FACTOR = 4;
+
+  private final DevicePool pool;
+  private final Lanes lanes;
+  private final Sizes sizes;
+  private final Supply supply;
+  private final Segments segments;
+  private final IdleMemory idle;
+  private final Placer placer;
+
+  SlowPath(DevicePool pool, Segments segments, IdleMemory idle, Placer placer) {
+    this.pool = pool;
+    lanes = pool.lanes;
+    sizes = pool.sizes;
+    supply = pool.supply;
+    this.segments = segments;
+    this.idle = idle;
+    this.placer = placer;
+  }
+
+  Request request(Lane lane, Timeline user, long size, boolean mayCompact) {
+    Request request = new Request(lane, user, size, pool.virtual);
+    request.mostBytesMoved = mayCompact ? MOVE_FACTOR * Math.min(size, Sizes.LARGEST_REQUEST) : 0;
+    return request;
+  }
+
+  /**
+   * Runs the slow path, and finishes with the span under the same locks. If the device must be
+   * waited for, it releases them meanwhile, so that other threads can still free and allocate.
+   */
+  <T> @Nullable T attempt(
+      Supplier<Request> newRequest, boolean mayBlock, BiFunction<Span, Request, T> finish) {
+    for (int waits = 0; ; waits++) {
+      Request request;
+      lanes.lockAll();
+      try {
+        pool.requireOpen();
+        request = newRequest.get();
+        request.mayBlock = waits == POLITE_WAITS;
+        request.mayRemap = mayBlock;
+        Span span = placer.place(request);
+        if (span != null) {
+          T result = finish.apply(span, request);
+          request.lane.tally.misses += request.missed ? 1 : 0;
+          lanes.settlePeak();
+          return result;
+        }
+      } finally {
+        lanes.unlockAll();
+      }
+      if (!mayBlock || request.obstacle == Fence.NONE) {
+        return null;
+      }
+      request.obstacle.stall();
+    }
+  }
+
+  @Nullable Block tryAllocate(
+      long byteSize, Timeline firstUser, Occupant occupant, boolean mayBlock) {
+    long size = sizes.block(byteSize);
+    if (size == 0) {
+      return new PooledBlock(pool, null, 0, occupant, Fence.NONE);
+    }
+    return attempt(
+        () -> request(lanes.commons, firstUser, size, true),
+        mayBlock,
+        (span, request) -> issue(span, byteSize, occupant, request));
+  }
+
+  private Block issue(Span span, long byteSize, Occupant occupant, Request request) {
+    if (pool.tap.followsBlocks()) {
+      pool.tap.allocated(span, request.user, occupant.tenant(byteSize));
+    }
+    lanes.activity.note();
+    lanes.commons.tally.allocated(span.size);
+    return new PooledBlock(pool, span, byteSize, occupant, request.earlierUse);
+  }
+
+  @Nullable List<Block> tryAllocateTogether(
+      long[] byteSizes, Timeline firstUser, List<? extends Occupant> occupants) {
+    List<Sizes.Group> groups = sizes.pack(byteSizes);
+    return lanes.<@Nullable List<Block>>withAll(
+        () -> {
+          pool.requireOpen();
+          Together together =
+              new Together(lanes, sizes, placer, byteSizes, firstUser, pool.virtual);
+          if (!together.placeOneByOne() && !together.placeAfresh(groups, supply, segments, idle)) {
+            return null;
+          }
+          List<Block> blocks = new ArrayList<>();
+          for (int i = 0; i < byteSizes.length; i++) {
+            Together.Placed placed = together.get(i);
+            if (placed == null) {
+              blocks.add(new PooledBlock(pool, null, 0, occupants.get(i), Fence.NONE));
+            } else {
+              Request request = placed.request();
+              blocks.add(issue(placed.span(), byteSizes[i], occupants.get(i), request));
+              lanes.commons.tally.misses += request.missed ? 1 : 0;
+            }
+          }
+          lanes.settlePeak();
+          return blocks;
+        });
+  }
+
+  /** Allocates unified memory, giving idle memory back to make room. Needs every lock. */
+  @Nullable UnifiedMemory tryFetchUnified(UnifiedAllocator from, long byteSize, long charge) {
+    pool.requireOpen();
+    pool.unified.release(Long.MAX_VALUE, Fence::isPassed);
+    UnifiedMemory memory = pool.unified.fetch(from, byteSize, charge);
+    if (memory != null) {
+      return memory;
+    }
+    lanes.gatherAll();
+    long shortfall = charge - supply.ledger.room();
+    if (idle.bytes() < Math.max(1, shortfall)) {
+      return null;
+    }
+    // If the driver refused, the budget's room says nothing about how much must go.
+    idle.release(shortfall > 0 ? shortfall : Long.MAX_VALUE, _ -> true, DevicePool::waitFor);
+    return pool.unified.fetch(from, byteSize, charge);
+  }
+}
