@@ -1,0 +1,81 @@
+package dev.headroom.it.simulation;
+
+import dev.headroom.Headroom;
+import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.ElementType;
+import dev.headroom.api.Lease;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
+import dev.headroom.store.Deduplication;
+import dev.headroom.store.Sink;
+import dev.headroom.store.Store;
+import java.util.SplittableRandom;
+
+/** A simulated device on which work runs only when it is awaited, and a test plans each fault. */
+final class Bench implements AutoCloseable {
+  static final int KIB = 1024;
+
+  final Verdict verdict = new Verdict();
+  final Faults faults = new Faults(0);
+  final Machine machine = new Machine(0, faults, verdict, Integer.MAX_VALUE);
+  final Plugins plugins = new Plugins(machine);
+  final SimulatedDevice device =
+      new SimulatedDevice(
+          machine,
+          0,
+          new SimulatedDevice.Traits(
+              true, 256, 1, 1L << 30, 0, 1L << 30, 0, SimulatedDevice.Peers.DIRECT));
+  final SimulatedStream stream = device.newStream();
+  final Headroom runtime;
+  final Store store;
+  final Scope scope;
+  private final SplittableRandom random = new SplittableRandom(1);
+
+  Bench(long deviceBudget, long hostBudget) {
+    runtime =
+        Headroom.builder()
+            .device(device)
+            .deviceBudget(new ByteSize(deviceBudget))
+            .hostBudget(new ByteSize(hostBudget))
+            .diskBudget(new ByteSize(0))
+            .codecs(plugins::codec)
+            .eviction("lru")
+            .deduplication(Deduplication.OFF)
+            .open();
+    store = runtime.store();
+    scope = runtime.newScope("test");
+  }
+
+  byte[] noise(int length) {
+    byte[] bytes = new byte[length];
+    random.nextBytes(bytes);
+    return bytes;
+  }
+
+  /** A tensor whose only copy is on the device, once its kernel has run. */
+  Tensor computed(String name, byte[] contents) {
+    Tensor tensor = scope.tensor(name, ElementType.UINT8, Shape.of(contents.length));
+    try (Lease lease = store.lease(stream).write(tensor).acquire()) {
+      stream.launch(lease.memory(tensor), null, contents, name);
+    }
+    return tensor;
+  }
+
+  byte[] contents(Tensor tensor) {
+    byte[] bytes = new byte[(int) tensor.byteSize()];
+    store.copyOut(tensor, Sink.of(bytes)).join();
+    return bytes;
+  }
+
+  /** Fails if the device has seen a race, or if anything is left open on it. */
+  @Override
+  public void close() {
+    runtime.close();
+    stream.close();
+    device.close();
+    if (verdict.failure() != null) {
+      throw verdict.failure();
+    }
+  }
+}

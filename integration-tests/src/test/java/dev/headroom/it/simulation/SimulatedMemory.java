@@ -1,0 +1,237 @@
+package dev.headroom.it.simulation;
+
+import dev.headroom.api.Capabilities;
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.UnifiedMemory;
+import dev.headroom.api.VirtualMemory;
+import dev.headroom.it.simulation.Faults.Site;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.OptionalLong;
+
+/** An allocation or a slice of one. Its bytes are in pages, of which a plain allocation has one. */
+class SimulatedMemory implements DeviceMemory {
+  /** What fresh memory holds, so that zeros do not come by luck. */
+  static final byte JUNK = (byte) 0xDB;
+
+  final SimulatedDevice device;
+  final Machine machine;
+  final Machine.Uses uses;
+
+  /** Null where nothing is mapped. */
+  final MemorySegment[] pages;
+
+  final long pageBytes;
+  private final SimulatedMemory root;
+  private final long start;
+  private final long byteSize;
+  private boolean closed;
+
+  SimulatedMemory(SimulatedDevice device, long byteSize, long pageBytes) {
+    this.device = device;
+    this.byteSize = byteSize;
+    this.pageBytes = Math.max(1, pageBytes);
+    machine = device.machine;
+    uses = machine.new Uses("device memory", byteSize);
+    pages = new MemorySegment[(int) Math.max(1, byteSize / this.pageBytes)];
+    root = this;
+    start = 0;
+  }
+
+  private SimulatedMemory(SimulatedMemory whole, long offset, long byteSize) {
+    this.byteSize = byteSize;
+    device = whole.device;
+    machine = whole.machine;
+    uses = whole.uses;
+    pages = whole.pages;
+    pageBytes = whole.pageBytes;
+    root = whole.root;
+    start = whole.start + offset;
+  }
+
+  static MemorySegment junk(long byteSize) {
+    byte[] bytes = new byte[(int) byteSize];
+    Arrays.fill(bytes, JUNK);
+    return MemorySegment.ofArray(bytes);
+  }
+
+  /** Notes that a stream's next work uses a range. */
+  void use(SimulatedStream stream, long offset, long length, boolean writes, String user) {
+    Objects.checkFromIndexSize(offset, length, byteSize);
+    boolean usable = !closed && !root.closed;
+    for (long at = start + offset; at < start + offset + length; at += pageBytes - at % pageBytes) {
+      usable &= pages[(int) (at / pageBytes)] != null;
+    }
+    if (!usable) {
+      machine.verdict.fail(user + " uses memory that is freed or not mapped", null);
+      throw new IllegalStateException("The memory is closed");
+    }
+    uses.use(stream.queue, start + offset, length, writes, user);
+  }
+
+  boolean overlaps(long offset, SimulatedMemory other, long otherOffset, long length) {
+    return root.equals(other.root) && Math.abs(start + offset - other.start - otherOffset) < length;
+  }
+
+  /** The bytes of a range as they are now, which may be a view. */
+  MemorySegment read(long offset, long length) {
+    MemorySegment first = run(offset, length);
+    if (first.byteSize() == length) {
+      return first;
+    }
+    MemorySegment joined = MemorySegment.ofArray(new byte[(int) length]);
+    for (long done = 0; done < length; ) {
+      MemorySegment run = run(offset + done, length - done);
+      joined.asSlice(done).copyFrom(run);
+      done += run.byteSize();
+    }
+    return joined;
+  }
+
+  void write(long offset, MemorySegment bytes) {
+    for (long done = 0; done < bytes.byteSize(); ) {
+      MemorySegment run = run(offset + done, bytes.byteSize() - done);
+      run.copyFrom(bytes.asSlice(done, run.byteSize()));
+      done += run.byteSize();
+    }
+  }
+
+  private MemorySegment run(long offset, long most) {
+    long at = start + offset;
+    MemorySegment page = most == 0 ? null : pages[(int) (at / pageBytes)];
+    // Unmapping under running work has been reported already.
+    return page == null
+        ? junk(most)
+        : page.asSlice(at % pageBytes, Math.min(most, pageBytes - at % pageBytes));
+  }
+
+  @Override
+  public Device device() {
+    return device;
+  }
+
+  @Override
+  public long byteSize() {
+    return byteSize;
+  }
+
+  @Override
+  public OptionalLong deviceAddress() {
+    return OptionalLong.of(start);
+  }
+
+  @Override
+  public DeviceMemory slice(long offset, long length) {
+    synchronized (machine) {
+      Objects.checkFromIndexSize(offset, length, byteSize);
+      Capabilities can = device.capabilities();
+      machine.verdict.require(
+          can.subAllocation() && offset % can.alignment() == 0 && !closed && !root.closed,
+          "A slice that the device cannot make");
+      machine.enter(Site.SLICE);
+      return device.opened(new SimulatedMemory(this, offset, length));
+    }
+  }
+
+  /** Gives back what an allocation holds. */
+  void release() {
+    device.credit(device.roundedSize(byteSize));
+  }
+
+  @Override
+  public void close() {
+    synchronized (machine) {
+      if (!closed) {
+        closed = true;
+        device.open.remove(this);
+        if (equals(root)) {
+          uses.use(null, 0, byteSize, true, "Freeing");
+          release();
+        }
+      }
+    }
+  }
+
+  /** Memory that the host can address too. */
+  static final class Unified extends SimulatedMemory implements UnifiedMemory {
+    Unified(SimulatedDevice device, long byteSize) {
+      super(device, byteSize, byteSize);
+      pages[0] = junk(byteSize);
+    }
+
+    @Override
+    public MemorySegment segment() {
+      synchronized (machine) {
+        uses.use(null, 0, byteSize(), true, "The host");
+        return pages[0];
+      }
+    }
+  }
+
+  /** Memory without an address. */
+  static final class Page implements VirtualMemory.Granule {
+    private final SimulatedDevice device;
+    private final MemorySegment bytes;
+    private boolean mapped;
+
+    Page(SimulatedDevice device) {
+      this.device = device;
+      bytes = junk(device.granuleBytes());
+    }
+
+    @Override
+    public void close() {
+      synchronized (device.machine) {
+        device.machine.verdict.require(!mapped, "A granule is freed while it is mapped");
+        if (device.open.remove(this)) {
+          device.credit(bytes.byteSize());
+        }
+      }
+    }
+  }
+
+  /** Addresses without memory. */
+  static final class Range extends SimulatedMemory implements VirtualMemory.AddressRange {
+    private final Map<Long, Page> mapped = new HashMap<>();
+
+    Range(SimulatedDevice device, long byteSize) {
+      super(device, byteSize, device.granuleBytes());
+    }
+
+    @Override
+    public void map(long offset, VirtualMemory.Granule granule) {
+      Page page = (Page) granule;
+      synchronized (machine) {
+        device.enterAllocation(Site.MAP, Site.MAP_REFUSED);
+        machine.verdict.require(
+            offset % pageBytes == 0
+                && !page.mapped
+                && device.open.contains(page)
+                && !mapped.containsKey(offset),
+            "A granule cannot be mapped there");
+        mapped.put(offset, page);
+        page.mapped = true;
+        pages[(int) (offset / pageBytes)] = page.bytes;
+      }
+    }
+
+    @Override
+    public void unmap(long offset) {
+      synchronized (machine) {
+        machine.enter(Site.UNMAP);
+        uses.use(null, offset, pageBytes, true, "Unmapping");
+        mapped.remove(offset).mapped = false;
+        pages[(int) (offset / pageBytes)] = null;
+      }
+    }
+
+    @Override
+    void release() {
+      mapped.values().forEach(page -> page.mapped = false);
+    }
+  }
+}

@@ -1,0 +1,164 @@
+package dev.headroom.it.simulation;
+
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceEvent;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.DeviceStream;
+import dev.headroom.it.simulation.Faults.Site;
+import java.lang.foreign.MemorySegment;
+
+/** A stream of the {@link Machine}, with the kernels that programs launch. */
+final class SimulatedStream implements DeviceStream {
+  final Machine.Queue queue;
+  private final SimulatedDevice device;
+  private final Machine machine;
+  private volatile boolean closed;
+
+  SimulatedStream(SimulatedDevice device) {
+    this.device = device;
+    machine = device.machine;
+    queue = machine.takeQueue();
+  }
+
+  /**
+   * Enqueues a kernel that compares all of some memory and then overwrites it. Either may be null.
+   */
+  void launch(DeviceMemory target, byte[] expected, byte[] replacement, Object what) {
+    SimulatedMemory memory = (SimulatedMemory) target;
+    synchronized (machine) {
+      machine.enter();
+      machine.verdict.require(memory.device().equals(device), "Memory of another device");
+      memory.use(this, 0, memory.byteSize(), replacement != null, "A kernel");
+      machine.enqueue(
+          queue,
+          () -> {
+            if (expected != null) {
+              machine.verdict.requireBytes(memory.read(0, memory.byteSize()), expected, what);
+            }
+            if (replacement != null) {
+              memory.write(0, MemorySegment.ofArray(replacement));
+            }
+          });
+    }
+  }
+
+  /** Waits for another stream as a program would with an event, but meets no passing fault. */
+  void follow(SimulatedStream other) {
+    synchronized (machine) {
+      if (!other.closed) {
+        machine.enqueueWait(queue, other.queue, other.queue.clock);
+      }
+    }
+  }
+
+  void requireOpen() {
+    if (closed) {
+      throw new IllegalStateException("The stream is closed");
+    }
+  }
+
+  @Override
+  public Device device() {
+    return device;
+  }
+
+  @Override
+  public void waitFor(DeviceEvent awaited) {
+    Event event = (Event) awaited;
+    synchronized (machine) {
+      requireOpen();
+      event.enter();
+      machine.enter(Site.WAIT);
+      machine.verdict.require(
+          event.device.equals(device) || device.canWaitFor(event.device),
+          "A wait for an event of a device that is out of reach");
+      if (event.queue != null) {
+        machine.enqueueWait(queue, event.queue, event.clock);
+      }
+    }
+  }
+
+  @Override
+  public void synchronize() {
+    machine.faults.dawdle();
+    synchronized (machine) {
+      requireOpen();
+      machine.enter();
+      machine.await(queue, queue.clock);
+    }
+  }
+
+  @Override
+  public boolean isClosed() {
+    return closed;
+  }
+
+  @Override
+  public void close() {
+    synchronized (machine) {
+      if (!closed) {
+        machine.await(queue, queue.clock);
+        queue.taken = false;
+        closed = true;
+        device.open.remove(this);
+      }
+    }
+  }
+
+  /** A copy of a stream's clock. */
+  static final class Event implements DeviceEvent {
+    private final SimulatedDevice device;
+    private final Machine machine;
+    private Machine.Queue queue;
+    private int[] clock;
+    private boolean closed;
+
+    Event(SimulatedDevice device) {
+      this.device = device;
+      machine = device.machine;
+    }
+
+    private void enter() {
+      machine.verdict.require(!closed, "An event is used after it was closed");
+      machine.enter();
+    }
+
+    @Override
+    public void record(DeviceStream stream) {
+      synchronized (machine) {
+        Machine.Queue recorded = device.own(stream).queue;
+        enter();
+        machine.enter(Site.RECORD);
+        queue = recorded;
+        clock = queue.clock.clone();
+      }
+    }
+
+    @Override
+    public boolean isDone() {
+      synchronized (machine) {
+        enter();
+        return queue == null || machine.poll(queue, clock);
+      }
+    }
+
+    @Override
+    public void synchronize() {
+      machine.faults.dawdle();
+      synchronized (machine) {
+        enter();
+        if (queue != null) {
+          machine.await(queue, clock);
+        }
+      }
+    }
+
+    @Override
+    public void close() {
+      synchronized (machine) {
+        closed = true;
+        device.open.remove(this);
+      }
+    }
+  }
+}
