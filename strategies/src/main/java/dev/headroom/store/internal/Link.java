@@ -32,7 +32,12 @@ final class Link {
     transfer = device.transfer();
     checkpointer = device.checkpointer();
     uploads = timelines.newStream(LogEvent.Role.UPLOADS);
-    downloads = timelines.newStream(LogEvent.Role.DOWNLOADS);
+    try {
+      downloads = timelines.newStream(LogEvent.Role.DOWNLOADS);
+    } catch (RuntimeException e) {
+      uploads.stream().close();
+      throw e;
+    }
   }
 
   /** Fills a span of a window from host pieces, once they are ready, and returns its fence. */

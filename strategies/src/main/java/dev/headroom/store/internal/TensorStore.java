@@ -54,7 +54,12 @@ public final class TensorStore implements Store {
     this.settings = settings;
     tiers = new Tiers(device, pool, timelines, settings, opener);
     monitor = tiers.monitor;
-    with = new Mechanisms(tiers, settings);
+    try {
+      with = new Mechanisms(tiers, settings);
+    } catch (RuntimeException e) {
+      tiers.close();
+      throw e;
+    }
     copies = new Copies(with);
     steering = new Steering(with);
     pool.setReclaimer(new StoreReclaimer(with, scopes));

@@ -80,7 +80,12 @@ final class Tiers {
             pageBytes,
             recorder,
             journal);
-    link = new Link(backend, timelines);
+    try {
+      link = new Link(backend, timelines);
+    } catch (RuntimeException e) {
+      slabs.close();
+      throw e;
+    }
     device = new DeviceTier(pool, capabilities, pages);
     shortages = new Shortages(device, pages);
     storages = new Storages(monitor, device, pages);

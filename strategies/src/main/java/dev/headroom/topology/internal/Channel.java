@@ -57,7 +57,12 @@ public final class Channel implements AutoCloseable {
     this.from = from;
     this.to = to;
     outgoing = from.timelines().of(from.device().newStream());
-    incoming = isLocal() ? outgoing : to.timelines().of(to.device().newStream());
+    try {
+      incoming = isLocal() ? outgoing : to.timelines().of(to.device().newStream());
+    } catch (RuntimeException e) {
+      outgoing.stream().close();
+      throw e;
+    }
   }
 
   private boolean isLocal() {
