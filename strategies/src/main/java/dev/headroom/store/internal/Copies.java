@@ -246,7 +246,7 @@ final class Copies {
       MemorySegment bytes = slot.plain.asSlice(0, piece.length());
       filler.fill(piece.start(), bytes);
       try (var _ = monitor.enter()) {
-        slot.usedBy(tiers.link.upload(List.of(bytes), Fence.NONE, window, piece));
+        tiers.link.upload(slot, bytes, window, piece);
         // Not current until every piece has arrived.
         window.missing.add(piece);
       }

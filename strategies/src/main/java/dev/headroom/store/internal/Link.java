@@ -51,8 +51,19 @@ final class Link {
     }
     bytesToDevice += span.length();
     note(LogEvent.Route.UPLOAD, target, span, timing);
+    Fence uploaded = uploads.mark();
     target.missing.remove(span);
-    return uploads.mark();
+    return uploaded;
+  }
+
+  /** Fills a span of a window from a staging slot, which is busy afterwards even if that fails. */
+  void upload(Staging.Slot slot, MemorySegment bytes, Window target, Span span) {
+    try {
+      slot.usedBy(upload(List.of(bytes), Fence.NONE, target, span));
+    } catch (RuntimeException e) {
+      slot.usedBy(soFar(uploads));
+      throw e;
+    }
   }
 
   /** Fills host pieces, once they are free, from a span of a window, and returns its fence. */
@@ -67,6 +78,16 @@ final class Link {
     bytesFromDevice += span.length();
     note(LogEvent.Route.DOWNLOAD, source, span, timing);
     return downloads.mark();
+  }
+
+  /** Fills a staging slot from a span of a window. It is busy afterwards even if that fails. */
+  void download(Window source, Span span, Staging.Slot slot, MemorySegment bytes) {
+    try {
+      slot.usedBy(download(source, span, List.of(bytes), Fence.NONE));
+    } catch (RuntimeException e) {
+      slot.usedBy(soFar(downloads));
+      throw e;
+    }
   }
 
   private static @Nullable Timing beginTiming(Timeline timeline) {

@@ -170,7 +170,7 @@ final class Loader {
           slot.plain.asOverlappingSlice(plain).isPresent()
               ? plain
               : slot.plain.asSlice(0, piece.length()).copyFrom(plain);
-      slot.usedBy(link.upload(List.of(staged), Fence.NONE, window, piece));
+      link.upload(slot, staged, window, piece);
     }
   }
 }

@@ -75,7 +75,7 @@ final class PieceReader {
         } else {
           MemorySegment plain = slot.plain.asSlice(0, piece.length());
           if (dirty != null) {
-            slot.usedBy(link.download(dirty, piece, List.of(plain), Fence.NONE));
+            link.download(dirty, piece, slot, plain);
           }
           monitor.unlocked(
               () -> {
