@@ -183,6 +183,7 @@ final class DeviceGrant extends Grant implements Lease {
   private static void view(Claim claim, Window window) {
     Span span = claim.span();
     if (window.span.length() == span.length()) {
+      window.makeView();
       claim.tensor.lastWindow = window;
     } else {
       claim.slice = window.memory().slice(span.start() - window.span.start(), span.length());

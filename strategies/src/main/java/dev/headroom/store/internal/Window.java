@@ -59,6 +59,7 @@ final class Window implements Occupant {
   boolean dropped;
   @Nullable Residency residency;
   private @Nullable Block block;
+  private boolean hasView;
 
   Window(StoredTensor tensor) {
     storage = tensor.entry.storage;
@@ -71,7 +72,11 @@ final class Window implements Occupant {
 
   /** Whether a claim on exactly its range, as before, would change none of its books. */
   boolean isReadyFor(Claim claim) {
-    if (dropped || prefetchedUnused || storage != claim.storage() || !missing.isEmpty()) {
+    if (dropped
+        || !hasView
+        || prefetchedUnused
+        || storage != claim.storage()
+        || !missing.isEmpty()) {
       return false;
     }
     return !claim.isExclusive()
@@ -88,6 +93,14 @@ final class Window implements Occupant {
 
   DeviceMemory memory() {
     return block().memory();
+  }
+
+  /**
+   * Makes the driver's view now: once a write lease is granted, failing would lose the contents.
+   */
+  void makeView() {
+    var _ = memory();
+    hasView = true;
   }
 
   @Override
@@ -109,6 +122,7 @@ final class Window implements Occupant {
   @Override
   public void movedTo(Block to, Fence copied) {
     block = to;
+    hasView = false;
     writes.reset(copied.and(to.earlierUse()));
     reads.reset(Fence.NONE);
   }
