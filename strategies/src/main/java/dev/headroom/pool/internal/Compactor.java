@@ -1,5 +1,6 @@
 package dev.headroom.pool.internal;
 
+import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.OutOfBudgetException.Step;
 import java.util.ArrayList;
@@ -19,6 +20,9 @@ import org.jspecify.annotations.Nullable;
 final class Compactor {
   /** How many of the largest free spans are tried as the seed of a free run. */
   private static final int SEEDS = 4;
+
+  /** A slide cannot be undone, and a driver that is short of resources may soon have them again. */
+  private static final int ATTEMPTS_PER_PIECE = 16;
 
   private final DevicePool pool;
   private final Lanes lanes;
@@ -149,14 +153,13 @@ final class Compactor {
     pool.tap.reusing(move.offset(), size);
     long bytes = pool.sizes.guard > 0 ? size : block.byteSize;
     long piece = Math.min(size, Math.abs(old.offset - move.offset()));
-    for (long done = 0; done < bytes; done += piece) {
-      long length = Math.min(piece, bytes - done);
-      try (DeviceMemory source = old.segment.slice(old.offset + done, length);
-          DeviceMemory target = move.segment().slice(move.offset() + done, length)) {
-        pool.device.transfer().copy(user.stream(), source, 0, target, 0, length);
-      }
+    copyPiece(move, user, 0, Math.min(piece, bytes));
+    // From here on the old place is being overwritten, so the move ends whatever fails.
+    DeviceException failure = null;
+    for (long done = piece; done < bytes && failure == null; done += piece) {
+      failure = insistOnPiece(move, user, done, Math.min(piece, bytes - done));
     }
-    Fence copied = user.mark();
+    Fence copied = markOrName(user);
     block.retire();
     long from = old.offset;
     lanes.releaseToCommons(old, copied);
@@ -167,5 +170,41 @@ final class Compactor {
     pool.tap.recorder.efforts.tried(Step.COMPACTION, size);
     block.occupant.movedTo(
         new PooledBlock(pool, span, block.byteSize, block.occupant, copied), copied);
+    if (failure != null) {
+      block.occupant.spoiled(failure);
+      throw failure;
+    }
+  }
+
+  private void copyPiece(Moves.Move move, Timeline user, long start, long length) {
+    Span old = move.span();
+    try (DeviceMemory source = old.segment.slice(old.offset + start, length);
+        DeviceMemory target = move.segment().slice(move.offset() + start, length)) {
+      pool.device.transfer().copy(user.stream(), source, 0, target, 0, length);
+    }
+  }
+
+  /** Returns the last failure if every attempt had one. */
+  private @Nullable DeviceException insistOnPiece(
+      Moves.Move move, Timeline user, long start, long length) {
+    DeviceException failure = null;
+    for (int attempt = 0; attempt < ATTEMPTS_PER_PIECE; attempt++) {
+      try {
+        copyPiece(move, user, start, length);
+        return null;
+      } catch (DeviceException e) {
+        failure = e;
+      }
+    }
+    return failure;
+  }
+
+  private static Fence markOrName(Timeline user) {
+    try {
+      return user.mark();
+    } catch (DeviceException _) {
+      // Whoever needs the point records it, and meets the failure if it lasts.
+      return Fence.at(user, user.nextPoint());
+    }
   }
 }

@@ -1,5 +1,6 @@
 package dev.headroom.pool.internal;
 
+import dev.headroom.api.DeviceException;
 import dev.headroom.telemetry.internal.Subject;
 
 /** The tensor in a {@link Block}. The pool calls it only while the store's lock is held. */
@@ -12,6 +13,9 @@ public interface Occupant {
 
   /** Takes a new block, whose contents are whole after a fence. The pool frees the old one. */
   void movedTo(Block block, Fence copied);
+
+  /** Learns that the move to its block broke off, so that the block does not hold its contents. */
+  void spoiled(DeviceException cause);
 
   /** What it is, given its block's size. */
   default Tenant tenant(long byteSize) {

@@ -173,15 +173,7 @@ final class Evictor {
 
   private Progress evict(Window window, boolean needed) {
     if (window.storage.marks.discardable()) {
-      for (Span lost : window.dirty.within(window.span)) {
-        window.storage.lost.add(lost);
-        // So that no lease finds in a chance copy what was reported as discarded.
-        window
-            .storage
-            .windows
-            .overlapping(lost)
-            .forEach(other -> other.missing.add(other.span.intersection(lost)));
-      }
+      window.loseDirtyBytes();
     } else if (!window.dirty.isEmpty()) {
       Progress progress = tiers.writeBack.clean(window, window.span, needed);
       if (progress != Progress.MADE) {

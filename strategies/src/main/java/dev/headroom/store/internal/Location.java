@@ -1,5 +1,7 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.DeviceException;
+import dev.headroom.api.HeadroomException;
 import dev.headroom.store.DiscardedException;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +31,14 @@ record Location(Span span, @Nullable Window dirty, @Nullable Page page) {
     return new Location(new Span(start, end), null, page);
   }
 
-  static DiscardedException discarded(Storage storage) {
+  static HeadroomException discarded(Storage storage) {
+    DeviceException cause = storage.lossCause;
+    if (cause != null) {
+      return new DeviceException(
+          "Tensor '%s' was lost when the device failed while moving it (%s); write it again"
+              .formatted(storage.name(), cause.getMessage()),
+          cause);
+    }
     return new DiscardedException(
         "Tensor '%s' was discarded to make room; write it again".formatted(storage.name()));
   }

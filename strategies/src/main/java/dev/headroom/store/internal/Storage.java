@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.DeviceException;
 import dev.headroom.api.Tier;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <ol>
  *   <li>the one {@link Window} in which it is <i>dirty</i>;
- *   <li>nowhere, if it is <i>lost</i>, as only a discardable tensor's bytes can be;
+ *   <li>nowhere, if it is <i>lost</i>, by a discard or by a device that failed in mid-move;
  *   <li>the {@link Page} that covers it, on the host or on disk;
  *   <li>the backing: the tensor's source, or zeros.
  * </ol>
@@ -52,6 +53,10 @@ final class Storage {
   final NavigableMap<Long, Page> pages = new TreeMap<>();
   final Windows windows = new Windows();
   final SpanSet lost = new SpanSet();
+
+  /** The failure that lost bytes which were not discardable, if there was one. */
+  @Nullable DeviceException lossCause;
+
   Marks marks = Marks.NONE;
 
   /** The tensor that reports name: its first entry, or the one that it is a draft for. */

@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.pool.internal.Block;
 import dev.headroom.pool.internal.Fence;
@@ -125,5 +126,27 @@ final class Window implements Occupant {
     hasView = false;
     writes.reset(copied.and(to.earlierUse()));
     reads.reset(Fence.NONE);
+  }
+
+  @Override
+  public void spoiled(DeviceException cause) {
+    missing.add(span);
+    if (!dirty.isEmpty()) {
+      storage.lossCause = cause;
+      loseDirtyBytes();
+    }
+  }
+
+  /** Gives up the bytes of which it has the only copy. */
+  void loseDirtyBytes() {
+    for (Span lost : dirty.within(span)) {
+      storage.lost.add(lost);
+      dirty.remove(lost);
+      // So that no lease finds in a chance copy what was reported as lost.
+      storage
+          .windows
+          .overlapping(lost)
+          .forEach(other -> other.missing.add(other.span.intersection(lost)));
+    }
   }
 }

@@ -1,5 +1,7 @@
 package dev.headroom.pool.internal;
 
+import dev.headroom.api.DeviceException;
+
 /** Plays the store's part for one tensor on a {@link ModelDevice}. */
 final class Resident implements Occupant {
   Block block;
@@ -31,5 +33,10 @@ final class Resident implements Occupant {
   public void movedTo(Block newBlock, Fence copied) {
     block = newBlock;
     lastUse = copied;
+  }
+
+  @Override
+  public void spoiled(DeviceException cause) {
+    throw new AssertionError(cause);
   }
 }
