@@ -212,10 +212,12 @@ final class Spiller {
     if (page.discarded || page.pins > 1) {
       return;
     }
+    // Outside the change, since finding room asks the driver, which may fail.
+    Extent smaller = pages.shrink(extent, encoded);
     pages.change(
         page,
         () -> {
-          page.host = pages.shrink(extent, encoded);
+          page.host = smaller;
           page.encoding = encoding;
         });
   }

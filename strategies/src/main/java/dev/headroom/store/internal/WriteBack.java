@@ -47,14 +47,19 @@ final class WriteBack {
       return List.of(whole);
     }
     List<Extent> extents = new ArrayList<>();
-    for (long at = run.start(); at < run.end(); at += extents.getLast().length()) {
-      long length = pages.pageEnd(at, run.end()) - at;
-      Extent extent =
-          pages.slabs.takeForStream(length, pages.leastFragment(length), run.end() - at);
-      if (extent == null) {
-        break;
+    try {
+      for (long at = run.start(); at < run.end(); at += extents.getLast().length()) {
+        long length = pages.pageEnd(at, run.end()) - at;
+        Extent extent =
+            pages.slabs.takeForStream(length, pages.leastFragment(length), run.end() - at);
+        if (extent == null) {
+          break;
+        }
+        extents.add(extent);
       }
-      extents.add(extent);
+    } catch (RuntimeException e) {
+      extents.forEach(extent -> pages.slabs.free(extent, Fence.NONE));
+      throw e;
     }
     return List.copyOf(extents);
   }
