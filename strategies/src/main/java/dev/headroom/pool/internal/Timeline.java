@@ -170,7 +170,8 @@ public final class Timeline {
   /** The first recorded point at or after a number, or null if that is reached. */
   @GuardedBy("this")
   private @Nullable Point find(long number) {
-    if (number >= next.get()) {
+    // Twice, if the number was read during a record that then failed and was undone.
+    while (number >= next.get() && number > reached.get()) {
       recordNext();
     }
     if (number <= reached.get()) {

@@ -78,9 +78,19 @@ public final class Timelines {
       try {
         timeline.mark().block();
       } catch (DeviceException e) {
-        // Failed work has ended too.
-        LOG.log(System.Logger.Level.DEBUG, "A stream has failed", e);
+        LOG.log(System.Logger.Level.DEBUG, "An event has failed", e);
+        awaitWithoutEvent(timeline.stream());
       }
+    }
+  }
+
+  /** The stream itself may be sound, and its work still running. */
+  private static void awaitWithoutEvent(DeviceStream stream) {
+    try {
+      stream.synchronize();
+    } catch (DeviceException | IllegalStateException e) {
+      // Failed work has ended too, as has that of a closed stream.
+      LOG.log(System.Logger.Level.DEBUG, "A stream has failed", e);
     }
   }
 }

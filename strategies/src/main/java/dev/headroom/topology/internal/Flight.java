@@ -75,8 +75,12 @@ public final class Flight implements PeerCopy {
     synchronized (this) {
       Device waiter = stream.device();
       if (end != null && (waiter.equals(target) || waiter.transfer().canWaitFor(target))) {
-        stream.waitFor(end);
-        return;
+        try {
+          stream.waitFor(end);
+          return;
+        } catch (DeviceException _) {
+          // The copy runs on, so the stream must not be left unordered: the caller waits instead.
+        }
       }
     }
     await();
