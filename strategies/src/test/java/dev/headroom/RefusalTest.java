@@ -32,6 +32,8 @@ import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class RefusalTest {
   @AutoClose private final Headroom headroom = runtime(8 * MIB).diskBudget(new ByteSize(0)).open();
@@ -204,5 +206,76 @@ class RefusalTest {
         new ObjectInputStream(new ByteArrayInputStream(bytes.toByteArray()))) {
       assertThat(((OutOfBudgetException) in.readObject()).owners()).isEqualTo(refusal.owners());
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {8, 256})
+  void tensorsThatCouldBeEvictedDoNotRaiseTheBudgetThatWouldDo(long mebibytes) {
+    long budget = mebibytes * MIB;
+    headroom.pool().setBudget(new ByteSize(budget));
+    model.buffer(2 * MIB, stream);
+    store.lease(stream).read(tensor(model, "idle", 4 * MIB)).acquire().close();
+    Tensor large = tensor(model, "large", budget);
+    OutOfBudgetException refusal = refusalOf(store.lease(stream).write(large)::acquire);
+    assertThat(refusal.sufficientBytes()).hasValue(budget + 2 * MIB);
+    assertThat(refusal.summary()).contains("Close buffers of scope 'model'");
+    headroom.pool().setBudget(new ByteSize(budget + 2 * MIB));
+    store.lease(stream).write(large).acquire().close();
+  }
+
+  @Test
+  void whatIsSetAsideIsNamedWhenItIsInTheWay() {
+    try (Headroom shared = runtime(8 * MIB).setAside(new ByteSize(6 * MIB)).open()) {
+      Scope scope = shared.newScope("s");
+      assertThat(refusalOf(() -> scope.buffer(3 * MIB, shared.device().newStream())))
+          .hasMessageContainingAll("Set less aside than 6 MiB", "6 MiB of the budget is set aside");
+    }
+  }
+
+  @Test
+  void buffersOfManySmallScopesAreNamedTogether() {
+    for (int i = 0; i < 7; i++) {
+      headroom.newScope("request-" + i).buffer(MIB, stream);
+    }
+    assertThat(refusalOf(() -> model.buffer(4 * MIB, stream)).summary())
+        .contains("Close buffers or their scopes, which together hold 7 MiB");
+  }
+
+  private void leak(Scope scope) {
+    for (int i = 0; i < 100; i++) {
+      scope.buffer(100 * KIB, stream);
+    }
+  }
+
+  @Test
+  void lineThatPiledUpBuffersIsNamedWithoutWaitingForTheCollector() {
+    for (Scope scope : List.of(headroom.newScope("limited", new ByteSize(MIB)), model)) {
+      scope.buffer(KIB, stream);
+      assertThat(refusalOf(() -> leak(scope)))
+          .hasMessageFindingMatch(
+              "'" + scope.name() + "', most bytes were allocated at .*RefusalTest.leak");
+    }
+  }
+
+  @Test
+  void threadThatHoldsLeasesIsNamed() {
+    try (var _ = store.lease(stream).read(tensor(model, "a", MIB)).acquire();
+        var _ = store.lease(stream).read(tensor(model, "b", 6 * MIB)).acquire()) {
+      assertThat(refusalOf(() -> model.buffer(2 * MIB, stream)))
+          .hasMessageContaining(
+              "thread '%s' holds 2 leases, such as a lease on 'b'",
+              Thread.currentThread().getName());
+    }
+  }
+
+  @Test
+  void diskIsAdvisedOnlyIfSpillingWouldHelp() {
+    Tensor first = tensor(model, "first", 10 * MIB);
+    ThrowingCallable second = store.leaseOnHost().write(tensor(model, "second", 10 * MIB))::acquire;
+    try (var _ = store.leaseOnHost().write(first).acquire()) {
+      assertThat(refusalOf(second))
+          .hasMessageContainingAll("Close host leases", "holds a lease on 'first'");
+    }
+    assertThat(refusalOf(second).summary()).contains("Give a disk budget");
   }
 }

@@ -204,6 +204,7 @@ public final class OutOfBudgetException extends HeadroomException {
     private long largestFreeBytes = UNKNOWN;
     private Owner[] owners = {};
     private Attempt[] attempts = {};
+    private String notes = "";
     private @Nullable String remedy;
     private boolean retriable;
 
@@ -234,6 +235,12 @@ public final class OutOfBudgetException extends HeadroomException {
       return this;
     }
 
+    /** Adds a line to the message, after the owners. */
+    public Builder note(String line) {
+      notes += "\n  " + line;
+      return this;
+    }
+
     /** Sets {@link OutOfBudgetException#remedy()}, which follows the cause as a sentence. */
     public Builder remedy(String remedy) {
       this.remedy = remedy;
@@ -255,6 +262,7 @@ public final class OutOfBudgetException extends HeadroomException {
       Builder other = new Builder(limit, bytes, budgetBytes);
       other.owners = owners;
       other.attempts = attempts;
+      other.notes = notes;
       return other.usage(leasedBytes, liveBytes, cachedBytes, largestFreeBytes);
     }
 
@@ -270,7 +278,7 @@ public final class OutOfBudgetException extends HeadroomException {
 
     private String details() {
       if (Math.min(Math.min(leasedBytes, liveBytes), Math.min(cachedBytes, largestFreeBytes)) < 0) {
-        return "";
+        return notes;
       }
       StringBuilder text =
           new StringBuilder(
@@ -283,6 +291,7 @@ public final class OutOfBudgetException extends HeadroomException {
       for (Owner owner : owners) {
         text.append("\n  ").append(owner);
       }
+      text.append(notes);
       text.append(attempts.length == 0 ? "\n  reclaiming could not have made room" : "\n  tried ");
       for (int i = 0; i < attempts.length; i++) {
         text.append(i == 0 ? "" : ", ").append(attempts[i]);

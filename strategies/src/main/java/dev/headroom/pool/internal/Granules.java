@@ -45,6 +45,18 @@ final class Granules {
     return memory != null && supply.ledger.limit() / granule >= FEWEST_GRANULES;
   }
 
+  /** The bytes of the granules that some spans touch. */
+  long bytesUnder(List<Span> spans) {
+    long bytes = 0;
+    long counted = 0;
+    for (Span span : spans.stream().sorted(Comparator.comparingLong(one -> one.offset)).toList()) {
+      long end = Sizes.roundUp(span.end(), granule);
+      bytes += end - Math.max(counted, span.offset & -granule);
+      counted = end;
+    }
+    return bytes;
+  }
+
   long wholeBytesIn(long start, long end) {
     return Math.max(0, (end & -granule) - Sizes.roundUp(start, granule));
   }

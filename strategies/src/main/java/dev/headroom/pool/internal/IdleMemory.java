@@ -43,6 +43,17 @@ final class IdleMemory {
         + unified.idleBytes();
   }
 
+  /** What could not be given back if only these spans were live. Needs every lock. */
+  long bytesHeldBy(List<Span> live) {
+    return granules.bytesUnder(live.stream().filter(span -> span.segment.isVirtual).toList())
+        + live.stream()
+            .map(span -> span.segment)
+            .filter(segment -> !segment.isVirtual)
+            .distinct()
+            .mapToLong(segment -> sizes.charge(segment.size))
+            .sum();
+  }
+
   /**
    * Gives back the commons' idle memory, until enough has gone or none is left. Needs every lock.
    *

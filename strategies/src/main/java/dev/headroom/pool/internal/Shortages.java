@@ -6,6 +6,7 @@ import dev.headroom.api.OutOfBudgetException.Limit;
 import dev.headroom.telemetry.internal.Census;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 
 /** Explains why the device budget or a scope's limit cannot be met. Called without pool locks. */
@@ -32,16 +33,34 @@ public final class Shortages {
    * @param what completes "No room for", as "a lease of 3 tensors" does
    */
   public OutOfBudgetException onDevice(String what, long[] byteSizes) {
+    return onDevice(what, Arrays.stream(byteSizes).reduce(0, Sizes::saturatedSum), byteSizes);
+  }
+
+  /**
+   * The same, for a request of which a part is on the device and must stay there anyway.
+   *
+   * @param byteSizes the other blocks
+   */
+  public OutOfBudgetException onDevice(String what, long requested, long[] byteSizes) {
     Census census = new Census();
     pool.reclaimer().countResident(census);
-    long requested = Arrays.stream(byteSizes).reduce(0, Sizes::saturatedSum);
     long alone = pool.sufficientBudget(byteSizes);
     return lanes.withAll(
         () -> {
           lanes.gatherAll();
           long budget = pool.budgetBytes();
+          // A hopeless request is refused before anything is evicted for it.
+          List<Span> staying =
+              lanes.all().stream()
+                  .flatMap(Lane::liveSpans)
+                  .filter(span -> !census.evictable.contains(span.holder))
+                  .toList();
           long sufficient =
-              Sizes.saturatedSum(alone, supply.ledger.held() - idle.bytes() - sizes.charge(0));
+              Sizes.saturatedSum(alone, idle.bytesHeldBy(staying) + lanes.unified.liveBytes);
+          if (sufficient <= budget) {
+            sufficient =
+                Sizes.saturatedSum(alone, supply.ledger.held() - idle.bytes() - sizes.charge(0));
+          }
           OutOfBudgetException.Builder refusal = ofDevice(census, requested, budget);
           if (Arrays.stream(byteSizes).anyMatch(size -> sizes.block(size) > sizes.largest)) {
             refusal.remedy(
@@ -54,7 +73,11 @@ public final class Shortages {
           } else {
             refusal
                 .sufficientBytes(sufficient)
-                .remedy(remedy(census, alone - pool.setAsideBytes, sufficient));
+                .remedy(
+                    "%s; or else a device budget of %s would do"
+                        .formatted(
+                            change(census, requested, alone - pool.setAsideBytes, staying),
+                            new ByteSize(sufficient).roundedUp()));
           }
           return refusal.build(
               "No room for %s (%s) in the device budget of %s"
@@ -63,30 +86,41 @@ public final class Shortages {
   }
 
   /** Names the largest thing in the way, if giving that up would be enough. */
-  private String remedy(Census census, long needed, long sufficient) {
-    String raise = "a device budget of %s would do".formatted(new ByteSize(sufficient).roundedUp());
-    long lacking = needed - pool.availableBytes();
-    Map.Entry<String, Long> buffers = census.mostBuffers().orElse(Map.entry("", 0L));
-    long most = Math.max(buffers.getValue(), Math.max(census.keptBytes, census.leasedBytes));
-    String change;
-    if (needed > supply.ledger.limit()) {
-      change = "It is too large even alone: work on it in parts";
-    } else if (most == 0 || most < lacking) {
-      change = "Hold less at once";
-    } else if (lacking <= 0 && most == buffers.getValue()) {
-      change =
-          "Enough is free, but between buffers of scope '%s', which cannot move: use tensors or a static plan there"
-              .formatted(buffers.getKey());
-    } else if (most == buffers.getValue()) {
-      change =
-          "Close buffers of scope '%s', which hold %s and cannot be evicted"
-              .formatted(buffers.getKey(), new ByteSize(most));
-    } else if (most == census.keptBytes) {
-      change = "Keep fewer tensors resident, as %s are now".formatted(new ByteSize(most));
-    } else {
-      change = "Close other leases first, which hold %s".formatted(new ByteSize(most));
+  private String change(Census census, long requested, long needed, List<Span> staying) {
+    long limit = supply.ledger.limit();
+    long alone = Math.max(requested, needed);
+    if (alone > pool.budgetBytes()) {
+      return "It is too large even alone: work on it in parts";
     }
-    return change + "; or else " + raise;
+    long lacking =
+        needed
+            + lanes.unified.liveBytes
+            + staying.stream().mapToLong(span -> span.size).sum()
+            - limit;
+    Map.Entry<String, Long> buffers = census.mostBuffers().orElse(Map.entry("", 0L));
+    // What the request itself has on the device cannot make way for it.
+    long own = Math.max(0, requested - needed);
+    long kept = census.keptBytes - own;
+    long most = Math.max(buffers.getValue(), Math.max(kept, census.leasedBytes - own));
+    if (alone > limit || most <= 0 || most < lacking) {
+      if (alone <= limit && lacking > 0 && census.bufferBytes() >= lacking) {
+        return "Close buffers or their scopes, which together hold %s and cannot be evicted"
+            .formatted(new ByteSize(census.bufferBytes()));
+      }
+      return pool.setAsideBytes >= Math.max(1, lacking)
+          ? "Set less aside than %s".formatted(new ByteSize(pool.setAsideBytes))
+          : "Hold less at once";
+    }
+    if (most == buffers.getValue()) {
+      return lacking <= 0
+          ? "Enough is free, but between buffers of scope '%s', which cannot move: use tensors or a static plan there"
+              .formatted(buffers.getKey())
+          : "Close buffers of scope '%s', which hold %s and cannot be evicted"
+              .formatted(buffers.getKey(), new ByteSize(most));
+    }
+    return most == kept
+        ? "Keep fewer tensors resident, as %s are now".formatted(new ByteSize(census.keptBytes))
+        : "Close other leases first, which hold %s".formatted(new ByteSize(census.leasedBytes));
   }
 
   /**
@@ -122,6 +156,10 @@ public final class Shortages {
 
   private OutOfBudgetException.Builder ofDevice(Census census, long requested, long budget) {
     owners.forEach(owner -> count(owner, census));
+    noteMakers(owners, census);
+    if (pool.setAsideBytes > 0) {
+      census.notes.add("%s of the budget is set aside".formatted(new ByteSize(pool.setAsideBytes)));
+    }
     long live = lanes.liveBytes();
     return census.explain(
         OutOfBudgetException.builder(Limit.DEVICE, requested, budget),
@@ -140,10 +178,12 @@ public final class Shortages {
     Census census = new Census();
     pool.reclaimer().countScope(scopeId, census);
     lanes.runWithAll(
-        () ->
-            owners.stream()
-                .filter(owner -> owner.subject.scopeId() == scopeId)
-                .forEach(owner -> count(owner, census)));
+        () -> {
+          List<BufferOwner> own =
+              owners.stream().filter(owner -> owner.subject.scopeId() == scopeId).toList();
+          own.forEach(owner -> count(owner, census));
+          noteMakers(own, census);
+        });
     long held = limit.held();
     long sufficient = Sizes.saturatedSum(held, byteSize);
     String change =
@@ -169,6 +209,17 @@ public final class Shortages {
                     new ByteSize(limit.limit()),
                     what,
                     new ByteSize(byteSize)));
+  }
+
+  /** Tells where the largest scope's buffers come from, since buffers have no names. */
+  private static void noteMakers(Collection<BufferOwner> counted, Census census) {
+    String name = census.mostBuffers().map(Map.Entry::getKey).orElse("");
+    census.noteMakers(
+        name,
+        counted.stream()
+            .filter(owner -> owner.name.equals(name))
+            .flatMap(owner -> owner.holdings().stream())
+            .toList());
   }
 
   private static void count(BufferOwner owner, Census census) {

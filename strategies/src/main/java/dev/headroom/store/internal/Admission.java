@@ -151,6 +151,10 @@ final class Admission {
     return Optional.empty();
   }
 
+  List<String> describeHolders(Predicate<Grant> included) {
+    return LeaseHolders.describe(open.stream().filter(included).toList());
+  }
+
   /** Waits for the leases on closed tensors that the test picks, and closes those that are late. */
   void endLeases(Predicate<Entry> affected, long graceNanos) {
     long start = System.nanoTime();

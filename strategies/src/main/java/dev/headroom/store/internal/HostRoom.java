@@ -135,15 +135,18 @@ final class HostRoom {
             : diskIsFull
                 ? "the disk budget of %s is used up".formatted(new ByteSize(diskBudget))
                 : "host leases keep the rest from spilling";
-    String remedy =
-        diskBudget == 0
-            ? "Give a disk budget, or raise the host budget"
-            : diskIsFull
-                ? "Raise the disk budget, or the host budget"
-                : "Close host leases first, or raise the host budget";
-    return (diskBudget == 0 || !diskIsFull
-            ? shortages.ofHost(byteSize)
-            : shortages.ofDisk(byteSize))
+    boolean isOfHost = diskBudget == 0 || !diskIsFull;
+    String remedy;
+    if ((diskBudget > 0 && !diskIsFull) || shortages.hostLeasesLeaveNoRoom(byteSize)) {
+      remedy = "Close host leases first, or raise the host budget";
+    } else if (diskBudget == 0) {
+      remedy =
+          "Give a disk budget, raise the host budget, or close tensors that are no longer needed";
+    } else {
+      remedy =
+          "Raise the disk budget or the host budget, or close tensors that are no longer needed";
+    }
+    return (isOfHost ? shortages.ofHost(byteSize) : shortages.ofDisk(byteSize))
         .remedy(remedy)
         .build(
             "No room off the device for %s more: %s, and %s"

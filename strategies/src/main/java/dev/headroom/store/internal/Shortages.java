@@ -22,6 +22,9 @@ final class Shortages {
         census.addTensor(window.storage.subject, window.byteSize);
         census.leasedBytes += window.pins > 0 && !window.kept ? window.byteSize : 0;
         census.keptBytes += window.kept ? window.byteSize : 0;
+        if (window.isMovable()) {
+          census.evictable.add(window.block());
+        }
       }
     }
   }
@@ -35,6 +38,21 @@ final class Shortages {
         scope.residentBytes,
         0,
         Math.max(0, limit - scope.residentBytes));
+  }
+
+  /** Whether host leases hold so much that spilling all else would not make room. */
+  boolean hostLeasesLeaveNoRoom(long requested) {
+    long leased =
+        pages.hostLeases.stream()
+            .filter(lease -> !lease.preparing)
+            .mapToLong(Grant::byteSize)
+            .sum();
+    long spillable =
+        pages.holders.stream()
+            .flatMap(storage -> storage.pages.values().stream())
+            .mapToLong(page -> page.host == null || page.pins > 0 ? 0 : page.host.length())
+            .sum();
+    return leased > spillable && spillable + pages.slabs.spareBytes() < requested;
   }
 
   /** Starts a refusal by the host budget. */
@@ -54,6 +72,7 @@ final class Shortages {
     // Host leases that write, or gather, own their memory outside any page.
     long lent = pages.hostLeases.stream().mapToLong(lease -> lease.countOwned(census)).sum();
     census.leasedBytes += lent;
+    census.notes.addAll(LeaseHolders.describe(pages.hostLeases));
     return census.explain(
         OutOfBudgetException.builder(Limit.HOST, requested, pages.slabs.ledger().limit()),
         inPages + lent,

@@ -34,6 +34,7 @@ record StoreReclaimer(Mechanisms with, Collection<TensorScope> scopes) implement
   public void countResident(Census census) {
     try (var _ = with.tiers.monitor.enter()) {
       with.tiers.shortages.countResident(_ -> true, census);
+      census.notes.addAll(with.admission.describeHolders(DeviceGrant.class::isInstance));
     }
   }
 

@@ -3,10 +3,15 @@ package dev.headroom.telemetry.internal;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.OutOfBudgetException.Owner;
 import dev.headroom.api.OutOfBudgetException.Part;
+import dev.headroom.telemetry.Holding;
+import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 
@@ -14,6 +19,9 @@ import java.util.regex.Pattern;
 public final class Census {
   private static final int MOST_OWNERS = 5;
   private static final int MOST_PARTS = 3;
+
+  /** Working out a stack's frames is slow, and some programs meet refusals often. */
+  private static final int MOST_STACKS_READ = 64;
 
   /** Layers and steps are numbered, and what piles up is many tensors that differ only in that. */
   private static final Pattern NUMBER = Pattern.compile("\\d+");
@@ -25,6 +33,12 @@ public final class Census {
 
   /** What is kept resident, and not leased. */
   public long keptBytes;
+
+  /** The pool's blocks whose tensors could leave the device. */
+  public final Set<Object> evictable = new HashSet<>();
+
+  /** Further lines for the message. */
+  public final List<String> notes = new ArrayList<>();
 
   private final Map<String, Map<String, Group>> byScope = new TreeMap<>();
 
@@ -73,6 +87,32 @@ public final class Census {
         .max(Map.Entry.comparingByValue());
   }
 
+  /** What the buffers of all scopes hold. */
+  public long bufferBytes() {
+    return byScope.values().stream()
+        .mapToLong(groups -> groups.getOrDefault(BUFFERS, new Group()).bytes)
+        .sum();
+  }
+
+  /** Notes the line of code that made most of a scope's buffers, as far as their stacks tell. */
+  public void noteMakers(String scope, List<Holding> buffers) {
+    List<Holding> known = buffers.stream().filter(one -> one.thread().isPresent()).toList();
+    Map<StackTraceElement, Long> bytesByLine = new LinkedHashMap<>();
+    for (int i = 0; i < known.size(); i += Math.ceilDiv(known.size(), MOST_STACKS_READ)) {
+      Holding one = known.get(i);
+      one.stack().stream()
+          .findFirst()
+          .ifPresent(line -> bytesByLine.merge(line, one.byteSize(), Long::sum));
+    }
+    bytesByLine.entrySet().stream()
+        .max(Map.Entry.comparingByValue())
+        .ifPresent(
+            most ->
+                notes.add(
+                    "of the sampled buffers of '%s', most bytes were allocated at %s"
+                        .formatted(scope, most.getKey())));
+  }
+
   /** Adds the owners, and the figures of the tier or scope that was counted. */
   public OutOfBudgetException.Builder explain(
       OutOfBudgetException.Builder refusal,
@@ -85,6 +125,7 @@ public final class Census {
             .sorted(Comparator.comparingLong(Owner::byteSize).reversed())
             .limit(MOST_OWNERS)
             .toList();
+    notes.forEach(refusal::note);
     return refusal.usage(leasedBytes, liveBytes, cachedBytes, largestFreeBytes).owners(owners);
   }
 
