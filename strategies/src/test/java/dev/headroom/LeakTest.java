@@ -9,6 +9,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.Buffer;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.Lease;
+import dev.headroom.api.Tensor;
 import dev.headroom.telemetry.AllocationStacks;
 import dev.headroom.telemetry.Holding;
 import dev.headroom.telemetry.LeakReport;
@@ -17,6 +19,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.logging.Level;
@@ -215,5 +218,36 @@ class LeakTest {
     headroom.diagnostics().addLeakListener(_ -> askElsewhere.run());
     headroom.close();
     assertThat(seen).hasSize(2);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"same tensor", "other tensor", "buffer"})
+  void waitingForALeaseThatAFinishedThreadLeftOpenIsWarnedOfOnce(String wanted) throws Exception {
+    try (Headroom headroom = runtime(MIB).open()) {
+      Scope scope = headroom.newScope("s");
+      DeviceStream stream = headroom.device().newStream();
+      Tensor x = tensor(scope, "x", MIB);
+      Tensor next = wanted.equals("same tensor") ? x : tensor(scope, "y", MIB);
+      FutureTask<Lease> forgotten =
+          new FutureTask<>(headroom.store().lease(stream).write(x)::acquire);
+      Thread.ofPlatform().name("careless").start(forgotten).join();
+      FutureTask<AutoCloseable> waiter =
+          new FutureTask<>(
+              () ->
+                  wanted.equals("buffer")
+                      ? scope.buffer(MIB, stream)
+                      : headroom.store().lease(stream).read(next).acquire());
+      Thread.ofPlatform().name("patient").start(waiter);
+      for (int i = 0; i < 600 && log.at(Level.WARNING).isEmpty(); i++) {
+        Thread.sleep(50);
+      }
+      Thread.sleep(100);
+      forgotten.get().close();
+      waiter.get().close();
+      assertThat(log.at(Level.WARNING))
+          .singleElement()
+          .asString()
+          .contains("'patient' has waited", "'careless' has ended without closing a lease on 'x'");
+    }
   }
 }

@@ -5,6 +5,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.OutOfBudgetException.Step;
 import dev.headroom.telemetry.internal.Efforts;
+import dev.headroom.telemetry.internal.Threads;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +29,12 @@ final class Admission {
 
   /** Freeing a buffer tells no one, to stay fast, so a wait for memory looks again this often. */
   private static final long MEMORY_POLL_NANOS = 20_000_000;
+
+  /** A lease that was never closed would block others for ever, and nothing would say why. */
+  private static final long LONG_WAIT_NANOS = 60_000_000_000L;
+
+  /** The same, once the thread that acquired it has ended. Another may still close it. */
+  private static final long ORPHAN_WAIT_NANOS = 1_000_000_000;
 
   private final Monitor monitor;
   private final Storages storages;
@@ -46,8 +54,10 @@ final class Admission {
   private volatile @Nullable String refusal;
 
   /** How much longer a request may wait for other leases. */
-  private static final class Patience {
+  static final class Patience {
     long nanos;
+    long waitedNanos;
+    boolean hasWarned;
 
     Patience(long nanos) {
       this.nanos = nanos;
@@ -87,6 +97,7 @@ final class Admission {
           throw grant.shortage();
         }
         starved.add(grant);
+        warnIfStuck(patience, grant::competesWith);
         if (!await(new Monitor.Wait(holders, false), patience)) {
           break;
         }
@@ -108,13 +119,14 @@ final class Admission {
 
   /** Waits for another thread's device lease to close, for a buffer. False if there is none. */
   boolean awaitDeviceMemory(
-      Object request, long byteSize, Supplier<OutOfBudgetException> shortage) {
+      Patience request, long byteSize, Supplier<OutOfBudgetException> shortage) {
     Set<Thread> holders = holders(DeviceGrant.class::isInstance);
     if (!canWaitForMemory(holders, byteSize, shortage)) {
       return false;
     }
     starved.add(request);
-    return await(new Monitor.Wait(holders, false), new Patience(Long.MAX_VALUE));
+    warnIfStuck(request, DeviceGrant.class::isInstance);
+    return await(new Monitor.Wait(holders, false), request);
   }
 
   void stopStarving(Object request) {
@@ -267,6 +279,11 @@ final class Admission {
                 : "The %s is leased by a thread that waits for this one; ask for all tensors in one lease"
                     .formatted(blocked.tensor));
       }
+      warnIfStuck(
+          patience,
+          other ->
+              Arrays.stream(claims)
+                  .anyMatch(claim -> Arrays.stream(other.claims).anyMatch(claim::conflictsWith)));
       if (!await(wait, patience)) {
         return false;
       }
@@ -326,6 +343,24 @@ final class Admission {
     return holders;
   }
 
+  private void warnIfStuck(Patience patience, Predicate<Grant> inTheWay) {
+    if (patience.hasWarned || patience.waitedNanos < ORPHAN_WAIT_NANOS) {
+      return;
+    }
+    List<Grant> others = open.stream().filter(inTheWay).filter(grant -> !grant.preparing).toList();
+    if (others.stream()
+        .anyMatch(grant -> patience.waitedNanos >= LONG_WAIT_NANOS || !grant.holder.isAlive())) {
+      patience.hasWarned = true;
+      LOG.log(
+          System.Logger.Level.WARNING,
+          "Thread '%s' has waited %d s for leases to be closed: %s"
+              .formatted(
+                  Threads.nameOf(Thread.currentThread()),
+                  TimeUnit.NANOSECONDS.toSeconds(patience.waitedNanos),
+                  String.join("; ", LeaseHolders.describe(others))));
+    }
+  }
+
   private boolean await(Monitor.Wait wait, Patience patience) {
     if (patience.nanos <= 0) {
       return false;
@@ -337,9 +372,11 @@ final class Admission {
     }
     monitor.awaitLeases(
         wait,
-        Math.min(patience.nanos, wait.needsAll() ? Long.MAX_VALUE : MEMORY_POLL_NANOS),
+        Math.min(patience.nanos, wait.needsAll() ? ORPHAN_WAIT_NANOS : MEMORY_POLL_NANOS),
         stalls);
-    patience.nanos -= System.nanoTime() - start;
+    long waited = System.nanoTime() - start;
+    patience.nanos -= waited;
+    patience.waitedNanos += waited;
     requireNoRefusal();
     return true;
   }

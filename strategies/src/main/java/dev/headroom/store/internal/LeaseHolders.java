@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.telemetry.internal.Threads;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -34,7 +35,7 @@ final class LeaseHolders {
     Thread thread = largest.holder;
     return "thread '%s' %s %s"
         .formatted(
-            thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName(),
+            Threads.nameOf(thread),
             thread.isAlive() ? "holds" : "has ended without closing",
             own.size() == 1 ? largest : own.size() + " leases, such as " + largest);
   }

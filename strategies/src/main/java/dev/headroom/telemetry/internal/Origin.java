@@ -8,12 +8,8 @@ public final class Origin {
   /** Enough to get past a framework's wrappers to the code that matters. */
   private static final int FRAMES_SHOWN = 8;
 
-  private final String thread = nameOf(Thread.currentThread());
+  private final String thread = Threads.nameOf(Thread.currentThread());
   private final Throwable trace = new Throwable();
-
-  private static String nameOf(Thread thread) {
-    return thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName();
-  }
 
   String thread() {
     return thread;

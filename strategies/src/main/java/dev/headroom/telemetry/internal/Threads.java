@@ -2,9 +2,17 @@ package dev.headroom.telemetry.internal;
 
 import org.jspecify.annotations.Nullable;
 
-/** Ends helper threads in step with the runtime, so that none keeps a class loader alive. */
+/**
+ * Names threads, and ends helper threads in step with the runtime, so that none keeps a class
+ * loader alive.
+ */
 public final class Threads {
   private Threads() {}
+
+  /** What messages call a thread. Virtual ones often have no name. */
+  public static String nameOf(Thread thread) {
+    return thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName();
+  }
 
   /** Waits for a thread to end, for a time at most, and keeps any interrupt for later. */
   public static void awaitEnd(@Nullable Thread thread, long millis) {
