@@ -12,12 +12,13 @@ import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 import org.jocl.CL;
 import org.jocl.cl_command_queue;
+import org.jocl.cl_context;
 import org.jocl.cl_mem;
 
 /**
  * The calls that take host memory. JOCL parks a thread for each pending read or write, and cannot
- * map 2 GiB, so these go straight to the same OpenCL library. Handles and sizes are 64 bits wide on
- * every platform that JOCL supports.
+ * map or share 2 GiB, so these go straight to the same OpenCL library. Handles and sizes are 64
+ * bits wide on every platform that JOCL supports.
  */
 final class Downcalls {
   private static final SymbolLookup LIBRARY = NativeLibraries.openLoader();
@@ -48,7 +49,37 @@ final class Downcalls {
           FunctionDescriptor.of(
               JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG));
 
+  /** Linked on first use, since a loader for OpenCL 1.2 lacks these. */
+  private static final class Shared {
+    // context, flags, size, alignment
+    static final MethodHandle ALLOCATE =
+        link(
+            "clSVMAlloc",
+            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT));
+    static final MethodHandle FREE =
+        link("clSVMFree", FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG));
+  }
+
   private Downcalls() {}
+
+  /** Returns the address of fine-grained shared virtual memory, or 0 if there is no room. */
+  static long allocateShared(cl_context context, long byteSize) {
+    long flags = CL.CL_MEM_READ_WRITE | CL.CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    try {
+      // The default alignment is that of the largest type.
+      return (long) Shared.ALLOCATE.invokeExact(context.getNativePointer(), flags, byteSize, 0);
+    } catch (Throwable e) {
+      throw unchecked(e);
+    }
+  }
+
+  static void freeShared(cl_context context, long address) {
+    try {
+      Shared.FREE.invokeExact(context.getNativePointer(), address);
+    } catch (Throwable e) {
+      throw unchecked(e);
+    }
+  }
 
   static int write(cl_command_queue queue, cl_mem buffer, long offset, MemorySegment source) {
     return copy(WRITE, queue, buffer, offset, source);
@@ -115,7 +146,7 @@ final class Downcalls {
     return Linker.nativeLinker().downcallHandle(LIBRARY.findOrThrow(function), signature);
   }
 
-  private static RuntimeException unchecked(Throwable thrown) {
+  static RuntimeException unchecked(Throwable thrown) {
     if (thrown instanceof Error error) {
       throw error;
     }

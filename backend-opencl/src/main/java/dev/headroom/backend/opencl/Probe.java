@@ -60,9 +60,9 @@ record Probe(Availability availability, List<Hardware> devices) {
   private static List<Hardware> usableDevices() {
     List<Hardware> usable = new ArrayList<>();
     List<String> objections = new ArrayList<>();
-    for (cl_platform_id platform : platforms()) {
+    for (cl_platform_id platform : JvmSignals.keptDuring(Probe::platforms)) {
       try {
-        for (Hardware device : devicesOf(platform)) {
+        for (Hardware device : JvmSignals.keptDuring(() -> devicesOf(platform))) {
           device.objection().ifPresentOrElse(objections::add, () -> usable.add(device));
         }
       } catch (DeviceException e) {

@@ -17,7 +17,6 @@ import org.jocl.cl_mem;
  */
 final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemory {
   private final Handle<Context> context;
-  private final Pointer pointer;
   private final Runnable onFreed;
 
   /** Makes a use of the segment after closing an exception, not a crash. */
@@ -28,58 +27,55 @@ final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemor
   private SharedMemory(
       OpenClDevice device,
       Handle<Context> context,
-      Pointer pointer,
+      long address,
       cl_mem buffer,
       long byteSize,
       Runnable onFreed) {
     super(device, buffer, byteSize);
     this.context = context;
-    this.pointer = pointer;
     this.onFreed = onFreed;
-    segment =
-        MemorySegment.ofAddress(pointer.getNativePointer()).reinterpret(byteSize, lifetime, null);
+    segment = MemorySegment.ofAddress(address).reinterpret(byteSize, lifetime, null);
   }
 
   static SharedMemory allocate(OpenClDevice device, long byteSize, Runnable onFreed) {
     Handle<Context> context = device.retainContext();
-    Pointer pointer = new Pointer();
+    long address = 0;
     try {
       cl_mem buffer = new cl_mem();
       if (byteSize > 0) {
-        pointer = allocateShared(device, context.get(), byteSize);
-        buffer = bufferOver(context.get(), pointer, byteSize);
+        address = allocateShared(device, context.get(), byteSize);
+        buffer = bufferOver(context.get(), address, byteSize);
       }
-      return new SharedMemory(device, context, pointer, buffer, byteSize, onFreed);
+      return new SharedMemory(device, context, address, buffer, byteSize, onFreed);
     } catch (RuntimeException e) {
-      free(context, pointer);
+      free(context, address);
       throw e;
     }
   }
 
-  private static Pointer allocateShared(OpenClDevice device, Context context, long byteSize) {
-    long flags = CL.CL_MEM_READ_WRITE | CL.CL_MEM_SVM_FINE_GRAIN_BUFFER;
-    // The default alignment is that of the largest type, which is what buffers have.
-    Pointer pointer = CL.clSVMAlloc(context.id(), flags, byteSize, 0);
-    if (pointer == null || pointer.getNativePointer() == 0) {
+  private static long allocateShared(OpenClDevice device, Context context, long byteSize) {
+    long address = Downcalls.allocateShared(context.id(), byteSize);
+    if (address == 0) {
       throw new AllocationRefusedException(
           "%s has no room for %s of shared virtual memory"
               .formatted(device.info().name(), new ByteSize(byteSize)));
     }
-    return pointer;
+    return address;
   }
 
-  private static cl_mem bufferOver(Context context, Pointer pointer, long byteSize) {
+  private static cl_mem bufferOver(Context context, long address, long byteSize) {
     long flags = CL.CL_MEM_READ_WRITE | CL.CL_MEM_USE_HOST_PTR;
+    Pointer storage = new Pointer().withByteOffset(address);
     return Calls.create(
         "clCreateBuffer",
         Calls.refusing("shared virtual memory", byteSize),
-        status -> CL.clCreateBuffer(context.id(), flags, byteSize, pointer, status));
+        status -> CL.clCreateBuffer(context.id(), flags, byteSize, storage, status));
   }
 
-  private static void free(Handle<Context> context, Pointer pointer) {
+  private static void free(Handle<Context> context, long address) {
     try (context) {
-      if (pointer.getNativePointer() != 0) {
-        CL.clSVMFree(context.get().id(), pointer);
+      if (address != 0) {
+        Downcalls.freeShared(context.get().id(), address);
       }
     }
   }
@@ -93,8 +89,17 @@ final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemor
   }
 
   Pointer pointer() {
-    segment();
-    return pointer;
+    if (segment().byteSize() == 0) {
+      return new Pointer();
+    }
+    // Only the driver can put an address where JOCL's clEnqueueSVM functions look for it.
+    try (Handle<cl_mem> buffer = retain()) {
+      return Calls.queryHandle(
+          "clGetMemObjectInfo",
+          new Pointer(),
+          (size, value, sizeOut) ->
+              CL.clGetMemObjectInfo(buffer.get(), CL.CL_MEM_HOST_PTR, size, value, sizeOut));
+    }
   }
 
   @Override
@@ -102,7 +107,8 @@ final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemor
     if (lifetime.scope().isAlive()) {
       lifetime.close();
       OpenClDevice.closeAll(
-          List.<OpenClDevice.Resource>of(super::close, () -> free(context, pointer), onFreed::run));
+          List.<OpenClDevice.Resource>of(
+              super::close, () -> free(context, segment.address()), onFreed::run));
     }
   }
 }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.Backend;
 import dev.headroom.api.BackendUnavailableException;
+import dev.headroom.backend.opencl.client.BuildAmidSignals;
 import dev.headroom.backend.opencl.client.OpenFirstDevice;
 import java.io.File;
 import java.io.InputStream;
@@ -20,6 +21,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 @EnabledOnOs(value = OS.LINUX, disabledReason = "uses POSIX permissions and the ICD loader")
 class LoadingTest {
@@ -83,12 +86,31 @@ class LoadingTest {
         .isEqualTo("opencl pinned 64 bytes in dev.headroom.backend.opencl");
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void theJvmKeepsItsSignalsFromTheDriver(boolean programStartsTheDriver) throws Exception {
+    Drivers.requireOpenCl();
+    List<String> words = new ArrayList<>();
+    words.addAll(List.of("--enable-native-access=ALL-UNNAMED", "-XX:TieredStopAtLevel=1", "-cp"));
+    words.add(locations(Backend.class, OpenCl.class, LibUtils.class, LoadingTest.class));
+    words.add(BuildAmidSignals.class.getName());
+    if (programStartsTheDriver) {
+      words.add("first");
+    }
+    assertThat(java(Map.of(), words)).isEqualTo("7 / 0 throws, builds 0 0 0");
+  }
+
   private String probe(Map<String, String> environment, String... options) throws Exception {
+    List<String> words = new ArrayList<>(List.of(options));
+    words.add(OpenFirstDevice.class.getName());
+    return java(environment, words);
+  }
+
+  private String java(Map<String, String> environment, List<String> words) throws Exception {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.add("-Djava.io.tmpdir=" + folder);
-    command.addAll(List.of(options));
-    command.add(OpenFirstDevice.class.getName());
+    command.addAll(words);
     ProcessBuilder builder =
         new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
     builder.environment().putAll(environment);

@@ -7,8 +7,10 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
+import dev.headroom.api.Allocator;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.UnifiedMemory;
 import dev.headroom.pool.UnifiedBuffer;
 import org.jocl.CL;
 import org.jocl.Pointer;
@@ -47,6 +49,24 @@ class SharedMemoryTest {
           .hasMessageContaining("not unified");
       CL.clReleaseKernel(kernel);
       CL.clReleaseProgram(program);
+    }
+  }
+
+  /** Touches two pages only, so it is cheap at any size. */
+  @Test
+  void unifiedMemoryPassesTwoGibibytes() {
+    long far = 2L << 30;
+    try (Device device = Drivers.requireOpenCl().open(0)) {
+      Allocator allocator = device.allocator();
+      assumeTrue(allocator.unifiedMemory().isPresent(), "no fine-grained shared memory");
+      assumeTrue(allocator.capabilities().largestBufferBytes() >= far + 4, "buffers are smaller");
+      UnifiedMemory memory = allocator.unifiedMemory().orElseThrow().allocate(far + 4);
+      DeviceStream stream = device.newStream();
+      device.transfer().fill(stream, memory, far, 4, (byte) 1);
+      stream.synchronize();
+      assertThat(memory.segment().get(JAVA_INT, far)).isEqualTo(0x01010101);
+      assertThat(OpenCl.svmPointer(memory).getNativePointer())
+          .isEqualTo(memory.segment().address());
     }
   }
 

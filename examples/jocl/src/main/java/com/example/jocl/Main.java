@@ -27,6 +27,9 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
+    // First, so that Headroom checks JOCL's library and keeps the JVM's signals from the driver.
+    OpenCl.backend().availability().require("opencl", 0);
+
     // What the program had before it met Headroom.
     setExceptionsEnabled(true);
     cl_platform_id[] platforms = new cl_platform_id[1];

@@ -7,7 +7,6 @@ import dev.headroom.api.Tensor;
 import dev.headroom.backend.opencl.OpenCl;
 import java.util.List;
 import org.jocl.CL;
-import org.jocl.CLException;
 import org.jocl.Pointer;
 import org.jocl.Sizeof;
 import org.jocl.cl_context;
@@ -20,15 +19,14 @@ public final class OpenClConsumer {
     "kernel void advance(global int *x) { size_t i = get_global_id(0); x[i] = 3 * x[i] + 1; }"
   };
 
-  private static final int MOST_BUILDS = 10;
-
   private OpenClConsumer() {}
 
   /** Returns the context's address, with a reference that the caller releases. */
   public static Object advance(Headroom headroom, DeviceStream stream, List<Tensor> tensors) {
     CL.setExceptionsEnabled(true);
     cl_context context = OpenCl.context(headroom.device());
-    cl_program program = build(context);
+    cl_program program = CL.clCreateProgramWithSource(context, 1, SOURCE, null, null);
+    CL.clBuildProgram(program, 0, null, null, null, null);
     cl_kernel kernel = CL.clCreateKernel(program, "advance", null);
     for (Tensor tensor : tensors) {
       try (Lease lease = headroom.store().lease(stream).update(tensor).acquire()) {
@@ -41,21 +39,5 @@ public final class OpenClConsumer {
     CL.clReleaseProgram(program);
     CL.clRetainContext(context);
     return context.getNativePointer();
-  }
-
-  /** PoCL's compiler takes a signal that is routine in a JVM for a crash, and deletes its files. */
-  private static cl_program build(cl_context context) {
-    for (int attempt = 1; ; attempt++) {
-      cl_program program = CL.clCreateProgramWithSource(context, 1, SOURCE, null, null);
-      try {
-        CL.clBuildProgram(program, 0, null, null, null, null);
-        return program;
-      } catch (CLException e) {
-        CL.clReleaseProgram(program);
-        if (attempt == MOST_BUILDS || !e.getMessage().contains("unable to rename temporary")) {
-          throw e;
-        }
-      }
-    }
   }
 }
