@@ -101,6 +101,7 @@ API cuCtxPushCurrent_v2(Handle handle) {
   ENTER();
   Context *context;
   TRY(find_context(handle, &context));
+  TRY(context->failure);  // The reference allows any call to report an earlier fault.
   return push(handle);
 }
 

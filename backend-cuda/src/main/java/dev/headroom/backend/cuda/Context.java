@@ -115,19 +115,39 @@ final class Context {
     return CUresult.CUDA_SUCCESS;
   }
 
+  /**
+   * Any call may report an earlier fault, or that the driver is shutting down. That is returned as
+   * the status of the call itself, so that closing can ignore it.
+   */
+  private static int unlessLost(String function, int status) {
+    if (!Status.isLost(status)) {
+      throw Status.failure(function, status);
+    }
+    return status;
+  }
+
   private static int run(CUcontext context, IntSupplier call, IntSupplier undo) {
     CUcontext current = new CUcontext();
-    Status.check("cuCtxGetCurrent", () -> JCudaDriver.cuCtxGetCurrent(current));
+    int asked = Status.of(() -> JCudaDriver.cuCtxGetCurrent(current));
+    if (asked != CUresult.CUDA_SUCCESS) {
+      return unlessLost("cuCtxGetCurrent", asked);
+    }
     if (current.equals(context)) {
       return Status.of(call);
     }
-    Status.check("cuCtxPushCurrent", () -> JCudaDriver.cuCtxPushCurrent(context));
+    int pushed = Status.of(() -> JCudaDriver.cuCtxPushCurrent(context));
+    if (pushed != CUresult.CUDA_SUCCESS) {
+      return unlessLost("cuCtxPushCurrent", pushed);
+    }
     int status;
     int popped;
     try {
       status = Status.of(call);
     } finally {
       popped = Status.of(() -> JCudaDriver.cuCtxPopCurrent(current));
+    }
+    if (Status.isLost(popped)) {
+      return popped;
     }
     if (popped != CUresult.CUDA_SUCCESS) {
       int undone = status == CUresult.CUDA_SUCCESS ? Status.of(undo) : CUresult.CUDA_SUCCESS;

@@ -61,7 +61,7 @@ final class CudaVirtualMemory implements VirtualMemory {
   synchronized void shareWith(Gpu peer) {
     if (!accessors.contains(peer.index())) {
       for (Range range : ranges) {
-        range.mapped.keySet().forEach(address -> grant(address, peer.index()));
+        range.mapped.keySet().forEach(address -> grant(address, Set.of(peer.index())));
       }
       accessors.add(peer.index());
     }
@@ -89,16 +89,25 @@ final class CudaVirtualMemory implements VirtualMemory {
     return new Backing(handle[0]);
   }
 
-  private void grant(long address, int accessor) {
-    call("cuMemSetAccess", () -> DirectCalls.cuMemSetAccess(address, granuleBytes, accessor));
+  /** One call for all, since the driver may wait for the device in each. */
+  private void grant(long address, Set<Integer> gpus) {
+    call("cuMemSetAccess", () -> DirectCalls.cuMemSetAccess(address, granuleBytes, gpus));
   }
 
   private void call(String function, IntSupplier call) {
     Status.check(function, context.slowStatus(call));
   }
 
+  /** These do not go with a lost context, and need none, so the call is made even without it. */
   private void release(String function, IntSupplier call) {
-    Status.checkRelease(function, context.slowStatus(call));
+    boolean[] made = new boolean[1];
+    int status =
+        context.slowStatus(
+            () -> {
+              made[0] = true;
+              return call.getAsInt();
+            });
+    Status.checkRelease(function, made[0] ? status : call.getAsInt());
   }
 
   private final class Backing implements Granule, Resource {
@@ -164,7 +173,7 @@ final class CudaVirtualMemory implements VirtualMemory {
             context.slowStatus(
                 () -> DirectCalls.cuMemMap(address, granuleBytes, backing.handle), undo));
         try {
-          accessors.forEach(accessor -> grant(address, accessor));
+          grant(address, accessors);
         } catch (RuntimeException e) {
           release("cuMemUnmap", undo);
           throw e;

@@ -11,8 +11,10 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
+import java.util.Collection;
 import java.util.Optional;
 import java.util.function.ToIntFunction;
+import java.util.stream.IntStream;
 import jcuda.driver.CUresult;
 
 /**
@@ -105,12 +107,15 @@ final class DirectCalls {
     return invoke(UNMAP, address, byteSize);
   }
 
-  static int cuMemSetAccess(long address, long byteSize, int device) {
+  static int cuMemSetAccess(long address, long byteSize, Collection<Integer> devices) {
+    // Each CUmemAccessDesc is a location's type and id, then flags.
+    int[] rights =
+        devices.stream()
+            .flatMapToInt(device -> IntStream.of(LOCATION_TYPE_DEVICE, device, ACCESS_READ_WRITE))
+            .toArray();
     try (Arena arena = Arena.ofConfined()) {
-      // CUmemAccessDesc: location type and id, then flags.
-      MemorySegment access =
-          arena.allocateFrom(JAVA_INT, LOCATION_TYPE_DEVICE, device, ACCESS_READ_WRITE);
-      return invoke(SET_ACCESS, address, byteSize, access, 1L);
+      MemorySegment descriptors = arena.allocateFrom(JAVA_INT, rights);
+      return invoke(SET_ACCESS, address, byteSize, descriptors, (long) devices.size());
     }
   }
 

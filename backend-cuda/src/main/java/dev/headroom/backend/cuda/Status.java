@@ -51,9 +51,13 @@ final class Status {
     throw failure(call, status);
   }
 
+  static boolean isLost(int status) {
+    return CONTEXT_LOST.contains(status);
+  }
+
   /** A lost context takes its resources with it, so failing to release one is no news. */
   static boolean isReleased(int status) {
-    return status == CUresult.CUDA_SUCCESS || CONTEXT_LOST.contains(status);
+    return status == CUresult.CUDA_SUCCESS || isLost(status);
   }
 
   static void checkRelease(String function, int status) {
@@ -67,7 +71,7 @@ final class Status {
     if (status == CUresult.CUDA_ERROR_OUT_OF_MEMORY) {
       return new AllocationRefusedException(message + "; free memory, or lower the budget");
     }
-    if (CONTEXT_LOST.contains(status)) {
+    if (isLost(status)) {
       message += "; the cause may be earlier work, and the process must restart to use the GPU";
     }
     return new DeviceException(message);

@@ -92,6 +92,8 @@ class CudaFailureTest extends StandInFixture {
     DeviceEvent event = device.newEvent();
     device.transfer().upload(stream, pinned(device, 8), device.allocator().allocate(8), 0);
     event.record(stream);
+    VirtualMemory virtual = device.allocator().virtualMemory().orElseThrow();
+    virtual.reserve(GRANULE).map(0, virtual.allocateGranule());
     driver.set(StandInDriver.Setting.WORK_FAILURE, CUDA_ERROR_ILLEGAL_ADDRESS);
 
     for (Runnable asking :
@@ -103,6 +105,15 @@ class CudaFailureTest extends StandInFixture {
     stream.close();
     device.close();
     assertThat(driver.liveBytes(0) + driver.livePinnedBytes()).isZero();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"cuCtxGetCurrent", "cuCtxPushCurrent", "cuCtxPopCurrent"})
+  void closingIgnoresADriverThatIsShuttingDown(String function) {
+    DeviceMemory memory = device.allocator().allocate(8);
+    driver.inject(function, 0, CUresult.CUDA_ERROR_DEINITIALIZED);
+    assertThat(failureOf(memory::close)).isNull();
+    assertThat(driver.takeInjected()).hasValue(function);
   }
 
   @ParameterizedTest

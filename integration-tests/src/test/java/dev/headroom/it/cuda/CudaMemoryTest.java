@@ -108,7 +108,9 @@ class CudaMemoryTest extends StandInFixture {
     VirtualMemory.AddressRange theirs = virtual.reserve(2 * GRANULE);
     theirs.map(0, virtual.allocateGranule());
     assertThat(device.transfer().canReach(second)).isTrue();
+    long grants = driver.calls("cuMemSetAccess");
     theirs.map(GRANULE, virtual.allocateGranule());
+    assertThat(driver.calls("cuMemSetAccess")).as("one call for both GPUs").isEqualTo(grants + 1);
 
     DeviceStream writer = second.newStream();
     DeviceEvent written = second.newEvent();
