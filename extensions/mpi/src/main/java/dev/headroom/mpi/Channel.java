@@ -26,13 +26,29 @@ final class Channel {
 
   /** Spins until every process does the same. */
   Channel(Library mpi) {
+    this(mpi, mpi.commWorld);
+  }
+
+  private Channel(Library mpi, long original) {
     this.mpi = mpi;
-    mpi.call(Routine.MPI_Comm_dup, mpi.commWorld, cell.address());
+    mpi.call(Routine.MPI_Comm_dup, original, cell.address());
     this.comm = mpi.handleIn(cell);
     mpi.call(Routine.MPI_Comm_set_errhandler, comm, mpi.errorsReturn);
     this.rank = mpi.query(Routine.MPI_Comm_rank, comm);
     this.size = mpi.query(Routine.MPI_Comm_size, comm);
     this.requests = new Requests(mpi, 2 * size);
+  }
+
+  /**
+   * Another, made without a collective call on MPI_COMM_WORLD, which could cross one that the
+   * program makes there. Spins until every process does the same.
+   */
+  Channel copy() {
+    return new Channel(mpi, comm);
+  }
+
+  void checkUsable() {
+    mpi.checkNotFinalised();
   }
 
   /** The piece has at most {@link #LARGEST_MESSAGE_BYTES}. */
@@ -93,6 +109,8 @@ final class Channel {
   }
 
   void free() {
-    mpi.call(Routine.MPI_Comm_free, cell.address());
+    if (!mpi.isFinalised()) {
+      mpi.call(Routine.MPI_Comm_free, cell.address());
+    }
   }
 }

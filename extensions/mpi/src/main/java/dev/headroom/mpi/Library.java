@@ -82,6 +82,18 @@ final class Library {
     return flavor == Flavor.MPICH ? cell.get(JAVA_INT, 0) : cell.get(JAVA_LONG, 0);
   }
 
+  /** After that, nearly any call ends the process, whatever the error handler. */
+  boolean isFinalised() {
+    return query(Routine.MPI_Finalized) != 0;
+  }
+
+  void checkNotFinalised() {
+    if (isFinalised()) {
+      throw new CollectiveException(
+          "MPI has been finalised, and cannot start again. Call MPI_Finalize after the last job");
+    }
+  }
+
   /** Calls a function whose last parameter is where it puts an int, and returns that. */
   int query(Routine routine, long... arguments) {
     try (Arena arena = Arena.ofConfined()) {

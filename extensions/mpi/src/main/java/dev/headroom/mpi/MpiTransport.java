@@ -65,6 +65,7 @@ final class MpiTransport implements Transport {
   private void move(Runnable operation) {
     try {
       unfinished = true;
+      channel.checkUsable();
       operation.run();
       unfinished = false;
     } finally {

@@ -4,6 +4,7 @@ package dev.headroom.mpi;
 @SuppressWarnings("IdentifierName") // They are named as in C.
 enum Routine {
   MPI_Initialized("p"),
+  MPI_Finalized("p"),
   MPI_Init_thread("ppip"),
   MPI_Query_thread("p"),
   MPI_Finalize(""),

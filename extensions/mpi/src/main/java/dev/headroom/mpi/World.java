@@ -58,6 +58,7 @@ final class World {
 
   /** Starts MPI, unless the program has done so itself; it then finalises it too. */
   static World start(Library mpi, Optional<Launch> launch) {
+    mpi.checkNotFinalised();
     boolean ours = mpi.query(Routine.MPI_Initialized) == 0;
     int threads = ours ? initialise(mpi) : mpi.query(Routine.MPI_Query_thread);
     if (threads < THREAD_SERIALIZED) {
@@ -113,7 +114,9 @@ final class World {
     }
   }
 
-  Transport join() {
+  /** One at a time, since both of its collective calls are on {@link #control}. */
+  synchronized Transport join() {
+    mpi.checkNotFinalised();
     openJobs.incrementAndGet();
     announce(JOINING);
     if (exitedRank >= 0) {
@@ -121,7 +124,7 @@ final class World {
       throw new CollectiveException(
           "Rank %d has exited, so no further job can start".formatted(exitedRank));
     }
-    return new MpiTransport(this, new Channel(mpi));
+    return new MpiTransport(this, control.copy());
   }
 
   void left() {
@@ -145,7 +148,7 @@ final class World {
   }
 
   private void finish() {
-    if (openJobs.get() == 0) {
+    if (openJobs.get() == 0 && !mpi.isFinalised()) {
       announce(EXITING);
       CompletableFuture.runAsync(() -> mpi.call(Routine.MPI_Finalize), MAIN_THREAD).join();
     }
@@ -154,6 +157,8 @@ final class World {
   /** Ends every process, this one included, so nobody else can report the reason. */
   void abort(String reason) {
     System.err.println("headroom: " + reason);
-    mpi.call(Routine.MPI_Abort, mpi.commWorld, 1);
+    if (!mpi.isFinalised()) {
+      mpi.call(Routine.MPI_Abort, mpi.commWorld, 1);
+    }
   }
 }

@@ -128,6 +128,14 @@ class MpiJobTest {
   }
 
   @ParameterizedTest
+  @CsvSource({"MPICH,finalise", "OPEN_MPI,start-and-finalise"})
+  void nothingCallsMpiOnceTheProgramHasFinalisedIt(Mpi mpi, String how) {
+    Run run = play(mpi, 1, how, "operations");
+    assertThat(run.status()).as(run.toString()).isZero();
+    assertThat(outcomes(run, "operations", 1).getFirst()).startsWith("MPI has been finalised");
+  }
+
+  @ParameterizedTest
   @EnumSource
   @EnabledIfSystemProperty(named = "headroom.large", matches = "true")
   void movesPiecesPastTwoGibibytes(Mpi mpi) {

@@ -13,7 +13,9 @@ import dev.headroom.shard.Transport;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -78,6 +80,17 @@ final class RankProgram {
         Transport transport = new MpiCollectives().connect(1).getFirst();
         transport.broadcast(Arena.global().allocate(1), transport.size());
         yield "no error";
+      }
+      case "finalise" -> {
+        Transport transport = new MpiCollectives().connect(1).getFirst();
+        mpi("MPI_Finalize").invokeWithArguments();
+        transport.close();
+        yield "closed";
+      }
+      case "start-and-finalise" -> {
+        mpi("MPI_Init", ADDRESS, ADDRESS)
+            .invokeWithArguments(MemorySegment.NULL, MemorySegment.NULL);
+        yield "status " + mpi("MPI_Finalize").invokeWithArguments();
       }
       case "kill", "throw" -> {
         Communicator own = Job.join(1).ranks().getFirst();
@@ -147,6 +160,13 @@ final class RankProgram {
       handlers.add(action.get(JAVA_LONG, 0));
     }
     return handlers;
+  }
+
+  private static MethodHandle mpi(String name, MemoryLayout... parameters) {
+    SymbolLookup library =
+        SymbolLookup.libraryLookup(new MpiCollectives().libraryFile(), Arena.global());
+    return Linker.nativeLinker()
+        .downcallHandle(library.findOrThrow(name), FunctionDescriptor.of(JAVA_INT, parameters));
   }
 
   private static MethodHandle libc(String name, FunctionDescriptor descriptor) {
