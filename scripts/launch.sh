@@ -70,7 +70,7 @@ launch() {
   # Tensors live off the heap, and a small one saves the process 170 MiB.
   local options=(-XX:+UseSerialGC -Xms32m -XX:-UsePerfData --add-modules "jdk.incubator.vector"
     "-Djava.io.tmpdir=$temporary" "-Dheadroom.stderr=$stderr")
-  local extra
+  local extra preload=
   read -r -a extra <<<"${HEADROOM_JAVA_OPTIONS:-}"
   options+=(${extra[@]+"${extra[@]}"})
 
@@ -96,6 +96,12 @@ launch() {
       done < <(tornado_options "$sdk")
       modules+=:$sdk/share/java/tornado
       native+=,dev.headroom.backend.tornado
+      # TornadoVM starts the OpenCL drivers itself, and PoCL would take signals that the JVM needs.
+      # The loader splits its list at spaces and colons.
+      local chaining=${java%/bin/java}/lib/libjsig.so
+      if [[ -f $chaining && $chaining != *[\ :]* ]]; then
+        preload=$chaining${LD_PRELOAD:+:$LD_PRELOAD}
+      fi
     fi
     options+=("--enable-native-access=$native"
       --module-path "$modules" --module dev.headroom.cli/dev.headroom.cli.Main)
@@ -103,5 +109,6 @@ launch() {
 
   # The program takes that descriptor back as its standard error once the JVM has started.
   eval "exec $stderr>&2"
+  [[ -z $preload ]] || export LD_PRELOAD=$preload
   exec "$java" "${options[@]}" "$@" 2> >(grep -v '^WARNING: Using incubator modules' >&2)
 }
