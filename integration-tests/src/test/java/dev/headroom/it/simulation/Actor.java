@@ -1,0 +1,324 @@
+package dev.headroom.it.simulation;
+
+import dev.headroom.Copier;
+import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.it.simulation.Faults.Site;
+import dev.headroom.store.DiscardedException;
+import dev.headroom.topology.CopyOptions;
+import dev.headroom.topology.Synchronization;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+
+/** One thread of a program: it takes steps, and judges what they throw. */
+final class Actor {
+  private static final int REMEMBERED_STEPS = 12;
+
+  final Program program;
+  final int index;
+  final Verdict verdict;
+  final TensorSteps tensors = new TensorSteps(this);
+  final LeaseSteps leases = new LeaseSteps(this);
+  final BufferSteps buffers = new BufferSteps(this);
+
+  /** The current step's own, so that what one step draws changes no other. */
+  SplittableRandom random;
+
+  /** The only device on which it holds leases, since no store sees a wait that crosses another. */
+  Node node;
+
+  final AtomicInteger stepsTaken = new AtomicInteger();
+
+  private final Map<Node, List<SimulatedStream>> streams = new HashMap<>();
+  private final Map<Node, List<Home>> homes = new HashMap<>();
+  private final List<TensorModel> borrowed = new ArrayList<>();
+  private final ArrayDeque<CompletableFuture<?>> futures = new ArrayDeque<>();
+  private final ArrayDeque<Object[]> history = new ArrayDeque<>();
+  private boolean mayMeetDiscarded;
+
+  /** A scope of this thread's, with its limits. */
+  static final class Home {
+    final Scope scope;
+    final long limit;
+    volatile long deviceLimit = Long.MAX_VALUE;
+
+    Home(Node node, String name, long limit) {
+      this.limit = limit;
+      scope =
+          limit == Long.MAX_VALUE
+              ? node.runtime.newScope(name)
+              : node.runtime.newScope(name, new ByteSize(limit));
+    }
+  }
+
+  /** What a thread can do, and how often it does in a program that has that step at all. */
+  @SuppressWarnings("ImmutableEnumChecker") // The actions hold no state.
+  enum Step {
+    LEASE(24, actor -> actor.leases.onDevice()),
+    HOST_LEASE(4, actor -> actor.leases.onHost()),
+    RELEASE(3, actor -> actor.leases.releaseOne()),
+    DECLARE_ORDER(1, actor -> actor.leases.declareOrder()),
+    CREATE(6, actor -> actor.tensors.create()),
+    CLOSE(2, actor -> actor.tensors.close()),
+    RENAME(1, actor -> actor.tensors.rename()),
+    COPY_IN(3, actor -> actor.tensors.copyIn()),
+    COPY_OUT(2, actor -> actor.tensors.copyOut()),
+    COPY_TENSOR(2, actor -> actor.tensors.copyBetween()),
+    MOVE(7, actor -> actor.tensors.move()),
+    MARK(3, actor -> actor.tensors.mark()),
+    ALLOCATE(8, actor -> actor.buffers.allocate()),
+    USE_BUFFER(6, actor -> actor.buffers.use()),
+    FREE(8, actor -> actor.buffers.free()),
+    SHARE(1, actor -> actor.buffers.share()),
+    COPY_BUFFER(2, actor -> actor.buffers.copy()),
+    BUDGET(1, Actor::changeBudget),
+    SCOPE(1, Actor::changeScope),
+    STREAM(2, Actor::changeStream),
+    DEVICE(2, Actor::changeDevice);
+
+    final int weight;
+    private final Consumer<Actor> action;
+
+    Step(int weight, Consumer<Actor> action) {
+      this.weight = weight;
+      this.action = action;
+    }
+  }
+
+  Actor(Program program, int index) {
+    this.program = program;
+    this.index = index;
+    verdict = program.verdict;
+    random = new SplittableRandom(program.seed + index);
+    node = program.nodes.getFirst();
+    for (Node each : program.nodes) {
+      streams.put(each, Arrays.asList(each.device.newStream(), each.device.newStream()));
+      homes.put(each, Arrays.asList(newHome(each, 0), newHome(each, 1)));
+    }
+  }
+
+  private Home newHome(Node on, int place) {
+    return new Home(
+        on, "scope " + index + "." + place, random.nextInt(6) == 0 ? 60_000 : Long.MAX_VALUE);
+  }
+
+  void run(int steps) {
+    SplittableRandom seeds = new SplittableRandom(31 * program.seed + index);
+    while (stepsTaken.get() < steps && program.goesOn()) {
+      random = seeds.split();
+      Step step = pick(program.menu);
+      note(step);
+      attempt(() -> step.action.accept(this));
+      node.checkLedgers(program.threads == 1);
+      stepsTaken.incrementAndGet();
+    }
+    leases.releaseAll();
+    awaitFutures(0);
+  }
+
+  /** Runs calls of the runtime, and returns false if they failed. */
+  boolean attempt(Runnable calls) {
+    try {
+      calls.run();
+      return true;
+    } catch (RuntimeException e) {
+      judge(e, mayMeetDiscarded, leases.holdsAny());
+      note("threw", e);
+      return false;
+    } finally {
+      borrowed.forEach(TensorModel::letGo);
+      borrowed.clear();
+      mayMeetDiscarded = false;
+    }
+  }
+
+  /** Fails the program unless the runtime's promises allow an exception. */
+  private void judge(Throwable thrown, boolean discardable, boolean holdsLeases) {
+    for (Throwable cause = thrown; cause != null; cause = cause.getCause()) {
+      String message = String.valueOf(cause.getMessage());
+      if (cause instanceof OutOfBudgetException
+          || message.contains(Faults.MARK)
+          || (cause instanceof DiscardedException && discardable)
+          || (message.contains("checksum") && program.faults.hits(Site.CORRUPT_READ) > 0)
+          || (cause instanceof IllegalStateException && holdsLeases && message.contains("wait"))) {
+        return;
+      }
+    }
+    verdict.fail("Nothing explains " + thrown, thrown);
+  }
+
+  /** Judges a future whenever it ends, and returns one that tells whether it succeeded. */
+  CompletableFuture<Boolean> follow(CompletableFuture<?> future, TensorModel model) {
+    CompletableFuture<Boolean> succeeded =
+        future.handle(
+            (_, thrown) -> {
+              if (thrown != null) {
+                judge(thrown, model.wasDiscardable, false);
+              }
+              return thrown == null;
+            });
+    futures.add(succeeded);
+    return succeeded;
+  }
+
+  void awaitFutures(int mostLeft) {
+    while (futures.size() > mostLeft) {
+      futures.remove().join();
+    }
+  }
+
+  /** A tensor that stays open until the step ends, or null if the slot is empty or taken. */
+  TensorModel borrow(Node on, int slot, boolean alone) {
+    TensorModel model = on.slots.get(slot);
+    if (model == null || !(alone ? model.tryTake() : model.tryShare())) {
+      return null;
+    }
+    borrowed.add(model);
+    return model;
+  }
+
+  TensorModel borrow(boolean alone) {
+    return borrow(node, random.nextInt(Node.SLOTS), alone);
+  }
+
+  /** Notes that the step needs a tensor's contents. */
+  void needs(TensorModel model) {
+    mayMeetDiscarded |= model.wasDiscardable || (program.threads > 1 && program.discards);
+  }
+
+  /** Keeps a borrowed tensor beyond the step. */
+  void keep(TensorModel model) {
+    borrowed.remove(model);
+  }
+
+  /** All of a tensor, a tile, or any range. */
+  TensorModel.Part partOf(TensorModel model) {
+    int size = model.length();
+    int kind = random.nextInt(8);
+    if (kind < 5) {
+      return model.whole();
+    }
+    int from = random.nextInt(size + 1) & (kind == 5 ? -4096 : kind == 6 ? -512 : -1);
+    return model.part(
+        from, kind == 5 ? Math.min(4096, size - from) : random.nextInt(size - from + 1));
+  }
+
+  SimulatedStream stream(Node on) {
+    return pick(streams.get(on));
+  }
+
+  Home home() {
+    return pick(homes.get(node));
+  }
+
+  <T> T pick(List<T> list) {
+    return list.get(random.nextInt(list.size()));
+  }
+
+  /** Copies between devices, with any options. */
+  Copier copier(Synchronization synchronization) {
+    CopyOptions options =
+        CopyOptions.defaults()
+            .withPeerAccess(random.nextInt(3) > 0)
+            .withLargestChunk(new ByteSize(Node.pick(random, 4096, 1 << 20)))
+            .withSynchronization(synchronization);
+    return program.group.with(
+        random.nextInt(4) == 0 ? options.withCodec(Plugins.LOSSLESS) : options);
+  }
+
+  private void changeBudget() {
+    switch (random.nextInt(4)) {
+      case 0 -> node.runtime.pool().trim(new ByteSize(random.nextInt(50_000)));
+      case 1 -> node.runtime.pool().collectIdle(Duration.ZERO);
+      default -> node.resize(Node.deviceBudget(random));
+    }
+  }
+
+  private void changeScope() {
+    int place = random.nextInt(2);
+    Home home = homes.get(node).get(place);
+    if (random.nextInt(4) > 0) {
+      long limit = Node.pick(random, 20_000, 40_000, Long.MAX_VALUE, Long.MAX_VALUE);
+      home.scope.setDeviceLimit(new ByteSize(limit));
+      home.deviceLimit = limit;
+    } else if (close(node, home)) {
+      homes.get(node).set(place, newHome(node, place));
+    }
+  }
+
+  /** False if another thread, or a lease, is using one of its tensors. */
+  private boolean close(Node on, Home home) {
+    Map<Integer, TensorModel> owned = new HashMap<>();
+    for (int slot = 0; slot < Node.SLOTS; slot++) {
+      TensorModel model = on.slots.get(slot);
+      if (model != null && model.home.equals(home)) {
+        if (borrow(on, slot, true) == null) {
+          return false;
+        }
+        owned.put(slot, model);
+      }
+    }
+    owned.values().forEach(this::keep);
+    owned.keySet().forEach(slot -> on.slots.set(slot, null));
+    buffers.forget(home);
+    home.scope.close();
+    return true;
+  }
+
+  private void changeStream() {
+    int place = random.nextInt(2);
+    SimulatedStream stream = streams.get(node).get(place);
+    switch (random.nextInt(4)) {
+      case 0 -> {
+        leases.releaseAll();
+        streams.get(node).set(place, node.device.newStream());
+        stream.close();
+      }
+      case 1 -> program.group.synchronize();
+      default -> stream.synchronize();
+    }
+  }
+
+  private void changeDevice() {
+    leases.releaseAll();
+    node = pick(program.nodes);
+  }
+
+  void closeScopes() {
+    homes.forEach((on, all) -> all.forEach(home -> close(on, home)));
+  }
+
+  void closeStreams() {
+    streams.values().forEach(all -> all.forEach(SimulatedStream::close));
+  }
+
+  /** Remembers something for the report of a failure. */
+  synchronized void note(Object... words) {
+    if (history.size() == 2 * REMEMBERED_STEPS) {
+      history.remove();
+    }
+    history.add(words);
+  }
+
+  @Override
+  public synchronized String toString() {
+    return history.stream()
+        .map(words -> Arrays.deepToString(words).lines().findFirst().orElseThrow())
+        .collect(
+            Collectors.joining(
+                "\n    ",
+                "thread %d, after %d steps:\n    ".formatted(index, stepsTaken.get()),
+                ""));
+  }
+}

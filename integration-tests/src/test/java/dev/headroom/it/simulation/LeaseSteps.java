@@ -1,0 +1,214 @@
+package dev.headroom.it.simulation;
+
+import dev.headroom.api.DeviceException;
+import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.Lease;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.it.simulation.TensorModel.Part;
+import dev.headroom.store.HostLease;
+import dev.headroom.store.LeaseRequest;
+import dev.headroom.store.Store;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.SplittableRandom;
+import java.util.stream.Stream;
+
+/** The steps that take leases, compare what they hold, and change it. */
+final class LeaseSteps {
+  private static final int MOST_HELD = 2;
+
+  private final Actor actor;
+  private final List<Held> held = new ArrayList<>();
+  private int turn;
+
+  private enum Access {
+    READ,
+    UPDATE,
+    WRITE
+  }
+
+  private record Wish(Access access, Part part) {}
+
+  /** A lease that outlives its step. Its work is enqueued again before it closes. */
+  private record Held(List<Wish> wishes, Runnable work, Runnable close) {}
+
+  LeaseSteps(Actor actor) {
+    this.actor = actor;
+  }
+
+  boolean holdsAny() {
+    return !held.isEmpty();
+  }
+
+  void onDevice() {
+    SimulatedStream stream = actor.stream(actor.node);
+    List<Wish> wishes = wishes();
+    LeaseRequest<Lease> request = ask(actor.node.store.lease(stream), wishes);
+    long faults = actor.program.faults.total();
+    try {
+      acquire(request)
+          .ifPresent(lease -> use(wishes, () -> launch(lease, stream, wishes), lease::close));
+    } catch (OutOfBudgetException e) {
+      if (faults == actor.program.faults.total() && mustFit(request, wishes, e)) {
+        actor.verdict.fail("A lease was refused with nothing in its way", e);
+      }
+      throw e;
+    }
+  }
+
+  /** Whether no buffer, lease, mark, limit or full tier excuses a refusal. */
+  private boolean mustFit(
+      LeaseRequest<Lease> request, List<Wish> wishes, OutOfBudgetException refusal) {
+    Node node = actor.node;
+    long room = Math.min(node.device.deviceBudget, node.device.traits.capacityBytes());
+    return actor.program.threads == 1
+        && held.isEmpty()
+        && actor.buffers.isEmpty()
+        && (refusal.limit() == OutOfBudgetException.Limit.DEVICE
+            || (node.hasRoomBelow && actor.program.faults.total() == 0))
+        && request.sufficientBudgetBytes() <= room
+        && node.tensors().stream().noneMatch(model -> model.kept)
+        && wishes.stream().allMatch(wish -> wish.part.model().home.deviceLimit == Long.MAX_VALUE);
+  }
+
+  private void launch(Lease lease, SimulatedStream stream, List<Wish> wishes) {
+    for (Wish wish : wishes) {
+      byte[] expected = wish.access == Access.WRITE ? null : wish.part.expected();
+      byte[] replacement = replacement(wish);
+      // Until the kernel is enqueued, nothing has defined what a write lease holds.
+      if (wish.access == Access.WRITE) {
+        wish.part.set(null);
+      }
+      DeviceMemory memory = lease.memory(wish.part.view());
+      actor.verdict.requireEqual(memory.byteSize(), wish.part.length(), "A lease's memory");
+      stream.launch(memory, expected, replacement, wish);
+      if (replacement != null) {
+        wish.part.set(replacement);
+      }
+    }
+  }
+
+  void onHost() {
+    List<Wish> wishes = wishes();
+    acquire(ask(actor.node.store.leaseOnHost(), wishes))
+        .ifPresent(lease -> use(wishes, () -> touch(lease, wishes), lease::close));
+  }
+
+  private void touch(HostLease lease, List<Wish> wishes) {
+    for (Wish wish : wishes) {
+      MemorySegment segment = lease.segment(wish.part.view());
+      byte[] replacement = replacement(wish);
+      actor.program.machine.useHost(null, segment, replacement != null, "A host lease");
+      if (wish.access != Access.WRITE) {
+        actor.verdict.requireBytes(segment, wish.part.expected(), wish);
+      }
+      if (replacement != null) {
+        segment.copyFrom(MemorySegment.ofArray(replacement));
+        wish.part.set(replacement);
+      }
+    }
+  }
+
+  private byte[] replacement(Wish wish) {
+    return wish.access == Access.READ ? null : Plugins.contents(actor.random, wish.part.length());
+  }
+
+  private <L> Optional<L> acquire(LeaseRequest<L> request) {
+    return actor.random.nextInt(4) == 0 ? request.tryAcquire() : Optional.of(request.acquire());
+  }
+
+  private void use(List<Wish> wishes, Runnable work, Runnable close) {
+    boolean hold = false;
+    try {
+      try {
+        work.run();
+      } catch (DeviceException e) {
+        // A write lease has given up the old contents, so the program must be able to write.
+        actor.verdict.require(actor.program.machine.isLost(), "A granted lease cannot be used");
+        wishes.stream()
+            .filter(wish -> wish.access == Access.WRITE)
+            .forEach(wish -> wish.part.set(null));
+        throw e;
+      }
+      hold =
+          actor.program.menu.contains(Actor.Step.RELEASE)
+              && held.size() < MOST_HELD
+              && actor.random.nextInt(16) == 0;
+    } finally {
+      if (hold) {
+        wishes.forEach(wish -> actor.keep(wish.part.model()));
+        held.add(new Held(wishes, work, close));
+      } else {
+        close.run();
+      }
+    }
+  }
+
+  void releaseOne() {
+    if (!held.isEmpty()) {
+      Held lease = held.remove(actor.random.nextInt(held.size()));
+      try {
+        lease.work.run();
+      } finally {
+        try {
+          lease.close.run();
+        } finally {
+          lease.wishes.forEach(wish -> wish.part.model().letGo());
+        }
+      }
+    }
+  }
+
+  void releaseAll() {
+    while (!held.isEmpty()) {
+      actor.attempt(this::releaseOne);
+    }
+  }
+
+  void declareOrder() {
+    SimulatedStream stream = actor.stream(actor.node);
+    Store store = actor.node.store;
+    store.declareOrder(
+        stream, Stream.generate(() -> ask(store.lease(stream), wishes())).limit(4).toList());
+  }
+
+  /** Up to three ranges. In some programs they follow a cycle, which a policy can learn. */
+  private List<Wish> wishes() {
+    List<Wish> wishes = new ArrayList<>();
+    SplittableRandom random = actor.random;
+    for (long left = Node.pick(random, 1, 1, 1, 2, 3); left > 0; left--) {
+      int slot = actor.program.cycles ? turn++ % Node.SLOTS : random.nextInt(Node.SLOTS);
+      TensorModel model = actor.borrow(actor.node, slot, false);
+      if (model != null) {
+        Access access = model.readOnly ? Access.READ : Access.values()[random.nextInt(4) % 3];
+        Wish wish = new Wish(access, actor.program.cycles ? model.whole() : actor.partOf(model));
+        if (wishes.stream().noneMatch(other -> clash(wish, other))) {
+          wishes.add(wish);
+          if (access != Access.WRITE) {
+            actor.needs(model);
+          }
+        }
+      }
+    }
+    actor.note(wishes);
+    return wishes;
+  }
+
+  private static boolean clash(Wish one, Wish other) {
+    return one.part.overlaps(other.part)
+        && (one.access != Access.READ || other.access != Access.READ);
+  }
+
+  private static <L> LeaseRequest<L> ask(LeaseRequest<L> request, List<Wish> wishes) {
+    for (Wish wish : wishes) {
+      switch (wish.access) {
+        case READ -> request.read(wish.part.view());
+        case UPDATE -> request.update(wish.part.view());
+        case WRITE -> request.write(wish.part.view());
+      }
+    }
+    return request;
+  }
+}

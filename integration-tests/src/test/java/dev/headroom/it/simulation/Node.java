@@ -1,0 +1,187 @@
+package dev.headroom.it.simulation;
+
+import dev.headroom.Headroom;
+import dev.headroom.api.ByteSize;
+import dev.headroom.pool.Placement;
+import dev.headroom.store.Deduplication;
+import dev.headroom.store.EvictionPolicy;
+import dev.headroom.store.Store;
+import dev.headroom.store.StoreStatistics;
+import dev.headroom.store.TierStatistics;
+import dev.headroom.telemetry.AllocationStacks;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+
+/** One device with its runtime, and the tensors that all threads share there. */
+final class Node {
+  static final int SLOTS = 12;
+  private static final int KIB = 1024;
+  private static final List<EvictionPolicy> POLICIES =
+      ServiceLoader.load(EvictionPolicy.class).stream()
+          .map(ServiceLoader.Provider::get)
+          .filter(policy -> Set.of("lru", "schedule").contains(policy.name()))
+          .sorted(Comparator.comparing(EvictionPolicy::name))
+          .toList();
+
+  final SimulatedDevice device;
+  final Headroom runtime;
+  final Store store;
+  final AtomicReferenceArray<TensorModel> slots = new AtomicReferenceArray<>(SLOTS);
+  final boolean deduplicates;
+
+  /** Whether the host and the disk can hold all tensors several times over. */
+  final boolean hasRoomBelow;
+
+  private final Verdict verdict;
+  private final SimulatedFile spillFile;
+  private final AtomicBoolean resizing = new AtomicBoolean();
+  private final long diskBudget;
+  private final long stagingBytes;
+  private final String settings;
+
+  Node(Program program, int index, SimulatedDevice.Peers peers, SplittableRandom random) {
+    verdict = program.verdict;
+    boolean splits = random.nextInt(4) > 0;
+    long alignment = pick(random, 16, 256, 512);
+    device =
+        new SimulatedDevice(
+            program.machine,
+            index,
+            new SimulatedDevice.Traits(
+                splits,
+                alignment,
+                pick(random, 1, 512, 4096),
+                pick(random, 64 * KIB, 1L << 30, 1L << 30),
+                splits ? pick(random, 0, 0, 512) : 0,
+                pick(random, 60 * KIB, 1L << 30, 1L << 30, 1L << 30),
+                pick(random, 0, 0, 16),
+                peers));
+    device.deviceBudget = deviceBudget(random);
+    device.hostBudget = pick(random, 64 * KIB, 96 * KIB, 160 * KIB, 1024 * KIB);
+    diskBudget = pick(random, 0, 48 * KIB, 4096 * KIB, 4096 * KIB, 4096 * KIB);
+    hasRoomBelow = Math.max(device.hostBudget, diskBudget) >= 1024 * KIB;
+    spillFile = new SimulatedFile(program.machine, new byte[0], true, diskBudget);
+    Deduplication deduplication = List.of(Deduplication.values()).get(random.nextInt(3));
+    deduplicates = deduplication != Deduplication.OFF;
+    Placement placement = Placement.all().get(random.nextInt(Placement.all().size()));
+    EvictionPolicy policy = POLICIES.get(random.nextInt(POLICIES.size()));
+    settings =
+        "%s, budgets %d, %d and %d, deduplication %s, %s placement, %s eviction"
+            .formatted(
+                device.traits,
+                device.deviceBudget,
+                device.hostBudget,
+                diskBudget,
+                deduplication,
+                placement.name(),
+                policy.name());
+    runtime =
+        Headroom.builder()
+            .device(device)
+            .deviceBudget(new ByteSize(device.deviceBudget))
+            .hostBudget(new ByteSize(device.hostBudget))
+            .diskBudget(new ByteSize(diskBudget))
+            .spillFolder(new OneFileSystem(spillFile, program.faults).path)
+            .placement(placement)
+            .eviction(program.plugins.unreliable(policy))
+            .codecs(program.plugins::codec)
+            .deduplication(deduplication)
+            .allocationStacks(AllocationStacks.NONE)
+            .open();
+    store = runtime.store();
+    stagingBytes = device.held().pinnedBytes();
+  }
+
+  static long pick(SplittableRandom random, long... values) {
+    return values[random.nextInt(values.length)];
+  }
+
+  static long deviceBudget(SplittableRandom random) {
+    return pick(random, 32 * KIB, 48 * KIB, 64 * KIB, 70_001, 96 * KIB, 256 * KIB);
+  }
+
+  /** Changes the device budget, unless another thread is doing so. */
+  void resize(long bytes) {
+    if (resizing.compareAndSet(false, true)) {
+      long inForce = device.deviceBudget;
+      device.deviceBudget = Math.max(inForce, bytes);
+      try {
+        runtime.pool().setBudget(new ByteSize(bytes));
+        inForce = bytes;
+      } finally {
+        device.deviceBudget = inForce;
+        verdict.requireAtMost(device.held().deviceBytes(), inForce, "Memory after a new budget");
+        resizing.set(false);
+      }
+    }
+  }
+
+  List<TensorModel> tensors() {
+    List<TensorModel> open = new ArrayList<>(SLOTS);
+    for (int slot = 0; slot < SLOTS; slot++) {
+      TensorModel model = slots.get(slot);
+      if (model != null) {
+        open.add(model);
+      }
+    }
+    return open;
+  }
+
+  /**
+   * Compares the runtime's ledgers with what the device and the disk really hold.
+   *
+   * @param alone whether no other thread makes or closes tensors
+   */
+  void checkLedgers(boolean alone) {
+    SimulatedDevice.Held held = device.held();
+    int fileLength = spillFile.length();
+    StoreStatistics books = store.statistics();
+    if (held.equals(device.held())) {
+      verdict.requireEqual(books.device().reservedBytes(), held.deviceBytes(), "The device ledger");
+      verdict.requireEqual(books.host().reservedBytes(), held.pinnedBytes(), "The host ledger");
+    }
+    verdict.requireAtMost(fileLength, books.disk().reservedBytes(), "The spill file's length");
+    verdict.requireAtMost(books.disk().reservedBytes(), diskBudget, "The disk ledger");
+    for (TierStatistics tier : List.of(books.device(), books.host(), books.disk())) {
+      verdict.requireAtMost(tier.storedBytes(), tier.reservedBytes(), "What a tier stores");
+    }
+    if (alone) {
+      long sum = 0;
+      for (TensorModel model : tensors()) {
+        sum += model.length();
+      }
+      verdict.requireEqual(books.tensorBytes(), sum, "The sum of the tensors");
+    }
+  }
+
+  /** Shows that everything comes back once all scopes are closed. */
+  void checkEmpty() {
+    store.clear();
+    runtime.pool().clear();
+    checkLedgers(true);
+    StoreStatistics books = store.statistics();
+    for (TierStatistics tier : List.of(books.device(), books.host(), books.disk())) {
+      verdict.requireEqual(tier.storedBytes() + tier.count(), 0, "What an empty tier stores");
+    }
+    verdict.requireEqual(books.duplicateBytesSaved(), 0, "What no duplicates save");
+    verdict.requireEqual(runtime.pool().statistics().liveBytes(), 0, "What is live in the end");
+    verdict.requireEqual(device.held().deviceBytes(), 0, "Device memory in the end");
+    verdict.requireEqual(device.held().pinnedBytes(), stagingBytes, "Pinned memory in the end");
+  }
+
+  void checkClosed() {
+    device.close();
+    verdict.require(!spillFile.isOpen(), "The spill file is left open");
+  }
+
+  @Override
+  public String toString() {
+    return settings;
+  }
+}
