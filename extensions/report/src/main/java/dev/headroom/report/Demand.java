@@ -15,6 +15,9 @@ final class Demand {
   /** The most that buffers and one lease came to: with less, the run fails. */
   long leastBytes;
 
+  /** The sizes of the leased ranges that shared another tensor's bytes. */
+  double duplicateLeasedBytes;
+
   private static final class Usage {
     final long byteSize;
     final Set<LogEvent.Range> leased = new HashSet<>();
@@ -68,7 +71,8 @@ final class Demand {
     }
   }
 
-  private static void lease(Usage usage, LogEvent.Range range) {
+  private void lease(Usage usage, LogEvent.Range range) {
+    duplicateLeasedBytes += usage.isDuplicate ? (double) range.byteSize() : 0;
     if (usage.usedBytes < usage.byteSize && usage.leased.add(range)) {
       usage.usedBytes = Math.min(usage.byteSize, usage.usedBytes + range.byteSize());
     }

@@ -17,6 +17,7 @@ final class Digest {
   private static final int MOST_BLOCKS = 100_000;
   private static final int MOST_EXTENTS = 30_000;
   private static final int MOST_MARKS = 2000;
+  private static final double NOTABLE_DUPLICATES = 0.02;
 
   /** How often something went wrong, and what the log said the last time. */
   record Trouble(long count, LogEvent.Noticed last) {}
@@ -80,6 +81,12 @@ final class Digest {
 
   MemoryCurve curve(Tier tier) {
     return Objects.requireNonNull(curves.get(tier));
+  }
+
+  /** The share of the leased bytes that were duplicates, or 0 if they are too few to matter. */
+  double notableDuplicates() {
+    double share = demand.duplicateLeasedBytes / script.leasedBytes;
+    return share > NOTABLE_DUPLICATES ? share : 0;
   }
 
   private void add(Activity activity) {

@@ -55,11 +55,15 @@ final class Predictor {
   private record Progress(double leasedBytes, long bytesToDevice, long bytesFromDevice) {}
 
   private final Script script;
+  private final List<LogEvent> requests;
   private final LogEvent.Opened opened;
   private final HollowDevice device;
 
-  private Predictor(Script script, LogEvent.Opened opened, HollowDevice device) {
-    this.script = script;
+  private Predictor(Digest digest, LogEvent.Opened opened, HollowDevice device) {
+    script = digest.script;
+    // Following a twin changes the names that the eviction policy learns, so it must be worth that.
+    boolean followsTwins = digest.notableDuplicates() > 0;
+    requests = script.events.stream().filter(event -> followsTwins || !(event instanceof LogEvent.TensorShared)).toList();
     this.opened = opened;
     this.device = device;
   }
@@ -74,7 +78,7 @@ final class Predictor {
     }
     List<Long> budgets = chosen != null ? chosen : defaultBudgets(digest, opened.setAsideBytes());
     try (HollowDevice device = new HollowDevice(traitsOf(digest, opened))) {
-      Predictor predictor = new Predictor(digest.script, opened, device);
+      Predictor predictor = new Predictor(digest, opened, device);
       return new Result(budgets.stream().map(predictor::at).toList(), null);
     } catch (HeadroomException
         | IllegalArgumentException
@@ -159,7 +163,7 @@ final class Predictor {
   }
 
   private Prediction whole(long budget, Headroom headroom, Rehearsal rehearsal) {
-    script.events.forEach(rehearsal::play);
+    requests.forEach(rehearsal::play);
     Progress end = progress(script.leasedBytes, headroom);
     return new Traffic(budget, true, end.bytesToDevice, end.bytesFromDevice, 1);
   }
@@ -171,7 +175,7 @@ final class Predictor {
     List<Progress> atMarks = new ArrayList<>();
     Progress middle = new Progress(0, 0, 0);
     double leased = 0;
-    for (LogEvent event : script.events) {
+    for (LogEvent event : requests) {
       if (event instanceof LogEvent.Marked
           && (atMarks.isEmpty() || atMarks.getLast().leasedBytes < leased)) {
         atMarks.add(progress(leased, headroom));

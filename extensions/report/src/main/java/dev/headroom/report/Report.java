@@ -61,7 +61,7 @@ public final class Report {
     return verdict.explanation();
   }
 
-  /** What the log lacks, what the run leaked or corrupted, and why there are no predictions. */
+  /** What the log lacks, what the run leaked or corrupted, and what keeps predictions from holding. */
   public List<String> warnings() {
     return verdict.warnings();
   }

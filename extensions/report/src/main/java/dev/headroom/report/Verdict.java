@@ -237,6 +237,13 @@ final class Verdict {
     if (predicted.problem() != null) {
       warnings.add("There are no predictions, since " + quote(predicted.problem()) + ".");
     }
+    double duplicates = digest.notableDuplicates();
+    if (!predicted.predictions().isEmpty() && duplicates > 0) {
+      warnings.add(
+          format(
+              "Predictions are rough: %s of the leased bytes were duplicates, which a replay cannot treat quite as a run does.",
+              percent(duplicates)));
+    }
     return List.copyOf(warnings);
   }
 

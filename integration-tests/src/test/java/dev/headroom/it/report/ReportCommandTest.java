@@ -1,0 +1,150 @@
+package dev.headroom.it.report;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import dev.headroom.it.support.Mpi;
+import dev.headroom.it.support.Run;
+import dev.headroom.telemetry.EventLogWriter;
+import dev.headroom.telemetry.LogEvent;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ReportCommandTest {
+  private static final String SMALL =
+      "train --backend host --layers 6 --width 64 --heads 2 --context 32 --batch 2 --json";
+
+  @TempDir Path folder;
+
+  private String file(String name) {
+    return folder.resolve(name).toString();
+  }
+
+  private List<String> filesLeft() throws IOException {
+    try (Stream<Path> files = Files.list(folder)) {
+      return files.map(file -> file.getFileName().toString()).toList();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"--eviction schedule", "--eviction lru", "--optimizer-on host"})
+  void predictedTrafficIsWithinTenPercentOfRealRuns(String option) {
+    String train = SMALL + " --steps 4 " + option;
+    List<String> budgets = List.of("768KiB", "1280KiB", "2MiB");
+    List<Run> real =
+        budgets.stream()
+            .map(budget -> Run.of(train + " --device-budget " + budget + " --event-log", file(budget), Run.TEXT))
+            .toList();
+    Run.of(train + " --event-log", file("unbudgeted"), Run.TEXT).json();
+
+    for (String log : List.of(budgets.getFirst(), "unbudgeted")) {
+      List<JsonElement> predictions =
+          Run.of("report --json --predict " + String.join(" --predict ", budgets), file(log))
+              .json()
+              .getAsJsonArray("predictions")
+              .asList();
+      for (int i = 0; i < budgets.size(); i++) {
+        for (String key : List.of("bytes_to_device", "bytes_from_device")) {
+          assertThat(predictions.get(i).getAsJsonObject().get(key).getAsLong())
+              .as("%s at %s, from the log at %s", key, budgets.get(i), log)
+              .isCloseTo(real.get(i).eachStep(key).stream().mapToLong(JsonElement::getAsLong).sum(), withinPercentage(10));
+        }
+      }
+    }
+  }
+
+  @Test
+  void generateWritesOnlyItsPage() throws IOException {
+    Run run = Run.of("generate --backend host --prompt a --tokens 2 --model", Run.TINY, "--report", file("r.html"));
+
+    assertThat(run.out()).contains("report         " + file("r.html"));
+    assertThat(filesLeft()).containsExactly("r.html");
+  }
+
+  @Test
+  void aRunThatRunsOutOfMemoryStillWritesItsPageAndKeepsItsStatus() throws IOException {
+    Run run = Run.of(SMALL + " --device-budget 1MiB --host-budget 1MiB --disk-budget 0 --report", file("r.html"), Run.TEXT);
+
+    assertThat(run.status()).isEqualTo(3);
+    assertThat(run.err()).contains("r.html: The run ran out of memory.");
+    assertThat(filesLeft()).containsExactly("r.html");
+  }
+
+  @Test
+  void badInputKeepsAnEarlierPage() throws IOException {
+    Files.writeString(folder.resolve("r.html"), "earlier");
+
+    assertThat(Run.of(SMALL + " --report", file("r.html"), file("missing.txt")).status()).isEqualTo(2);
+    assertThat(Run.of("report --out", file("r.html"), Run.TEXT).err()).contains("not a Headroom event log");
+    assertThat(folder.resolve("r.html")).hasContent("earlier");
+    assertThat(filesLeft()).containsExactly("r.html");
+  }
+
+  @Test
+  void aPageThatCouldNotBeWrittenIsRefusedBeforeTheRun() {
+    assertThat(
+            Stream.of(
+                Run.of(SMALL + " --report", file("missing/r.html"), Run.TEXT),
+                Run.of(SMALL + " --report", folder.toString(), Run.TEXT),
+                Run.of(SMALL + " --report", file("same"), "--event-log", file("same"), Run.TEXT)))
+        .allSatisfy(
+            run -> {
+              assertThat(run.status()).isEqualTo(2);
+              assertThat(run.err()).startsWith("headroom: --report").hasLineCount(1);
+            });
+  }
+
+  @Test
+  void eachDeviceHasItsOwnFiles() throws IOException {
+    Run.of(SMALL + " --steps 1 --devices 2 --report", file("r.html"), "--event-log", file("log"), Run.TEXT).json();
+
+    assertThat(filesLeft()).containsExactlyInAnyOrder("r.html", "r.1.html", "log", "log.1");
+  }
+
+  @Test
+  void eachRankUnderALauncherHasItsOwnPage() throws IOException {
+    Mpi.MPICH.headroom(2, "train --backend host --layers 1 --width 8 --heads 1 --context 4 --steps 1 --json --report", file("r.html"), Run.TEXT).json();
+
+    assertThat(filesLeft()).containsExactlyInAnyOrder("r.html", "r.1.html");
+  }
+
+  @Test
+  void aLogGivesAPageATraceAndAReplay() throws IOException {
+    JsonObject run = Run.of(SMALL + " --steps 2 --device-budget 1MiB --event-log", file("log"), Run.TEXT).json();
+
+    JsonObject report = Run.of("report --json --out", file("r.html"), "--chrome-trace", file("t.json"), file("log")).json();
+    JsonObject replay = Run.of("replay --json", file("log")).json();
+
+    JsonObject totals = report.getAsJsonObject("totals");
+    assertThat(totals.get("peak_device_bytes")).isEqualTo(run.get("peak_device_bytes"));
+    assertThat(folder.resolve("t.json")).content().contains("\"step 2\"");
+    assertThat(filesLeft()).contains("r.html");
+    assertThat(replay.get("buffers")).isEqualTo(totals.get("allocations"));
+    assertThat(replay.get("peak_live_bytes").getAsLong()).isBetween(900L << 10, 1L << 20);
+    assertThat(Run.of("replay --budget 512KiB", file("log")).err()).containsPattern(", event \\d+: no room");
+
+    byte[] whole = Files.readAllBytes(folder.resolve("log"));
+    Files.write(folder.resolve("log"), Arrays.copyOf(whole, whole.length / 2));
+    assertThat(Run.of("replay --placement default", file("log")).out()).contains("before the runtime closed");
+    assertThat(Run.of("report", file("log")).out()).contains("Note: The log was cut short");
+  }
+
+  @Test
+  void aNameCannotSteerTheTerminal() {
+    try (EventLogWriter log = EventLogWriter.create(folder.resolve("log"))) {
+      log.write(new LogEvent.Noticed(1, LogEvent.Trouble.LEAK, "tensor '</script><b>\u001b[2J%n'"));
+    }
+
+    assertThat(Run.of("report", file("log")).out()).contains("'</script><b>\uFFFD[2J%n'");
+  }
+}
