@@ -63,7 +63,10 @@ final class Predictor {
     script = digest.script;
     // Following a twin changes the names that the eviction policy learns, so it must be worth that.
     boolean followsTwins = digest.notableDuplicates() > 0;
-    requests = script.events.stream().filter(event -> followsTwins || !(event instanceof LogEvent.TensorShared)).toList();
+    requests =
+        script.events.stream()
+            .filter(event -> followsTwins || !(event instanceof LogEvent.TensorShared))
+            .toList();
     this.opened = opened;
     this.device = device;
   }

@@ -61,7 +61,9 @@ public final class Report {
     return verdict.explanation();
   }
 
-  /** What the log lacks, what the run leaked or corrupted, and what keeps predictions from holding. */
+  /**
+   * What the log lacks, what the run leaked or corrupted, and what keeps predictions from holding.
+   */
   public List<String> warnings() {
     return verdict.warnings();
   }

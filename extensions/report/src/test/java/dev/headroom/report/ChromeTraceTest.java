@@ -26,11 +26,16 @@ class ChromeTraceTest {
 
     List<JsonObject> events = export(log);
 
-    assertThat(events).allSatisfy(it -> assertThat(it.keySet()).contains("ph", "name", "pid", "tid", "ts"));
+    assertThat(events)
+        .allSatisfy(it -> assertThat(it.keySet()).contains("ph", "name", "pid", "tid", "ts"));
     assertThat(bytesOf(with(events, "cat", "upload")).sum()).isEqualTo(store.bytesToDevice());
-    assertThat(bytesOf(with(events, "name", "device reserved")).max()).hasValue(store.device().peakReservedBytes());
-    assertThat(with(events, "ph", "I")).map(it -> it.get("name").getAsString()).containsExactly("step 1", "step 2", "step 3");
-    assertThat(with(events, "name", "thread_name")).map(it -> it.get("tid"))
+    assertThat(bytesOf(with(events, "name", "device reserved")).max())
+        .hasValue(store.device().peakReservedBytes());
+    assertThat(with(events, "ph", "I"))
+        .map(it -> it.get("name").getAsString())
+        .containsExactly("step 1", "step 2", "step 3");
+    assertThat(with(events, "name", "thread_name"))
+        .map(it -> it.get("tid"))
         .containsAll(with(events, "ph", "X").stream().map(it -> it.get("tid")).toList());
     assertThat(with(with(events, "cat", "compute"), "name", Logs.MARKUP)).hasSize(3);
     assertThat(folder.resolve("trace.json")).content().doesNotContain("<");
@@ -44,7 +49,9 @@ class ChromeTraceTest {
             folder.resolve("log"),
             events -> {
               for (long[] read : reads) {
-                events.write(new LogEvent.Transferred(read[1], read[0], LogEvent.Route.DISK_READ, new LogEvent.Range(9, 0, 1)));
+                events.write(
+                    new LogEvent.Transferred(
+                        read[1], read[0], LogEvent.Route.DISK_READ, new LogEvent.Range(9, 0, 1)));
                 events.write(new LogEvent.Ran(read[1], read[0], 0, read[0], read[0], read[1]));
               }
             });
@@ -67,12 +74,17 @@ class ChromeTraceTest {
     Path trace = folder.resolve("trace.json");
     ChromeTrace.write(log, trace);
     return Logs.objects(
-        new GsonBuilder().setStrictness(Strictness.STRICT).create().fromJson(Files.readString(trace), JsonObject.class),
+        new GsonBuilder()
+            .setStrictness(Strictness.STRICT)
+            .create()
+            .fromJson(Files.readString(trace), JsonObject.class),
         "traceEvents");
   }
 
   private static List<JsonObject> with(List<JsonObject> events, String key, String value) {
-    return events.stream().filter(it -> it.has(key) && it.get(key).getAsString().equals(value)).toList();
+    return events.stream()
+        .filter(it -> it.has(key) && it.get(key).getAsString().equals(value))
+        .toList();
   }
 
   private static LongStream bytesOf(List<JsonObject> events) {

@@ -36,7 +36,10 @@ class LargeLogTest {
     assertThat(data.get("mergedOwners").getAsLong()).isPositive();
     assertThat(data.get("markStride").getAsLong()).isGreaterThan(1);
     assertThat(data.getAsJsonObject("blocks").get("momentNanos").getAsLong()).isPositive();
-    assertThat(Logs.objects(data, "tracks").stream().flatMapToLong(track -> Arrays.stream(Logs.numbers(track, "bytes"))).sum())
+    assertThat(
+            Logs.objects(data, "tracks").stream()
+                .flatMapToLong(track -> Arrays.stream(Logs.numbers(track, "bytes")))
+                .sum())
         .isEqualTo(transferredBytes);
     JsonObject device = Logs.objects(data, "tiers").getFirst();
     long[] used = Logs.numbers(device, "used");
@@ -46,13 +49,14 @@ class LargeLogTest {
   }
 
   private void writeBusyRun(EventLogWriter log) {
+    List<LogEvent.Route> routes = List.of(LogEvent.Route.values());
     byte[] name = new byte[100];
     for (long round = 1; round <= EVENTS / 8; round++) {
       long tensor = 2 * round;
-      long bytes = 1 + random.nextInt(1 << 24);
+      long bytes = 1 + random.nextLong(1 << 24);
       long offset = (long) random.nextInt(4096) << 24;
       LogEvent.Range range = new LogEvent.Range(tensor, 0, bytes);
-      LogEvent.Route route = LogEvent.Route.values()[random.nextInt(LogEvent.Route.values().length)];
+      LogEvent.Route route = routes.get(random.nextInt(routes.size()));
       random.nextBytes(name);
       String text = HexFormat.of().formatHex(name);
       long start = tick();
@@ -60,7 +64,9 @@ class LargeLogTest {
       log.write(new LogEvent.TensorCreated(start, tensor, SCOPE, text, text, bytes, false, "none"));
       log.write(new LogEvent.Allocated(tick(), offset, bytes, 1, SCOPE, range));
       log.write(new LogEvent.Used(tick(), Tier.DEVICE, used));
-      log.write(new LogEvent.Reserved(tick(), round % 2 == 0 ? Tier.HOST : Tier.DISK, random.nextLong(1L << 36)));
+      log.write(
+          new LogEvent.Reserved(
+              tick(), round % 2 == 0 ? Tier.HOST : Tier.DISK, random.nextLong(1L << 36)));
       log.write(new LogEvent.Transferred(tick(), tensor + 1, route, range));
       log.write(new LogEvent.Ran(tick(), tensor + 1, 1, start, start, time));
       log.write(new LogEvent.Fetched(tick(), offset, bytes));
@@ -76,14 +82,17 @@ class LargeLogTest {
         pageOf(
                 log -> {
                   for (long i = 0; i < EVENTS; i++) {
-                    log.write(new LogEvent.Allocated(tick(), 256 * i, 192, 1, SCOPE, new LogEvent.Range(0, 0, 192)));
+                    log.write(
+                        new LogEvent.Allocated(
+                            tick(), 256 * i, 192, 1, SCOPE, new LogEvent.Range(0, 0, 192)));
                   }
                 })
             .getAsJsonObject("blocks");
 
     assertThat(blocks.get("cellBytes").getAsLong()).isPositive();
     // Those that came after the last moment that is kept are left out.
-    assertThat(Arrays.stream(Logs.numbers(blocks, "count")).sum()).isBetween(EVENTS * 63L / 64, (long) EVENTS);
+    assertThat(Arrays.stream(Logs.numbers(blocks, "count")).sum())
+        .isBetween(EVENTS * 63L / 64, (long) EVENTS);
   }
 
   private long tick() {
@@ -93,7 +102,8 @@ class LargeLogTest {
 
   private JsonObject pageOf(Consumer<EventLogWriter> events) throws IOException {
     Path page = folder.resolve("report.html");
-    Report report = Report.builder(Logs.write(folder.resolve("log"), events)).predictFor(List.of()).read();
+    Report report =
+        Report.builder(Logs.write(folder.resolve("log"), events)).predictFor(List.of()).read();
     report.writePage(page);
 
     assertThat(report.eventCount()).isGreaterThan(EVENTS);

@@ -56,7 +56,10 @@ final class Logs {
       DeviceStream stream = headroom.device().newStream();
       List<Tensor> tensors =
           IntStream.range(0, tensorCount)
-              .mapToObj(i -> scope.tensor(i == 0 ? MARKUP : "t" + i, ElementType.UINT8, Shape.of(TENSOR_BYTES)))
+              .mapToObj(
+                  i ->
+                      scope.tensor(
+                          i == 0 ? MARKUP : "t" + i, ElementType.UINT8, Shape.of(TENSOR_BYTES)))
               .toList();
       for (int step = 1; step <= steps; step++) {
         headroom.diagnostics().mark("step " + step);

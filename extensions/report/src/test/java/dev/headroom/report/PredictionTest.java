@@ -58,7 +58,12 @@ class PredictionTest {
     for (int step = 0; step < 8; step++) {
       try (Buffer _ = scope.buffer(4 * TENSOR_BYTES, stream)) {
         for (int i = 0; i < weights.size(); i++) {
-          store.lease(stream).read(weights.get(i), table.rows(i % 16, 1)).update(states.get(i)).acquire().close();
+          store
+              .lease(stream)
+              .read(weights.get(i), table.rows(i % 16, 1))
+              .update(states.get(i))
+              .acquire()
+              .close();
         }
       }
       store.leaseOnHost().update(states.subList(0, 8)).acquire().close();
@@ -82,7 +87,10 @@ class PredictionTest {
         };
 
     assertThat(check(program, PLENTY, 4).getFirst().bytesToDevice()).isEqualTo(3 * TENSOR_BYTES);
-    assertThat(Report.of(folder.resolve("log")).warnings()).singleElement().asString().contains("75% of the leased bytes were duplicates");
+    assertThat(Report.of(folder.resolve("log")).warnings())
+        .singleElement()
+        .asString()
+        .contains("75% of the leased bytes were duplicates");
   }
 
   @Test
@@ -93,7 +101,9 @@ class PredictionTest {
           Scope scope = headroom.newScope("model");
           DeviceStream stream = headroom.device().newStream();
           List<Tensor> tensors =
-              LongStream.range(0, 40).mapToObj(i -> scope.tensor("t" + i, ElementType.UINT8, SHAPE)).toList();
+              LongStream.range(0, 40)
+                  .mapToObj(i -> scope.tensor("t" + i, ElementType.UINT8, SHAPE))
+                  .toList();
           for (int step = 0; step < 300; step++) {
             headroom.diagnostics().mark("step");
             for (Tensor tensor : tensors) {
@@ -124,9 +134,14 @@ class PredictionTest {
 
     Report report = Report.of(log);
 
-    assertThat(report.predictions()).map(Prediction::budgetBytes).isSorted().contains(8L * TENSOR_BYTES, 16L * TENSOR_BYTES);
+    assertThat(report.predictions())
+        .map(Prediction::budgetBytes)
+        .isSorted()
+        .contains(8L * TENSOR_BYTES, 16L * TENSOR_BYTES);
     assertThat(report.predictions().getLast().bytesFromDevice()).isZero();
-    assertThat(report.explanation().getLast()).startsWith("Predicted: with 256 KiB").contains("nothing");
+    assertThat(report.explanation().getLast())
+        .startsWith("Predicted: with 256 KiB")
+        .contains("nothing");
   }
 
   @Test
@@ -137,16 +152,28 @@ class PredictionTest {
             folder.resolve("log"),
             events -> {
               for (long id = 10; id < 18; id++) {
-                events.write(new LogEvent.TensorCreated(0, id, Logs.SCOPE, "t" + id, "", bytes, false, "none"));
+                events.write(
+                    new LogEvent.TensorCreated(
+                        0, id, Logs.SCOPE, "t" + id, "", bytes, false, "none"));
               }
               for (long lease = 100; lease < 2100; lease++) {
                 LogEvent.Range range = new LogEvent.Range(10 + lease % 8, 0, bytes);
-                events.write(new LogEvent.Leased(0, lease, Logs.STREAM, List.of(new LogEvent.Use(range, LogEvent.Access.UPDATE, false))));
+                events.write(
+                    new LogEvent.Leased(
+                        0,
+                        lease,
+                        Logs.STREAM,
+                        List.of(new LogEvent.Use(range, LogEvent.Access.UPDATE, false))));
                 events.write(new LogEvent.Released(0, lease));
               }
             });
 
-    Prediction half = Report.builder(log).predictFor(List.of(new ByteSize(4 * bytes))).read().predictions().getFirst();
+    Prediction half =
+        Report.builder(log)
+            .predictFor(List.of(new ByteSize(4 * bytes)))
+            .read()
+            .predictions()
+            .getFirst();
 
     // LRU misses every time in a sweep.
     assertThat(half.bytesToDevice()).isCloseTo(2000 * bytes, withinPercentage(1));
@@ -158,9 +185,15 @@ class PredictionTest {
         Logs.write(
             folder.resolve("log"),
             events -> {
-              events.write(new LogEvent.TensorCreated(0, 5, Logs.SCOPE, "t", "", 64, false, "none"));
+              events.write(
+                  new LogEvent.TensorCreated(0, 5, Logs.SCOPE, "t", "", 64, false, "none"));
               LogEvent.Range beyond = new LogEvent.Range(5, 60, 8);
-              events.write(new LogEvent.Leased(0, 6, Logs.STREAM, List.of(new LogEvent.Use(beyond, LogEvent.Access.READ, false))));
+              events.write(
+                  new LogEvent.Leased(
+                      0,
+                      6,
+                      Logs.STREAM,
+                      List.of(new LogEvent.Use(beyond, LogEvent.Access.READ, false))));
             });
 
     Report report = Report.builder(log).predictFor(List.of(new ByteSize(PLENTY))).read();
@@ -176,14 +209,18 @@ class PredictionTest {
     List<Prediction> predictions = predict(log, tensors);
     for (Prediction prediction : predictions) {
       StoreStatistics real = Logs.run(folder.resolve("real"), prediction.budgetBytes(), program);
-      assertThat(prediction.bytesToDevice()).isPositive().isCloseTo(real.bytesToDevice(), withinPercentage(10));
-      assertThat(prediction.bytesFromDevice()).isCloseTo(real.bytesFromDevice(), withinPercentage(10));
+      assertThat(prediction.bytesToDevice())
+          .isPositive()
+          .isCloseTo(real.bytesToDevice(), withinPercentage(10));
+      assertThat(prediction.bytesFromDevice())
+          .isCloseTo(real.bytesFromDevice(), withinPercentage(10));
     }
     return predictions;
   }
 
   private static List<Prediction> predict(Path log, long... tensors) {
-    List<ByteSize> budgets = LongStream.of(tensors).mapToObj(count -> new ByteSize(count * TENSOR_BYTES)).toList();
+    List<ByteSize> budgets =
+        LongStream.of(tensors).mapToObj(count -> new ByteSize(count * TENSOR_BYTES)).toList();
     Report report = Report.builder(log).predictFor(budgets).read();
     assertThat(report.predictions()).as("%s", report.warnings()).hasSameSizeAs(budgets);
     return report.predictions();

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.gson.JsonObject;
+import dev.headroom.Headroom;
 import dev.headroom.api.DataException;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.OutOfBudgetException;
@@ -20,7 +21,6 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Consumer;
-import dev.headroom.Headroom;
 import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -68,7 +68,9 @@ class ReportTest {
     assertThat(Files.readString(page)).doesNotContain("<b>").contains("Leon Sorokin");
     JsonObject data = Logs.dataOf(page);
     assertThat(data.get("title").getAsString()).isEqualTo(MARKUP);
-    assertThat(Logs.objects(data, "owners")).map(row -> row.get("name").getAsString()).contains(MARKUP);
+    assertThat(Logs.objects(data, "owners"))
+        .map(row -> row.get("name").getAsString())
+        .contains(MARKUP);
   }
 
   @Test
@@ -135,7 +137,8 @@ class ReportTest {
 
   private static void askForTooMuch(Headroom headroom) {
     Tensor large = headroom.newScope("large").tensor("x", ElementType.UINT8, Shape.of(1 << 20));
-    assertThatThrownBy(() -> headroom.store().lease(headroom.device().newStream()).read(large).acquire())
+    assertThatThrownBy(
+            () -> headroom.store().lease(headroom.device().newStream()).read(large).acquire())
         .isInstanceOf(OutOfBudgetException.class);
   }
 

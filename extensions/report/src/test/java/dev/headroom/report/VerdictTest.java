@@ -47,14 +47,24 @@ class VerdictTest {
                 long start = ready + stallMillis * MILLI;
                 end = start + 20 * MILLI;
                 LogEvent.Range range = new LogEvent.Range(id, 0, BYTES);
-                events.write(new LogEvent.TensorCreated(ready, id, SCOPE, "t" + id, "", BYTES, false, "none"));
+                events.write(
+                    new LogEvent.TensorCreated(
+                        ready, id, SCOPE, "t" + id, "", BYTES, false, "none"));
                 events.write(new LogEvent.Transferred(ready, id + 1, route, range));
                 events.write(new LogEvent.Ran(start, id + 1, 0, ready, ready, start));
                 events.write(new LogEvent.Waited(start, start - ready, cause, 1));
-                events.write(new LogEvent.Leased(start, id + 2, STREAM, List.of(new LogEvent.Use(range, LogEvent.Access.READ, false))));
+                events.write(
+                    new LogEvent.Leased(
+                        start,
+                        id + 2,
+                        STREAM,
+                        List.of(new LogEvent.Use(range, LogEvent.Access.READ, false))));
                 events.write(new LogEvent.Released(start, id + 2));
                 events.write(new LogEvent.Ran(end, id + 2, STREAM, ready, start, end));
-                events.write(fits ? new LogEvent.TensorClosed(end, id) : new LogEvent.Evicted(end, Tier.DEVICE, range));
+                events.write(
+                    fits
+                        ? new LogEvent.TensorClosed(end, id)
+                        : new LogEvent.Evicted(end, Tier.DEVICE, range));
               }
             });
 

@@ -11,6 +11,7 @@ import dev.headroom.codec.Codec;
 import dev.headroom.conformance.Conformance;
 import dev.headroom.it.support.Prerequisites;
 import dev.headroom.mpi.MpiCollectives;
+import dev.headroom.report.Report;
 import dev.headroom.safetensors.Safetensors;
 import java.lang.module.ModuleDescriptor;
 import java.lang.module.ModuleFinder;
@@ -45,6 +46,7 @@ class PackagingTest {
                 Safetensors.class,
                 zstdCodec,
                 MpiCollectives.class,
+                Report.class,
                 Conformance.class)
             .map(PackagingTest::jarOf)
             .toList();

@@ -48,7 +48,10 @@ final class Browser implements AutoCloseable {
     options.setCapability(
         "goog:loggingPrefs", Map.of(LogType.BROWSER, "ALL", LogType.PERFORMANCE, "ALL"));
     // Given both programs, Selenium looks for none on the network.
-    driver = new ChromeDriver(new ChromeDriverService.Builder().usingDriverExecutable(onPath("chromedriver")).build(), options);
+    driver =
+        new ChromeDriver(
+            new ChromeDriverService.Builder().usingDriverExecutable(onPath("chromedriver")).build(),
+            options);
   }
 
   private static File onPath(String program) {
@@ -57,7 +60,8 @@ final class Browser implements AutoCloseable {
             .map(folder -> Path.of(folder, program))
             .filter(Files::isExecutable)
             .findFirst();
-    Prerequisites.require(found.isPresent(), program + " is not installed; Debian has it in chromium-driver");
+    Prerequisites.require(
+        found.isPresent(), program + " is not installed; Debian has it in chromium-driver");
     return found.orElseThrow().toFile();
   }
 
@@ -77,7 +81,11 @@ final class Browser implements AutoCloseable {
   void assertQuiet() {
     assertThat(console()).isEmpty();
     assertThat(driver.manage().logs().get(LogType.PERFORMANCE).getAll())
-        .map(entry -> JsonParser.parseString(entry.getMessage()).getAsJsonObject().getAsJsonObject("message"))
+        .map(
+            entry ->
+                JsonParser.parseString(entry.getMessage())
+                    .getAsJsonObject()
+                    .getAsJsonObject("message"))
         .filteredOn(event -> event.get("method").getAsString().equals("Network.requestWillBeSent"))
         .map(Browser::addressOf)
         .filteredOn(address -> !address.startsWith("data:"))
@@ -89,7 +97,9 @@ final class Browser implements AutoCloseable {
   }
 
   private List<String> console() {
-    return driver.manage().logs().get(LogType.BROWSER).getAll().stream().map(LogEntry::getMessage).toList();
+    return driver.manage().logs().get(LogType.BROWSER).getAll().stream()
+        .map(LogEntry::getMessage)
+        .toList();
   }
 
   WebElement find(String selector) {
@@ -107,7 +117,11 @@ final class Browser implements AutoCloseable {
   /** One property of each element that matches, in one call. */
   List<String> each(String selector, String property) {
     List<?> values =
-        (List<?>) driver.executeScript("return [...document.querySelectorAll(arguments[0])].map(it => it[arguments[1]])", selector, property);
+        (List<?>)
+            driver.executeScript(
+                "return [...document.querySelectorAll(arguments[0])].map(it => it[arguments[1]])",
+                selector,
+                property);
     return values.stream().map(String::valueOf).toList();
   }
 

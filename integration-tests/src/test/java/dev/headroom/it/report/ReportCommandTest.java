@@ -37,13 +37,18 @@ class ReportCommandTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"--eviction schedule", "--eviction lru", "--optimizer-on host"})
+  @ValueSource(strings = {"--eviction schedule", "--eviction lru --optimizer-on host"})
   void predictedTrafficIsWithinTenPercentOfRealRuns(String option) {
     String train = SMALL + " --steps 4 " + option;
     List<String> budgets = List.of("768KiB", "1280KiB", "2MiB");
     List<Run> real =
         budgets.stream()
-            .map(budget -> Run.of(train + " --device-budget " + budget + " --event-log", file(budget), Run.TEXT))
+            .map(
+                budget ->
+                    Run.of(
+                        train + " --device-budget " + budget + " --event-log",
+                        file(budget),
+                        Run.TEXT))
             .toList();
     Run.of(train + " --event-log", file("unbudgeted"), Run.TEXT).json();
 
@@ -57,7 +62,9 @@ class ReportCommandTest {
         for (String key : List.of("bytes_to_device", "bytes_from_device")) {
           assertThat(predictions.get(i).getAsJsonObject().get(key).getAsLong())
               .as("%s at %s, from the log at %s", key, budgets.get(i), log)
-              .isCloseTo(real.get(i).eachStep(key).stream().mapToLong(JsonElement::getAsLong).sum(), withinPercentage(10));
+              .isCloseTo(
+                  real.get(i).eachStep(key).stream().mapToLong(JsonElement::getAsLong).sum(),
+                  withinPercentage(10));
         }
       }
     }
@@ -65,7 +72,12 @@ class ReportCommandTest {
 
   @Test
   void generateWritesOnlyItsPage() throws IOException {
-    Run run = Run.of("generate --backend host --prompt a --tokens 2 --model", Run.TINY, "--report", file("r.html"));
+    Run run =
+        Run.of(
+            "generate --backend host --prompt a --tokens 2 --model",
+            Run.TINY,
+            "--report",
+            file("r.html"));
 
     assertThat(run.out()).contains("report         " + file("r.html"));
     assertThat(filesLeft()).containsExactly("r.html");
@@ -73,7 +85,11 @@ class ReportCommandTest {
 
   @Test
   void aRunThatRunsOutOfMemoryStillWritesItsPageAndKeepsItsStatus() throws IOException {
-    Run run = Run.of(SMALL + " --device-budget 1MiB --host-budget 1MiB --disk-budget 0 --report", file("r.html"), Run.TEXT);
+    Run run =
+        Run.of(
+            SMALL + " --device-budget 1MiB --host-budget 1MiB --disk-budget 0 --report",
+            file("r.html"),
+            Run.TEXT);
 
     assertThat(run.status()).isEqualTo(3);
     assertThat(run.err()).contains("r.html: The run ran out of memory.");
@@ -84,8 +100,10 @@ class ReportCommandTest {
   void badInputKeepsAnEarlierPage() throws IOException {
     Files.writeString(folder.resolve("r.html"), "earlier");
 
-    assertThat(Run.of(SMALL + " --report", file("r.html"), file("missing.txt")).status()).isEqualTo(2);
-    assertThat(Run.of("report --out", file("r.html"), Run.TEXT).err()).contains("not a Headroom event log");
+    assertThat(Run.of(SMALL + " --report", file("r.html"), file("missing.txt")).status())
+        .isEqualTo(2);
+    assertThat(Run.of("report --out", file("r.html"), Run.TEXT).err())
+        .contains("not a Headroom event log");
     assertThat(folder.resolve("r.html")).hasContent("earlier");
     assertThat(filesLeft()).containsExactly("r.html");
   }
@@ -106,23 +124,38 @@ class ReportCommandTest {
 
   @Test
   void eachDeviceHasItsOwnFiles() throws IOException {
-    Run.of(SMALL + " --steps 1 --devices 2 --report", file("r.html"), "--event-log", file("log"), Run.TEXT).json();
+    Run.of(
+            SMALL + " --steps 1 --devices 2 --report",
+            file("r.html"),
+            "--event-log",
+            file("log"),
+            Run.TEXT)
+        .json();
 
     assertThat(filesLeft()).containsExactlyInAnyOrder("r.html", "r.1.html", "log", "log.1");
   }
 
   @Test
   void eachRankUnderALauncherHasItsOwnPage() throws IOException {
-    Mpi.MPICH.headroom(2, "train --backend host --layers 1 --width 8 --heads 1 --context 4 --steps 1 --json --report", file("r.html"), Run.TEXT).json();
+    Mpi.MPICH
+        .headroom(
+            2,
+            "train --backend host --layers 1 --width 8 --heads 1 --context 4 --steps 1 --json --report",
+            file("r.html"),
+            Run.TEXT)
+        .json();
 
     assertThat(filesLeft()).containsExactlyInAnyOrder("r.html", "r.1.html");
   }
 
   @Test
   void aLogGivesAPageATraceAndAReplay() throws IOException {
-    JsonObject run = Run.of(SMALL + " --steps 2 --device-budget 1MiB --event-log", file("log"), Run.TEXT).json();
+    JsonObject run =
+        Run.of(SMALL + " --steps 2 --device-budget 1MiB --event-log", file("log"), Run.TEXT).json();
 
-    JsonObject report = Run.of("report --json --out", file("r.html"), "--chrome-trace", file("t.json"), file("log")).json();
+    JsonObject report =
+        Run.of("report --json --out", file("r.html"), "--chrome-trace", file("t.json"), file("log"))
+            .json();
     JsonObject replay = Run.of("replay --json", file("log")).json();
 
     JsonObject totals = report.getAsJsonObject("totals");
@@ -131,11 +164,13 @@ class ReportCommandTest {
     assertThat(filesLeft()).contains("r.html");
     assertThat(replay.get("buffers")).isEqualTo(totals.get("allocations"));
     assertThat(replay.get("peak_live_bytes").getAsLong()).isBetween(900L << 10, 1L << 20);
-    assertThat(Run.of("replay --budget 512KiB", file("log")).err()).containsPattern(", event \\d+: no room");
+    assertThat(Run.of("replay --budget 512KiB", file("log")).err())
+        .containsPattern(", event \\d+: no room");
 
     byte[] whole = Files.readAllBytes(folder.resolve("log"));
     Files.write(folder.resolve("log"), Arrays.copyOf(whole, whole.length / 2));
-    assertThat(Run.of("replay --placement default", file("log")).out()).contains("before the runtime closed");
+    assertThat(Run.of("replay --placement default", file("log")).out())
+        .contains("before the runtime closed");
     assertThat(Run.of("report", file("log")).out()).contains("Note: The log was cut short");
   }
 

@@ -61,7 +61,8 @@ class ReportPageTest {
     browser.open(page);
     JsonObject json = run.json();
     long uploads = run.eachStep("bytes_to_device").stream().mapToLong(JsonElement::getAsLong).sum();
-    long downloads = run.eachStep("bytes_from_device").stream().mapToLong(JsonElement::getAsLong).sum();
+    long downloads =
+        run.eachStep("bytes_from_device").stream().mapToLong(JsonElement::getAsLong).sum();
     List<Long> figures =
         List.of(
             json.get("peak_device_bytes").getAsLong(),
@@ -72,13 +73,16 @@ class ReportPageTest {
 
     assertThat(numbers("#figures dd", "title")).startsWith(figures.toArray(Long[]::new));
     assertThat(browser.each("#figures dd", "textContent"))
-        .startsWith(figures.stream().map(bytes -> new ByteSize(bytes).toString()).toArray(String[]::new));
-    assertThat(numbers("#sums .number", "title")).endsWith(uploads, downloads, 0L, uploads + downloads);
+        .startsWith(
+            figures.stream().map(bytes -> new ByteSize(bytes).toString()).toArray(String[]::new));
+    assertThat(numbers("#sums .number", "title"))
+        .endsWith(uploads, downloads, 0L, uploads + downloads);
     assertThat(numbers("#counter-rows td:nth-child(2)", "textContent"))
         .isNotEmpty()
         .isEqualTo(numbers("#counter-rows td:nth-child(3)", "textContent"));
     assertThat(browser.text("#headline")).contains("limited this run");
-    assertThat(browser.text("#explanation")).contains("budget of 52 MiB", "Predicted: with 104 MiB");
+    assertThat(browser.text("#explanation"))
+        .contains("budget of 52 MiB", "Predicted: with 104 MiB");
     assertThat(browser.each(".note", "textContent")).containsOnly("");
   }
 
@@ -89,7 +93,13 @@ class ReportPageTest {
     List<Integer> whole = pictures();
     int width = browser.find(DEVICE).getSize().getWidth();
 
-    browser.pointAt(DEVICE, 0.5, 0.5).clickAndHold().moveByOffset(width / 8, 0).moveByOffset(width / 8, 0).release().perform();
+    browser
+        .pointAt(DEVICE, 0.5, 0.5)
+        .clickAndHold()
+        .moveByOffset(width / 8, 0)
+        .moveByOffset(width / 8, 0)
+        .release()
+        .perform();
 
     assertThat(range()).containsExactly(new double[] {0.5 * end, 0.75 * end}, within(0.02 * end));
     assertThat(pictures()).doesNotContainAnyElementsOf(whole);
@@ -126,7 +136,9 @@ class ReportPageTest {
   @Test
   void theTableSortsFiltersAndFindsATensor() {
     browser.open(page);
-    assertThat(numbers("#rows td:nth-child(11)", "title")).hasSize(20).isSortedAccordingTo(Comparator.reverseOrder());
+    assertThat(numbers("#rows td:nth-child(11)", "title"))
+        .hasSize(20)
+        .isSortedAccordingTo(Comparator.reverseOrder());
 
     browser.find("#columns th:nth-child(3) button").click();
     List<Long> largest = numbers("#rows td:nth-child(3)", "title");
@@ -136,7 +148,9 @@ class ReportPageTest {
     assertThat(smallest).isSorted().allMatch(bytes -> bytes < largest.getLast());
 
     browser.find("#filter").sendKeys("H.3.MLP.c_fc.w");
-    assertThat(browser.each("#rows button", "textContent")).isNotEmpty().allMatch(name -> name.contains("h.3.mlp.c_fc.w"));
+    assertThat(browser.each("#rows button", "textContent"))
+        .isNotEmpty()
+        .allMatch(name -> name.contains("h.3.mlp.c_fc.w"));
     int lanes = browser.picture("#lanes canvas");
     browser.find("#rows button").click();
     assertThat(browser.picture("#lanes canvas")).isNotEqualTo(lanes);
@@ -189,11 +203,13 @@ class ReportPageTest {
     assertThat(browser.text("#tooltip")).contains("merged", MARKUP);
     browser.pointAt("#map", 0.5, 0.5).perform();
 
-    assertThat(Stream.of("#title", "#run", "#explanation", "#warnings", "#marks", "#rows", "#tooltip"))
+    assertThat(
+            Stream.of("#title", "#run", "#explanation", "#warnings", "#marks", "#rows", "#tooltip"))
         .allSatisfy(part -> assertThat(browser.text(part)).contains(MARKUP));
     assertThat(browser.all("b")).isEmpty();
     assertThat(browser.text("#warnings")).contains("cut short");
-    assertThat(browser.text("#timeline-note")).contains("Memory changes within", "Bars that start within");
+    assertThat(browser.text("#timeline-note"))
+        .contains("Memory changes within", "Bars that start within");
     assertThat(browser.text("#map-note")).contains("one moment in every");
   }
 
@@ -206,19 +222,27 @@ class ReportPageTest {
     browser.open(folder.resolve("empty.html"));
     browser.pointAt(DEVICE, 0.5, 0.5).perform();
 
-    assertThat(browser.text("body")).contains("cut short after 0 events").doesNotContain("NaN", "undefined");
+    assertThat(browser.text("body"))
+        .contains("cut short after 0 events")
+        .doesNotContain("NaN", "undefined");
   }
 
   private static List<Integer> pictures() {
-    return Stream.of("#tier-device canvas", "#tier-host canvas", "#lanes canvas").map(browser::picture).toList();
+    return Stream.of("#tier-device canvas", "#tier-host canvas", "#lanes canvas")
+        .map(browser::picture)
+        .toList();
   }
 
   private static List<Long> numbers(String selector, String property) {
-    return browser.each(selector, property).stream().map(text -> Long.valueOf(text.replace(",", ""))).toList();
+    return browser.each(selector, property).stream()
+        .map(text -> Long.valueOf(text.replace(",", "")))
+        .toList();
   }
 
   private static double[] range() {
-    return Stream.of(browser.text("#range").split(" – ", -1)).mapToDouble(ReportPageTest::timeIn).toArray();
+    return Stream.of(browser.text("#range").split(" – ", -1))
+        .mapToDouble(ReportPageTest::timeIn)
+        .toArray();
   }
 
   /** All times on a page have the same unit. */

@@ -32,6 +32,7 @@ public final class Main implements Callable<Integer> {
     plan,
     checkpoint,
     logging,
+    report,
     sweep,
     disk,
     lease,
@@ -110,6 +111,7 @@ public final class Main implements Callable<Integer> {
             LoggingBenchmark.run(report, backend, text);
           }
         }
+        case report -> ReportBenchmark.run(report);
         case sweep -> SweepBenchmark.run(report);
         case disk -> DiskBenchmark.run(report, spillFolder);
         case staged -> StagedCopyBenchmark.run(report);

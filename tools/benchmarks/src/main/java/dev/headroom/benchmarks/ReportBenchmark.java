@@ -31,7 +31,8 @@ final class ReportBenchmark {
   private ReportBenchmark() {}
 
   static void run(Report report) throws IOException {
-    report.heading("report, of %d sweeps over %,d tensors of which a quarter fit".formatted(STEPS, TENSORS));
+    report.heading(
+        "report, of %d sweeps over %,d tensors of which a quarter fit".formatted(STEPS, TENSORS));
     Path folder = Files.createTempDirectory("headroom-report");
     try {
       Path log = folder.resolve("run.hrlog");
@@ -42,9 +43,15 @@ final class ReportBenchmark {
       read.writePage(page);
       report.line(
           "%,d events in %s, written as a page in %.1f s with %d predictions",
-          read.eventCount(), new ByteSize(Files.size(log)), (System.nanoTime() - start) / 1e9, read.predictions().size());
+          read.eventCount(),
+          new ByteSize(Files.size(log)),
+          (System.nanoTime() - start) / 1e9,
+          read.predictions().size());
       report.line("page    %s (goal: under 10 MiB)", new ByteSize(Files.size(page)));
-      open(report, page, Files.writeString(folder.resolve("blank.html"), "<body data-ready-millis=\"0\">"));
+      open(
+          report,
+          page,
+          Files.writeString(folder.resolve("blank.html"), "<body data-ready-millis=\"0\">"));
     } finally {
       try (Stream<Path> files = Files.walk(folder)) {
         for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {
@@ -57,12 +64,19 @@ final class ReportBenchmark {
   private static void record(Path log) {
     Random random = new Random(0);
     try (Headroom headroom =
-        Headroom.builder().backend("host").deviceBudget(ByteSize.ofMebibytes(2)).eventLog(log).open()) {
+        Headroom.builder()
+            .backend("host")
+            .deviceBudget(ByteSize.ofMebibytes(2))
+            .eventLog(log)
+            .open()) {
       Scope scope = headroom.newScope("model");
       DeviceStream stream = headroom.device().newStream();
       List<Tensor> tensors =
           IntStream.range(0, TENSORS)
-              .mapToObj(i -> scope.tensor("t" + i, ElementType.UINT8, Shape.of(1024L * (1 + random.nextInt(16)))))
+              .mapToObj(
+                  i ->
+                      scope.tensor(
+                          "t" + i, ElementType.UINT8, Shape.of(1024L * (1 + random.nextInt(16)))))
               .toList();
       for (int step = 1; step <= STEPS; step++) {
         headroom.diagnostics().mark("step " + step);
@@ -74,7 +88,8 @@ final class ReportBenchmark {
   private static void open(Report report, Path page, Path blank) {
     Optional<Path> chromium =
         Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator, -1))
-            .flatMap(folder -> Stream.of(Path.of(folder, "chromium"), Path.of(folder, "google-chrome")))
+            .flatMap(
+                folder -> Stream.of(Path.of(folder, "chromium"), Path.of(folder, "google-chrome")))
             .filter(Files::isExecutable)
             .findFirst();
     if (chromium.isEmpty()) {
@@ -82,15 +97,19 @@ final class ReportBenchmark {
       return;
     }
     List<DoubleSupplier> pages =
-        Stream.of(page, blank).map(file -> Interleaved.timed(() -> load(chromium.get(), file))).toList();
+        Stream.of(page, blank)
+            .map(file -> Interleaved.timed(() -> load(chromium.get(), file)))
+            .toList();
     Interleaved times = Interleaved.run(1, ROUNDS, pages);
     report.line(
-        "opens   in %.2f s from starting headless Chromium to its exit (goal: within 3 s)", times.seconds(0));
+        "opens   in %.2f s from starting headless Chromium to its exit (goal: within 3 s)",
+        times.seconds(0));
     report.line("        %.1f x a blank page's %.2f s", times.ratio(0, 1), times.seconds(1));
   }
 
   private static void load(Path chromium, Path page) {
-    List<String> command = new ArrayList<>(List.of(chromium.toString(), "--headless", "--dump-dom"));
+    List<String> command =
+        new ArrayList<>(List.of(chromium.toString(), "--headless", "--dump-dom"));
     command.addAll(
         List.of(
             // This waits until the page has nothing left to do, and no longer.
@@ -108,7 +127,8 @@ final class ReportBenchmark {
     }
     command.add(page.toUri().toString());
     try {
-      Process browser = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.DISCARD).start();
+      Process browser =
+          new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.DISCARD).start();
       String shown = new String(browser.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
       if (browser.onExit().join().exitValue() != 0 || !shown.contains("<body data-ready-millis=")) {
         throw new IllegalStateException("Chromium did not finish drawing " + page.getFileName());
