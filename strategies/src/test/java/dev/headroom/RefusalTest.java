@@ -278,4 +278,19 @@ class RefusalTest {
     }
     assertThat(refusalOf(second).summary()).contains("Give a disk budget");
   }
+
+  @Test
+  void residentTensorThatTheLeaseItselfNeedsIsCountedOnce() {
+    Tensor kept = tensor(model, "kept", 4 * MIB);
+    store.setKeepResident(kept, true);
+    store.lease(stream).write(kept).acquire().close();
+    model.buffer(2 * MIB, stream);
+    var request = store.lease(stream).update(kept).write(tensor(model, "more", 3 * MIB));
+    OutOfBudgetException refusal = refusalOf(request::acquire);
+    assertThat(refusal.requestedBytes()).isEqualTo(7 * MIB);
+    assertThat(refusal.sufficientBytes()).hasValue(9 * MIB);
+    assertThat(refusal.summary()).contains("Close buffers of scope 'model'");
+    headroom.pool().setBudget(new ByteSize(9 * MIB));
+    request.acquire().close();
+  }
 }

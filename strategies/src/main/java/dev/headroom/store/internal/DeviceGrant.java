@@ -242,8 +242,9 @@ final class DeviceGrant extends Grant implements Lease {
               .sum();
       return scope.deviceShortage(toString(), own);
     }
-    long[] sizes = Arrays.stream(claims).mapToLong(claim -> claim.span().length()).toArray();
-    return tiers.device.pool.shortages.onDevice(toString(), sizes);
+    long[] sizes =
+        with.placer.unpinned(claims).stream().mapToLong(claim -> claim.span().length()).toArray();
+    return tiers.device.pool.shortages.onDevice(toString(), byteSize(), sizes);
   }
 
   private static Window window(Claim claim) {

@@ -193,7 +193,7 @@ final class Placer {
   }
 
   /** The claims that no one else's pin already pays for. */
-  private List<Claim> unpinned(Claim[] claims) {
+  List<Claim> unpinned(Claim[] claims) {
     return unserved(claims, window -> !window.isMovable());
   }
 
