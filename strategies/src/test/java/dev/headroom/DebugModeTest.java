@@ -13,6 +13,8 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import dev.headroom.backend.host.Host;
+import dev.headroom.pool.AllocationMode;
+import dev.headroom.pool.DeclaredBuffers;
 import dev.headroom.pool.StaticPlan;
 import dev.headroom.store.Sink;
 import dev.headroom.telemetry.MemoryCorruptionException;
@@ -23,12 +25,15 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.logging.Level;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @Timeout(120)
@@ -208,5 +213,25 @@ class DebugModeTest {
     } finally {
       System.clearProperty("headroom.debugMemory");
     }
+  }
+
+  @ParameterizedTest
+  @EnumSource(AllocationMode.class)
+  void findingInADeclaredBufferIsThrownOnceAllAreFreed(AllocationMode mode) {
+    DeclaredBuffers<String> declared =
+        scope.declare(new TreeMap<>(Map.of("a", 100L, "b", 100L)), mode, stream);
+    launchWrite(Host.segment(declared.get("a"), stream), 100);
+    var _ = declared.get("b");
+    findingOf(declared::close, Fault.OUT_OF_BOUNDS, 100);
+    assertThat(scope.statistics().liveBytes()).isZero();
+  }
+
+  @Test
+  void lastHandleOfASharedBufferThrowsTheFinding() {
+    Buffer first = scope.buffer(100, stream);
+    Buffer last = scope.share(first);
+    first.close();
+    launchWrite(Host.segment(last, stream), 100);
+    findingOf(last::close, Fault.OUT_OF_BOUNDS, 100);
   }
 }

@@ -86,7 +86,7 @@ public final class BufferGroups implements AutoCloseable {
       throw forAll(e, byteSizes, done, what);
     } finally {
       if (done < buffers.length) {
-        Arrays.stream(buffers, 0, done).forEach(Buffer::close);
+        Arrays.stream(buffers, 0, done).forEach(InspectedBuffer::closeDeferringFindings);
       }
     }
   }

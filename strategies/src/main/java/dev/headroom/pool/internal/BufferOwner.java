@@ -353,7 +353,7 @@ public final class BufferOwner implements AutoCloseable {
     pool.lanes.runWithAll(
         () -> {
           closed = true;
-          List.copyOf(extras).forEach(ExtraHandle::close);
+          List.copyOf(extras).forEach(ExtraHandle::closeOnly);
           List.copyOf(unifiedBuffers).forEach(UnifiedHandle::close);
           for (Account account : accounts) {
             account.close();

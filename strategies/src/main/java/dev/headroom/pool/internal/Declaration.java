@@ -17,7 +17,7 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
   private static final class Entry {
     final long byteSize;
     @Nullable Buffer held;
-    @Nullable Buffer inUse;
+    Declaration<?>.@Nullable Use inUse;
 
     /** The work of the use before, which the zeros of the next one must not overtake. */
     Fence lastUse = Fence.NONE;
@@ -64,7 +64,7 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
     Buffer fresh = groups.owner.allocate(entry.byteSize, home.stream(), false);
     synchronized (this) {
       if (closed || entry.held != null) {
-        fresh.close();
+        InspectedBuffer.closeDeferringFindings(fresh);
         requireNotClosed();
       } else {
         entry.held = fresh;
@@ -105,9 +105,14 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
 
   @Override
   public synchronized void releaseAll() {
+    endUses();
+    groups.owner.pool.tap.throwFindings();
+  }
+
+  private void endUses() {
     for (Entry entry : entries.values()) {
       if (entry.inUse != null) {
-        entry.inUse.close();
+        entry.inUse.end();
       }
     }
   }
@@ -115,7 +120,7 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
   @Override
   public synchronized void free() {
     closed = true;
-    releaseAll();
+    endUses();
     entries.values().forEach(Declaration::giveBack);
     groups.forget(this);
   }
@@ -125,13 +130,14 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
     entry.held = null;
     entry.lastUse = Fence.NONE;
     if (held != null) {
-      held.close();
+      InspectedBuffer.closeDeferringFindings(held);
     }
   }
 
   @Override
   public void close() {
     free();
+    groups.owner.pool.tap.throwFindings();
   }
 
   private final class Use implements Buffer {
@@ -166,6 +172,11 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
 
     @Override
     public void close() {
+      end();
+      groups.owner.pool.tap.throwFindings();
+    }
+
+    void end() {
       synchronized (Declaration.this) {
         requireOpen();
         ended = true;

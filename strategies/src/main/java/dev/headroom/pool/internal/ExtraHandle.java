@@ -57,6 +57,11 @@ final class ExtraHandle implements Buffer {
 
   @Override
   public void close() {
+    closeOnly();
+    owner.pool.tap.throwFindings();
+  }
+
+  void closeOnly() {
     owner.pool.lanes.runWithAll(
         () -> {
           requireOpen();

@@ -96,6 +96,13 @@ final class Tap {
     inspector.throwFindings();
   }
 
+  /** Throws what the debug mode has found, if it is on. */
+  void throwFindings() {
+    if (inspector != null) {
+      inspector.throwFindings();
+    }
+  }
+
   void close() {
     if (inspector != null) {
       inspector.close();
