@@ -17,6 +17,7 @@ import io.micrometer.core.instrument.binder.MeterBinder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
 import org.jspecify.annotations.Nullable;
@@ -55,7 +56,7 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
   /** Registers the meters. Where the registry has one with the same tags already, it keeps that. */
   @Override
   public synchronized void bindTo(MeterRegistry registry) {
-    Meters meters = new Meters(registry, tags);
+    Meters meters = new Meters(registry, Set.copyOf(registry.getMeters()), tags);
 
     bindTier(meters, Tier.DEVICE, StoreStatistics::device);
     bindTier(meters, Tier.HOST, StoreStatistics::host);
@@ -166,15 +167,17 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
     private static final String PREFIX = "headroom.";
 
     private final MeterRegistry registry;
+    private final Set<Meter> foreign;
     private final Tags own;
 
-    Meters(MeterRegistry registry, Tags own) {
+    Meters(MeterRegistry registry, Set<Meter> foreign, Tags own) {
+      this.foreign = foreign;
       this.registry = registry;
       this.own = own;
     }
 
     Meters with(String key, String value) {
-      return new Meters(registry, own.and(key, value));
+      return new Meters(registry, foreign, own.and(key, value));
     }
 
     void bytes(String name, String meaning, ToDoubleFunction<Headroom> figure) {
@@ -202,7 +205,9 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
     }
 
     private void keep(Meter meter) {
-      removals.add(() -> registry.remove(meter));
+      if (!foreign.contains(meter)) {
+        removals.add(() -> registry.remove(meter));
+      }
     }
   }
 }

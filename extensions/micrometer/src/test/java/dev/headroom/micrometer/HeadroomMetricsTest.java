@@ -83,4 +83,17 @@ class HeadroomMetricsTest {
     }
     assertThat(registry.getMeters()).isEmpty();
   }
+
+  @Test
+  void secondBinderWithTheSameTagsLeavesTheFirstOnesMeters() {
+    try (HeadroomMetrics first = new HeadroomMetrics(headroom)) {
+      first.bindTo(registry);
+      try (HeadroomMetrics second = new HeadroomMetrics(headroom)) {
+        second.bindTo(registry);
+      }
+      assertThat(value("memory.budget", "tier", "device")).isEqualTo(MIB);
+      assertThat(value("evictions", "tier", "device")).isZero();
+    }
+    assertThat(registry.getMeters()).isEmpty();
+  }
 }
