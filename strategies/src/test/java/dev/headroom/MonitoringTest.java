@@ -14,6 +14,9 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import javax.management.MBeanServer;
 import javax.management.ObjectName;
@@ -110,5 +113,25 @@ class MonitoringTest {
           .isEqualTo(store.device().reservedBytes());
     }
     assertThat(server.queryNames(all, null)).isEmpty();
+  }
+
+  @Test
+  void closingWaitsForThePoolsThread() throws Exception {
+    CompletableFuture<Thread> watcher = new CompletableFuture<>();
+    try (Headroom headroom = runtime(MIB).open()) {
+      headroom
+          .pool()
+          .addPressureListener(
+              _ -> {
+                watcher.complete(Thread.currentThread());
+                long end = System.nanoTime() + 200_000_000;
+                while (System.nanoTime() < end) {
+                  LockSupport.parkNanos(end - System.nanoTime());
+                }
+              });
+      headroom.newScope("s").buffer(MIB, headroom.device().newStream());
+      watcher.get(30, TimeUnit.SECONDS);
+    }
+    assertThat(watcher.get().isAlive()).isFalse();
   }
 }

@@ -326,5 +326,6 @@ public final class DevicePool implements Pool {
           }
           supply.ledger.credit(sizes.charge(0));
         });
+    watcher.awaitEnd();
   }
 }

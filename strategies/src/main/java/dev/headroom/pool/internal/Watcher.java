@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.pool.PressureListener;
+import dev.headroom.telemetry.internal.Threads;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.LockSupport;
@@ -14,6 +15,9 @@ final class Watcher {
 
   /** A busy pool is searched for old memory this many times in an idle age. */
   private static final int COLLECTIONS_PER_AGE = 4;
+
+  /** A listener may be slow, or be waiting for the thread that closes. */
+  private static final long STOP_MILLIS = 1000;
 
   private static final long NEVER = Long.MAX_VALUE;
 
@@ -45,6 +49,11 @@ final class Watcher {
   void stop() {
     stopped = true;
     LockSupport.unpark(thread);
+  }
+
+  /** Waits for the thread to end, after {@link #stop()}. The caller holds none of the locks. */
+  void awaitEnd() {
+    Threads.awaitEnd(thread, STOP_MILLIS);
   }
 
   private void run() {
