@@ -11,7 +11,7 @@ import java.util.Set;
  * log is kept, or what precedes a gap.
  */
 final class Script {
-  /** About twenty steps of a twelve-layer GPT-2, which replay in well under a second. */
+  /** About twenty steps of a twelve-layer GPT-2, which take seconds to replay. */
   private static final long MOST_WORK = 150_000;
 
   /** The store works by pages, so so many bytes cost about as much as one more tensor. */
