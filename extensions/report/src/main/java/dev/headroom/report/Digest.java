@@ -6,6 +6,7 @@ import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.Totals;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -44,7 +45,9 @@ final class Digest {
   long eventCount;
   long droppedEvents;
   long endNanos;
-  long peakLiveNanos;
+
+  /** When a failed run was refused, or else when most of the device was in use. */
+  long tellingNanos;
 
   /** Whether nothing was granted after the last refusal. */
   boolean endsRefused;
@@ -72,11 +75,21 @@ final class Digest {
       }
       digest.droppedEvents = log.droppedEvents();
     }
-    digest.endNanos = Math.max(digest.endNanos, digest.clock);
-    digest.lanes.finish();
-    digest.blocks.finish(digest.endNanos);
-    digest.backing.finish(digest.endNanos);
+    digest.finish();
     return digest;
+  }
+
+  private void finish() {
+    endNanos = Math.max(endNanos, clock);
+    lanes.finish();
+    blocks.finish(endNanos);
+    backing.finish(endNanos);
+    Trouble refusals = troubles.get(LogEvent.Trouble.OUT_OF_BUDGET);
+    if (endsRefused && refusals != null) {
+      tellingNanos = refusals.last.time();
+      marks.add(new LogEvent.Marked(tellingNanos, "refused"));
+      marks.sort(Comparator.comparingLong(LogEvent.Marked::time));
+    }
   }
 
   MemoryCurve curve(Tier tier) {
@@ -131,7 +144,7 @@ final class Digest {
     curve(event.tier()).used(clock, event.bytes());
     if (event.tier() == Tier.DEVICE && event.bytes() > peakLiveBytes) {
       peakLiveBytes = event.bytes();
-      peakLiveNanos = clock;
+      tellingNanos = clock;
     }
   }
 

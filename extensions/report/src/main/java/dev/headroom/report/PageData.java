@@ -94,8 +94,8 @@ final class PageData {
     }
     json.name("events").value(digest.eventCount);
     json.name("end").value(digest.endNanos);
-    json.name("fullest").value(digest.peakLiveNanos);
-    json.name("wholeBytes").value(digest.demand.wholeBytes);
+    json.name("telling").value(digest.tellingNanos);
+
     json.name("stallNanos").value(digest.timeUse.nanos(Activity.Kind.STALL));
     json.name("totals").beginArray();
     for (Totals.Counter counter : Totals.Counter.values()) {

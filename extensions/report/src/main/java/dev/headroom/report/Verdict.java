@@ -33,7 +33,7 @@ final class Verdict {
     UPLOADS("Bringing data to the device limited this run, though everything fitted."),
     HOST_WORK("Work on the host limited this run: the device was mostly idle."),
     PROGRAM("The program itself limited this run: the device was mostly idle."),
-    COMPUTE("Compute limited this run: its transfers were hidden behind the kernels."),
+    COMPUTE("Compute limited this run: its transfers were mostly hidden behind the kernels."),
     COMPUTE_ALONE("Compute limited this run: everything fitted on the device.");
 
     final String headline;
@@ -124,7 +124,8 @@ final class Verdict {
     if (digest.demand.wholeBytes > 0) {
       paragraphs.add(memoryUsed());
     }
-    String others = otherBudgets();
+    // What a failed run went on to need is not in its log.
+    String others = hasFailed() ? "" : otherBudgets();
     if (!others.isEmpty()) {
       paragraphs.add(others);
     }
@@ -149,7 +150,7 @@ final class Verdict {
         format(
             "It used up to %s of tensors and buffers at once, within a device budget of %s, and moved %s between host and device.",
             size(digest.demand.wholeBytes), size(budget), size(traffic()));
-    if (total(Counter.BYTES_TO_DISK) > 0) {
+    if (total(Counter.BYTES_TO_DISK) > 0 && !hasFailed()) {
       text +=
           format(
               " The host budget of %s was too small as well, so %s went to disk; raising it by about %s would avoid that.",
@@ -184,10 +185,10 @@ final class Verdict {
     }
     List<String> clauses = told.stream().distinct().map(this::clause).toList();
     String gain =
-        fitted || hasFailed()
+        fitted
             ? ""
             : format(
-                " No budget can save more than the stalls, which are %s of the time.",
+                " The stalls that a larger budget could remove are %s of the time.",
                 percent((double) stream.stallNanos / stream.spanNanos()));
     return "Predicted: " + String.join(", and ", clauses) + "." + gain;
   }
@@ -208,7 +209,7 @@ final class Verdict {
     if (digest.counters == null) {
       warnings.add(
           format(
-              "The log was cut short after %s and %s: the run crashed or is still going, or the file is incomplete. All figures are up to the cut.",
+              "The log was cut short after %s and %s: the run crashed, was stopped or is still going, or the file is incomplete. All figures are up to the cut.",
               count(digest.eventCount, "event"), time(digest.endNanos)));
     }
     if (digest.droppedEvents > 0) {
@@ -234,6 +235,9 @@ final class Verdict {
                     quote(trouble.last().text())));
           }
         });
+    if (hasFailed() && !predicted.predictions().isEmpty()) {
+      warnings.add("The predictions end where the run failed; the rest of it may need more.");
+    }
     if (predicted.problem() != null) {
       warnings.add("There are no predictions, since " + quote(predicted.problem()) + ".");
     }

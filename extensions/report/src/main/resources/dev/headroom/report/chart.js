@@ -191,7 +191,7 @@ function drawMarks(plot, run, withNames) {
 export function writeInBar(ctx, name, left, width, middle) {
   const scale = uPlot.pxRatio;
   const room = width - 8 * scale;
-  if (room > 36 * scale) {
+  if (name && room > 36 * scale) {
     ctx.font = font(scale);
     const fitting = Math.floor((name.length * room) / ctx.measureText(name).width);
     const text = fitting >= name.length ? name : `…${name.slice(name.length - fitting + 2)}`;

@@ -81,8 +81,7 @@ import { byId } from "#dom";
  * @property {Opened} [opened]
  * @property {number} events
  * @property {number} end
- * @property {number} fullest the time at which most of the device was in use
- * @property {number} wholeBytes
+ * @property {number} telling the moment to show first
  * @property {number} stallNanos
  * @property {{key: string, log: number, runtime: number | null}[]} totals
  * @property {number} markStride

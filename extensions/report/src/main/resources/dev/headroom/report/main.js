@@ -11,7 +11,7 @@ import { followTheme } from "#theme";
 import { View } from "#view";
 
 const run = await loadRun();
-const view = new View(run.end, run.fullest);
+const view = new View(run.end, run.telling);
 followTheme(() => view.tell("look"));
 showSummary(run);
 showTable(run, view);

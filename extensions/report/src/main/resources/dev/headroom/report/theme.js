@@ -33,11 +33,11 @@ export function followTheme(redraw) {
   /** @param {boolean} isDark */
   function choose(isDark) {
     document.documentElement.dataset.theme = isDark ? "dark" : "light";
-    button.ariaPressed = String(isDark);
+    button.textContent = isDark ? "Light theme" : "Dark theme";
     colours.clear();
     redraw();
   }
-  button.addEventListener("click", () => choose(button.ariaPressed !== "true"));
+  button.addEventListener("click", () => choose(document.documentElement.dataset.theme !== "dark"));
   system.addEventListener("change", () => choose(system.matches));
   choose(system.matches);
 }

@@ -122,12 +122,14 @@ class ReportTest {
   }
 
   @Test
-  void aRefusalAtTheEndIsTheHeadlineAndAnEarlierOneAWarning() {
+  void aRefusalAtTheEndIsTheHeadlineAndAnEarlierOneAWarning() throws IOException {
     Consumer<Headroom> greedy = ReportTest::askForTooMuch;
     Logs.run(log, 4 * TENSOR_BYTES, greedy);
     Report refused = Report.of(log);
     assertThat(refused.headline()).isEqualTo("The run ran out of memory.");
     assertThat(refused.explanation().getFirst()).contains("64 KiB");
+    refused.writePage(page);
+    assertThat(Logs.dataOf(page).get("marks").toString()).contains("refused");
 
     Logs.run(log, 4 * TENSOR_BYTES, greedy.andThen(Logs.sweep(2, 1)));
     Report recovered = Report.of(log);

@@ -20,7 +20,7 @@ class VerdictTest {
   @ParameterizedTest
   @CsvSource({
     "true,  0,  1, UPLOAD,      DEVICE,    Compute limited this run: everything fitted",
-    "false, 0,  1, UPLOAD,      DEVICE,    Compute limited this run: its transfers were hidden",
+    "false, 0,  1, UPLOAD,      DEVICE,    Compute limited this run: its transfers were mostly hidden",
     "false, 0, 30, UPLOAD,      DEVICE,    Transfers limited",
     "true,  0, 30, UPLOAD,      DEVICE,    Bringing data to the device limited",
     "false, 0, 30, DISK_READ,   LOADING,   The disk limited",

@@ -33,9 +33,7 @@ final class Recording {
   /** One rank's log, and when an earlier run wrote that file, if one did. */
   private record RankLog(int rank, Path file, @Nullable FileTime staleTime) {}
 
-  private record Failure(String message, boolean isBadInput) {
-    static final Failure SIGNAL = new Failure("It was stopped by a signal, as from Ctrl-C.", false);
-  }
+  private record Failure(String message, boolean isBadInput) {}
 
   private final List<RankLog> unreported = new ArrayList<>();
   private @Nullable Path temporaryFolder;
@@ -53,7 +51,8 @@ final class Recording {
       return;
     }
     prepare(runtimes);
-    Thread hook = new Thread(() -> finishQuietly(title, Failure.SIGNAL, output));
+    // After Ctrl-C, the log so far is reported as one that was cut short.
+    Thread hook = new Thread(() -> finishQuietly(title, null, output));
     Runtime.getRuntime().addShutdownHook(hook);
     try {
       command.run();
@@ -117,7 +116,7 @@ final class Recording {
   }
 
   /** A failure to report must not hide the run's own. */
-  private void finishQuietly(String title, Failure failure, Output output) {
+  private void finishQuietly(String title, @Nullable Failure failure, Output output) {
     try {
       finish(title, failure, output);
     } catch (HeadroomException e) {

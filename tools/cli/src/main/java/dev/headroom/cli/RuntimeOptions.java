@@ -92,11 +92,7 @@ final class RuntimeOptions {
 
   /** Runs a command's work on each of this process's ranks, with the log and report asked for. */
   void run(String command, Output output, Consumer<RankRuntime> work) {
-    String title =
-        linkRate == null
-            ? command
-            : "%s over a simulated link of %s/s".formatted(command, linkRate);
-    recording.around(title, devices(), output, () -> RankRuntime.runAll(this, work));
+    recording.around(command, devices(), output, () -> RankRuntime.runAll(this, work));
   }
 
   /** Says that the host tier will be worked in, and not only take what overflows. */
