@@ -84,11 +84,25 @@ public interface Headroom extends AutoCloseable {
    * the drain limit stays behind, so no memory is taken from under its user; its other tensors
    * leave the device. A later call moves it.
    *
+   * <p>Nothing is freed here until it is whole there, so the two together may hold the sum of their
+   * budgets. Neither passes its own.
+   *
    * @return what keeps each scope behind, in words; empty if all have moved
    * @throws dev.headroom.api.HeadroomException if the contents cannot be read, or the other's
-   *     budgets cannot hold them; this call has then changed nothing
+   *     budgets cannot hold them; no scope has then moved. The runtime goes on as before, or, if an
+   *     earlier call left scopes behind, as one that is {@linkplain #retire retired}.
    */
   List<String> moveTo(Headroom target, Duration drainLimit);
+
+  /**
+   * Refuses new leases on the device, buffers and plans for good, as when the device is being taken
+   * away and there is nowhere to {@linkplain #moveTo move} yet. Open ones stay valid. Tensors can
+   * still be created, copied, leased on the host, closed and moved, within the same budgets.
+   *
+   * @param reason the message of the {@link dev.headroom.api.BackendUnavailableException} that
+   *     refuses them; it should name the remedy
+   */
+  void retire(String reason);
 
   /**
    * Waits for all work that uses its memory, frees every scope, and closes the device if it opened

@@ -16,6 +16,7 @@ import dev.headroom.telemetry.internal.Leaks;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.ReentrantLock;
@@ -121,6 +122,11 @@ final class OpenRuntime implements Headroom {
   @Override
   public List<String> moveTo(Headroom target, Duration drainLimit) {
     return RuntimeMove.run(this, target, drainLimit);
+  }
+
+  @Override
+  public void retire(String reason) {
+    store.retire(Objects.requireNonNull(reason));
   }
 
   @Override

@@ -50,7 +50,7 @@ final class OwnedMemory implements AutoCloseable {
   /** Takes back what was allocated just as a move began, which that move may not have seen. */
   <T extends AutoCloseable> T confirmed(T allocated) {
     try {
-      home.runtime().store().requireStaying();
+      home.runtime().store().requireDevice();
       return allocated;
     } catch (BackendUnavailableException refusal) {
       try {
@@ -79,7 +79,7 @@ final class OwnedMemory implements AutoCloseable {
 
   private Home stayingHome() {
     Home now = home;
-    now.runtime().store().requireStaying();
+    now.runtime().store().requireDevice();
     return now;
   }
 

@@ -230,6 +230,58 @@ class MoveTest {
   }
 
   @Test
+  void aScopeThatStayedBehindAndFindsNoRoomCanStillBeRead() {
+    for (int i = 0; i < 16; i++) {
+      fill(first, bytes(scope, "t" + i), i);
+    }
+    Buffer buffer = scope.buffer(1024, first.device().newStream());
+    Headroom small = open(builder -> builder.diskBudget(new ByteSize(0)));
+    assertThat(first.moveTo(small, Duration.ZERO)).hasSize(1);
+    buffer.close();
+
+    assertThatThrownBy(() -> first.moveTo(small, PATIENT)).isInstanceOf(OutOfBudgetException.class);
+
+    Tensor last = scope.find("t15").orElseThrow();
+    assertThat(read(last)).containsOnly(15);
+    assertThatThrownBy(() -> fill(first, last, 0))
+        .isInstanceOf(BackendUnavailableException.class)
+        .hasMessageContaining("Give a disk budget");
+    scope.tensors().subList(0, 14).forEach(Tensor::close);
+    assertThat(first.moveTo(small, PATIENT)).isEmpty();
+    assertThat(read(last)).containsOnly(15);
+  }
+
+  @Test
+  void aRetiredRuntimeRefusesOnlyNewWorkOnItsDevice() {
+    Tensor tensor = bytes(scope, "t");
+    DeviceStream stream = first.device().newStream();
+    var built = first.store().lease(stream).read(tensor);
+    try (Lease open = first.store().lease(stream).write(tensor).acquire()) {
+      first.retire("It is being repaired");
+      first.device().transfer().fill(stream, open.memory(tensor), 0, SIZE, (byte) 4);
+    }
+
+    for (Runnable work :
+        List.<Runnable>of(
+            () -> built.acquire().close(),
+            () -> fill(first, tensor, 0),
+            () -> first.store().prefetch(List.of(tensor)),
+            () -> scope.buffer(8, stream).close())) {
+      assertThatThrownBy(work::run)
+          .isInstanceOf(BackendUnavailableException.class)
+          .hasMessage("It is being repaired");
+    }
+    assertThat(read(tensor)).containsOnly(4);
+    try (HostLease lease = first.store().leaseOnHost().update(tensor).acquire()) {
+      lease.segment(tensor).asSlice(1).fill((byte) 5);
+    }
+    Headroom second = open(builder -> builder);
+    assertThat(first.moveTo(second, PATIENT)).isEmpty();
+    assertThat(read(tensor)).startsWith(4, 5);
+    fill(second, tensor, 6);
+  }
+
+  @Test
   void aBufferKeepsItsScopeBehind() {
     Buffer buffer = scope.buffer(1024, first.device().newStream());
     Headroom second = open(builder -> builder);

@@ -70,9 +70,17 @@ public final class Departure {
         Monitor.pause();
       }
       exchanged = true;
+    } catch (RuntimeException e) {
+      if (wasRefusing) {
+        from.retire(
+            "The runtime takes no new work on its device, and its scopes could not move. "
+                + e.getMessage());
+      }
+      throw e;
     } finally {
       loads.forEach(load -> tidy(() -> freeReplicas(load)));
-      if (!exchanged && !wasRefusing) {
+      // Even after an earlier move, as what stays must be readable until there is room for it.
+      if (!exchanged) {
         try (var _ = monitor.enter()) {
           from.with.admission.refuse(null);
         }

@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
@@ -38,6 +39,7 @@ public final class TensorStore implements Store {
   private final Steering steering;
   private final Set<TensorScope> scopes = new LinkedHashSet<>();
   private volatile @Nullable Timeline lastLeasing;
+  private volatile @Nullable String retirement;
   private volatile boolean closed;
 
   public TensorStore(Device device, DevicePool pool, Timelines timelines, StoreSettings settings) {
@@ -108,9 +110,11 @@ public final class TensorStore implements Store {
   @Override
   public LeaseRequest<Lease> lease(DeviceStream stream) {
     requireOpen();
+    requireNotRetired();
     return new Request<>(this) {
       @Override
       @Nullable Lease acquire(long timeoutNanos) {
+        requireNotRetired();
         Timeline timeline = timelineOf(stream);
         return admit(new DeviceGrant(with, timeline, this), timeline, timeoutNanos);
       }
@@ -174,6 +178,7 @@ public final class TensorStore implements Store {
       order.add(request.wishes());
     }
     try (var _ = enter()) {
+      requireNotRetired();
       steering.declareOrder(timelines.of(stream), order);
     }
   }
@@ -181,6 +186,7 @@ public final class TensorStore implements Store {
   @Override
   public void prefetch(Collection<? extends Tensor> tensors) {
     try (var _ = enter()) {
+      requireNotRetired();
       steering.prefetch(own(tensors));
     }
   }
@@ -345,7 +351,7 @@ public final class TensorStore implements Store {
     if (!(tensor instanceof StoredTensor stored) || stored.entry.scope.store != this) {
       requireStaying();
       if (tensor instanceof StoredTensor foreign) {
-        foreign.entry.scope.store.requireStaying();
+        foreign.entry.scope.store.requireDevice();
       }
       throw new IllegalArgumentException(
           "Tensor '%s' belongs to another runtime".formatted(tensor.name()));
@@ -368,8 +374,28 @@ public final class TensorStore implements Store {
     return entered;
   }
 
+  /**
+   * Refuses new work on the device from now on, with this message. Copies and host leases go on.
+   */
+  public void retire(String reason) {
+    retirement = reason;
+  }
+
+  /** Refuses to go on once its device takes no new work. */
+  public void requireDevice() {
+    requireStaying();
+    requireNotRetired();
+  }
+
+  private void requireNotRetired() {
+    String reason = retirement;
+    if (reason != null) {
+      throw new BackendUnavailableException(reason);
+    }
+  }
+
   /** Refuses to go on once its scopes are moving to another store. */
-  public void requireStaying() {
+  void requireStaying() {
     with.admission.requireNoRefusal();
   }
 
