@@ -10,6 +10,7 @@ import dev.headroom.osgi.Succession.Open;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -146,6 +147,9 @@ final class ConfiguredRuntime {
   }
 
   private synchronized boolean hasCaughtUp() {
+    if (!closed && succession.mayGetFree()) {
+      settle();
+    }
     catchingUp = !closed && !succession.catchUp();
     return !catchingUp;
   }
@@ -178,7 +182,11 @@ final class ConfiguredRuntime {
 
   private boolean runsOnDevice() {
     Open current = succession.current();
-    return current != null && current.recipe().hasDevice && current.recipe().isWhole();
+    return current != null && current.recipe().hasDevice && isSound(current);
+  }
+
+  private boolean isSound(Open current) {
+    return current.recipe().isWhole() && !succession.isStranded();
   }
 
   private boolean tryToRun(Settings settings) {
@@ -234,33 +242,62 @@ final class ConfiguredRuntime {
   }
 
   private void goWithoutDevice() {
-    Open current = succession.current();
-    if (current != null && !current.recipe().hasDevice && current.recipe().isWhole()) {
-      return;
-    }
     services.withdrawRuntime();
-    try {
-      leaveDevice(current != null);
-    } catch (RuntimeException | LinkageError e) {
-      if (current == null) {
-        report(e, "No scopes are offered");
+    Throwable failure = null;
+    // The wanted budgets first, since raising them is how a user makes room.
+    Settings first = Objects.requireNonNullElse(wanted, effective);
+    Set<Object> tried = new HashSet<>();
+    for (Settings settings : List.of(first, effective)) {
+      try {
+        Recipe recipe = Recipe.withoutDevice(settings, catalogs);
+        if (!tried.add(recipe.identity)) {
+          continue;
+        }
+        if (!waitsIn(recipe)) {
+          succession.moveTo(new Open(recipe), drainLimit());
+        }
+        if (failure != null) {
+          report(failure, "The earlier budgets and spill folder stay");
+        }
         return;
+      } catch (RuntimeException | LinkageError e) {
+        failure = failure != null ? failure : e;
+        if (waitsWithoutDevice()) {
+          break;
+        }
       }
-      report(e, "The tensors stay in the old runtime, and moving them is tried again");
-      succession.leaveBehind(new Open(Recipe.withoutDevice(Settings.DEFAULTS, catalogs)));
     }
+    stayPut(Objects.requireNonNull(failure));
   }
 
-  private void leaveDevice(boolean hasTensors) {
-    try {
-      succession.moveTo(new Open(Recipe.withoutDevice(effective, catalogs)), drainLimit());
-    } catch (OutOfBudgetException e) {
-      if (!hasTensors) {
-        throw e;
-      }
-      Recipe roomier = Recipe.withoutDevice(effective, catalogs).withWholeDisk();
-      succession.moveTo(new Open(roomier), drainLimit());
-      report(e, "Rather than lose tensors, the disk budget is passed until a device is back");
+  private boolean waitsIn(Recipe recipe) {
+    Open current = succession.current();
+    return current != null
+        && waitsWithoutDevice()
+        && current.recipe().identity.equals(recipe.identity);
+  }
+
+  private boolean waitsWithoutDevice() {
+    Open current = succession.current();
+    return current != null && !current.recipe().hasDevice && isSound(current);
+  }
+
+  private void stayPut(Throwable failure) {
+    if (succession.current() == null) {
+      report(failure, "No scopes are offered");
+    } else if (waitsWithoutDevice()) {
+      report(failure, "The runtime goes on as it was");
+    } else {
+      String consequence =
+          "The tensors stay in the old runtime, where they can be read, and move once "
+              + (failure instanceof OutOfBudgetException
+                  ? "a backend is there, host-budget or disk-budget is raised, or enough are closed"
+                  : "that is put right");
+      succession.strand(
+          "The runtime takes no new work on its device. %s. %s"
+              .formatted(explain(failure), consequence),
+          failure);
+      report(failure, consequence);
     }
   }
 
@@ -282,10 +319,14 @@ final class ConfiguredRuntime {
     return pid.equals(Runtimes.PID) ? "default" : pid.substring(pid.indexOf('~') + 1);
   }
 
-  private void report(Throwable problem, String consequence) {
+  private static String explain(Throwable problem) {
     boolean explained =
         problem instanceof HeadroomException || problem instanceof IllegalArgumentException;
-    String text = explained ? String.valueOf(problem.getMessage()) : problem.toString();
+    return explained ? String.valueOf(problem.getMessage()) : problem.toString();
+  }
+
+  private void report(Throwable problem, String consequence) {
+    String text = explain(problem);
     if (reported.add(text + consequence)) {
       Level level = framework.getState() == Bundle.STOPPING ? Level.DEBUG : levelOfProblems;
       LOG.log(level, "%s: %s. %s".formatted(pid, text, consequence));

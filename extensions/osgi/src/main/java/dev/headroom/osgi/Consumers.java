@@ -63,7 +63,7 @@ final class Consumers {
           try {
             return switch (method.getName()) {
               case "close" -> null;
-              case "moveTo" ->
+              case "moveTo", "retire" ->
                   throw new UnsupportedOperationException(
                       "This runtime is shared; change its configuration instead");
               case "newScope" -> consumer.own((Scope) method.invoke(runtime, arguments));

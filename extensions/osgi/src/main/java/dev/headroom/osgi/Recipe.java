@@ -2,7 +2,6 @@ package dev.headroom.osgi;
 
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
-import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.codec.Codec;
 import java.util.HashSet;
@@ -76,12 +75,6 @@ final class Recipe {
     identity =
         List.of(
             settings.fixedPart(), chosen.stream().map(each -> each.id).collect(Collectors.toSet()));
-  }
-
-  /** Lets the disk tier have all the free space. */
-  Recipe withWholeDisk() {
-    builder.diskBudget(Budget.ofPercent(100));
-    return this;
   }
 
   Headroom open() {

@@ -3,7 +3,9 @@ package dev.headroom.osgi;
 import dev.headroom.Headroom;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -15,13 +17,15 @@ import org.jspecify.annotations.Nullable;
 final class Succession {
   private static final System.Logger LOG = System.getLogger(Succession.class.getName());
 
-  /** A move that failed may have copied much, as onto a full disk, and will probably fail again. */
-  private static final Duration RETRY_AFTER_FAILURE = Duration.ofSeconds(30);
-
   private final String pid;
   private final List<Open> earlier = new ArrayList<>();
   private volatile @Nullable Open current;
-  private long nextTry = System.nanoTime();
+
+  /** Set while the current runtime is retired, and has nowhere to go. */
+  private volatile @Nullable Retry stranded;
+
+  /** The earlier runtimes whose last move to the current one failed. */
+  private final Map<Open, Retry> failed = new HashMap<>();
 
   /** A runtime, and what it was made of. */
   record Open(Headroom runtime, Recipe recipe) {
@@ -68,39 +72,57 @@ final class Succession {
       }
     }
     current = next;
-    nextTry = System.nanoTime();
+    stranded = null;
+    failed.clear();
   }
 
-  /** Goes on with a new runtime, although the scopes could not move yet. */
-  synchronized void leaveBehind(Open next) {
-    if (current != null) {
-      earlier.add(current);
-    }
-    current = next;
-    nextTry = System.nanoTime() + RETRY_AFTER_FAILURE.toNanos();
+  /**
+   * Keeps the scopes in the current runtime, which they should leave and cannot. No other opens
+   * beside it, so its budgets stay the only ones.
+   */
+  synchronized void strand(String reason, Throwable failure) {
+    Open kept = Objects.requireNonNull(current);
+    kept.runtime().retire(reason);
+    stranded = new Retry(failure, List.of(kept.runtime()));
+  }
+
+  boolean isStranded() {
+    return stranded != null;
+  }
+
+  /** Whether the current runtime is stranded, and a move out of it is worth another try. */
+  synchronized boolean mayGetFree() {
+    Retry retry = stranded;
+    return retry != null && retry.isDue();
   }
 
   /** Moves the scopes that stayed behind and are idle now. True if none is left behind. */
   synchronized boolean catchUp() {
-    earlier.forEach(old -> old.recipe().outliveBundles());
-    if (System.nanoTime() - nextTry >= 0) {
+    all().forEach(open -> open.recipe().outliveBundles());
+    if (!isStranded()) {
       earlier.removeIf(this::finish);
     }
-    return earlier.isEmpty();
+    return earlier.isEmpty() && !isStranded();
   }
 
   private boolean finish(Open old) {
+    Retry retry = failed.get(old);
+    if (retry != null && !retry.isDue()) {
+      return false;
+    }
+    failed.remove(old);
+    Headroom target = Objects.requireNonNull(current).runtime();
     try {
-      Headroom target = Objects.requireNonNull(current).runtime();
       if (old.runtime().moveTo(target, Duration.ZERO).isEmpty()) {
         close(old);
         return true;
       }
     } catch (RuntimeException | LinkageError e) {
-      nextTry = System.nanoTime() + RETRY_AFTER_FAILURE.toNanos();
+      failed.put(old, new Retry(e, List.of(old.runtime(), target)));
       LOG.log(
           System.Logger.Level.ERROR,
-          "%s: scopes still cannot leave their old runtime. %s".formatted(pid, e.getMessage()));
+          "%s: scopes stay in their old runtime, where they can be read. %s"
+              .formatted(pid, e.getMessage()));
     }
     return false;
   }
@@ -116,6 +138,8 @@ final class Succession {
   synchronized void closeAll() {
     all().forEach(this::close);
     earlier.clear();
+    failed.clear();
+    stranded = null;
     current = null;
   }
 

@@ -28,6 +28,7 @@ import dev.headroom.it.osgi.launch.InFelix;
 import dev.headroom.it.osgi.launch.Log;
 import dev.headroom.it.support.Run;
 import dev.headroom.store.HostLease;
+import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
 import java.lang.ref.WeakReference;
 import java.nio.file.Files;
@@ -88,17 +89,75 @@ class FelixLifecycleTest {
   }
 
   @Test
-  void nothingIsLostWhereTheBudgetsBelowTheDeviceAreTooSmall() throws Exception {
+  void tensorsWithNoRoomBelowTheDeviceStayReadableUntilTheBackendReturns() throws Exception {
     Bundle backend = start(HOST);
-    configure("host-budget=64KiB", "disk-budget=0");
-    List<Tensor> tensors = filledTensors(scope(), 3);
+    List<Tensor> tensors = strand(backend);
 
-    backend.stop();
-    awaitLog("Rather than lose tensors, the disk budget is passed");
     backend.start();
 
     assertFilledOnDeviceFrom(1, scope(), tensors);
     assertThat(headroom().store().statistics().disk().peakReservedBytes()).isZero();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"host-budget=1MiB", "disk-budget=1MiB"})
+  void tensorsWithNoRoomMoveOnceABudgetIsRaised(String raised) throws Exception {
+    List<Tensor> tensors = strand(start(HOST));
+    Store old = scope().store();
+
+    configure("host-budget=256KiB", "disk-budget=0", raised);
+
+    eventually(() -> assertThat(old.statistics().host().reservedBytes()).isZero());
+    assertThat(old.statistics().device().reservedBytes()).isZero();
+    assertFilledFrom(1, scope(), tensors);
+  }
+
+  @Test
+  void tensorsWithNoRoomMoveOnceEnoughAreClosed() throws Exception {
+    List<Tensor> tensors = strand(start(HOST));
+    Store old = scope().store();
+
+    tensors.subList(1, 4).forEach(Tensor::close);
+
+    eventually(() -> assertThat(old.statistics().host().reservedBytes()).isZero());
+    assertThat(scope().store().statistics().host().budgetBytes()).isEqualTo(256 << 10);
+    assertThat(scope().store().statistics().disk().budgetBytes()).isZero();
+    assertFilledFrom(1, scope(), tensors.subList(0, 1));
+  }
+
+  /** Takes the backend away from more tensors than the host and the disk may hold. */
+  private static List<Tensor> strand(Bundle backend) throws Exception {
+    configure("host-budget=256KiB", "disk-budget=0");
+    List<Tensor> tensors = filledTensors(scope(), 4);
+    Headroom old = headroom();
+    DeviceStream stream = old.device().newStream();
+
+    backend.stop();
+    Container.updateAndRefresh(backend);
+
+    awaitLog("The tensors stay in the old runtime", "host-budget or disk-budget is raised");
+    assertThat(offer()).isNull();
+    assertThat(scope().store()).isSameAs(old.store());
+    assertThatThrownBy(() -> old.store().lease(stream))
+        .isInstanceOf(BackendUnavailableException.class)
+        .hasMessageContaining("host-budget or disk-budget is raised");
+    assertFilledFrom(1, scope(), tensors);
+    assertThat(old.store().statistics().disk().peakReservedBytes()).isZero();
+    return tensors;
+  }
+
+  @Test
+  void budgetsCanChangeWhileTheBackendIsAway() throws Exception {
+    Bundle backend = start(HOST);
+    configure();
+    List<Tensor> tensors = filledTensors(scope(), 2);
+    backend.stop();
+
+    configure("host-budget=2MiB");
+
+    eventually(
+        () -> assertThat(scope().store().statistics().host().budgetBytes()).isEqualTo(2 << 20));
+    eventually(() -> assertFilledFrom(1, scope(), tensors));
   }
 
   @Test
