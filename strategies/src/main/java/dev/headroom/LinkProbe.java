@@ -2,6 +2,7 @@ package dev.headroom;
 
 import dev.headroom.api.Buffer;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.topology.CopyOptions;
 import dev.headroom.topology.PeerLink;
 import dev.headroom.topology.Synchronization;
@@ -41,7 +42,20 @@ final class LinkProbe {
 
   private PeerLink measure(PeerLink link, Headroom from, Headroom to) {
     long unit = Recoding.unitOf(options.bufferType());
-    long most = Math.max(unit, Math.min(roomIn(from), roomIn(to)) / unit * unit);
+    for (long units = Math.max(1, Math.min(roomIn(from), roomIn(to)) / unit); ; units /= 2) {
+      try {
+        return measure(link, from, to, units * unit);
+      } catch (OutOfBudgetException e) {
+        // Tensors that are leased or kept resident cannot make room.
+        if (units == 1 || e.limit() != OutOfBudgetException.Limit.DEVICE) {
+          throw e;
+        }
+      }
+    }
+  }
+
+  private PeerLink measure(PeerLink link, Headroom from, Headroom to, long most) {
+    long unit = Recoding.unitOf(options.bufferType());
     try (DeviceStream out = from.device().newStream();
         DeviceStream in = to.device().newStream();
         Scope here = from.newScope("link probe");

@@ -2,6 +2,7 @@ package dev.headroom;
 
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Lease;
+import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.LeaseRequest;
 import dev.headroom.store.internal.PeerSupport;
@@ -32,16 +33,30 @@ record TensorCopy(
     long tileBytes = Math.min(way.largestChunkBytes(), Math.min(roomIn(from), roomIn(to)));
     ElementType type = source.elementType();
     long unit = Recoding.unitOf(type);
-    long tile = Math.max(1, tileBytes / unit) * unit / type.blockBytes() * type.blockElements();
+    long unitElements = unit / type.blockBytes() * type.blockElements();
+    long units = Math.max(1, tileBytes / unit);
     long count = source.shape().elementCount();
     PeerCopy last = Flight.finished(way.route(), to.device());
-    for (long first = 0; first < count; first += tile) {
-      long length = Math.min(tile, count - first);
-      last =
-          copyTile(
-              source.range(first, length), target.range(first, length), first + length == count);
+    for (long first = 0; first < count; ) {
+      long length = Math.min(units * unitElements, count - first);
+      try {
+        last =
+            copyTile(
+                source.range(first, length), target.range(first, length), first + length == count);
+        first += length;
+      } catch (OutOfBudgetException e) {
+        // Resident tensors, the caller's leases or a scope's limit may leave less than a tile.
+        if (length <= unitElements || !isOnDevice(e.limit())) {
+          throw e;
+        }
+        units = Math.ceilDiv(length, unitElements) / 2;
+      }
     }
     return last;
+  }
+
+  private static boolean isOnDevice(OutOfBudgetException.Limit limit) {
+    return limit == OutOfBudgetException.Limit.DEVICE || limit == OutOfBudgetException.Limit.SCOPE;
   }
 
   private static long roomIn(OpenRuntime runtime) {

@@ -404,4 +404,45 @@ class PeerCopyTest {
       assertThat(paced.statistics().liveBytes()).isZero();
     }
   }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void tilesShrinkToWhatResidentTensorsLeave(int crowded) {
+    Tensor source = holding(random(MIB + 5), here, "x", ElementType.UINT8);
+    Tensor target = there.tensor("x", ElementType.UINT8, source.shape());
+    Tensor kept = keepMostOf(crowded);
+
+    group.copy(source, target).await();
+
+    assertThat(contents(target, there)).isEqualTo(random(MIB + 5));
+    assertThat(group.statistics().peer().transfers()).isEqualTo(1);
+    assertThat(group.statistics().peer().bytes()).isEqualTo(MIB + 5);
+    assertThat(group.runtime(crowded).store().isResident(kept)).isTrue();
+  }
+
+  @Test
+  void tilesShrinkToAScopesDeviceLimit() {
+    Tensor source = holding(random(MIB), here, "x", ElementType.UINT8);
+    Tensor target = there.tensor("x", ElementType.UINT8, source.shape());
+    there.setDeviceLimit(new ByteSize(100 * KIB));
+
+    group.copy(source, target);
+
+    assertThat(contents(target, there)).isEqualTo(random(MIB));
+  }
+
+  @Test
+  void linksAreMeasuredInWhatResidentTensorsLeave() {
+    keepMostOf(1);
+
+    assertThat(group.measureTopology().link(0, 1).bytesPerSecond()).isPresent();
+  }
+
+  private Tensor keepMostOf(int device) {
+    Scope scope = device == 0 ? here : there;
+    Tensor kept = scope.tensor("kept", ElementType.UINT8, Shape.of(1800 * KIB));
+    scope.store().setKeepResident(kept, true);
+    scope.store().lease(device == 0 ? out : in).write(kept).acquire().close();
+    return kept;
+  }
 }
