@@ -7,6 +7,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceInfo;
+import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.codec.Codec;
 import dev.headroom.internal.FoundBackends;
 import dev.headroom.internal.Providers;
@@ -263,8 +264,25 @@ final class RuntimeBuilder implements Headroom.Builder {
       return new OpenGroup(opened, true);
     } catch (RuntimeException e) {
       opened.forEach(Headroom::close);
-      throw e;
+      throw e instanceof OutOfBudgetException refusal ? forAll(refusal, indexes.size()) : e;
     }
+  }
+
+  /** A runtime knows only its share of the host budget, and the caller set the whole. */
+  private static OutOfBudgetException forAll(OutOfBudgetException refusal, int devices) {
+    if (devices == 1
+        || refusal.limit() != OutOfBudgetException.Limit.HOST
+        || refusal.sufficientBytes().isEmpty()) {
+      return refusal;
+    }
+    long least = refusal.sufficientBytes().getAsLong() * devices;
+    return OutOfBudgetException.builder(refusal.limit(), least, refusal.budgetBytes() * devices)
+        .sufficientBytes(least)
+        .usage(0, 0, 0, 0)
+        .remedy("Ask for at least " + new ByteSize(least).roundedUp())
+        .build(
+            "The host budget gives each of %d devices %s, which leaves no room for staging"
+                .formatted(devices, new ByteSize(refusal.budgetBytes())));
   }
 
   /** Opens one of so many runtimes that share the machine. */

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.backend.host.Host;
 import java.util.List;
 import java.util.Map;
@@ -87,5 +88,14 @@ class DeviceGroupTest {
 
       assertThat(gate).isDone();
     }
+  }
+
+  @Test
+  void tooSmallAHostBudgetIsToldWhatAllDevicesNeed() {
+    assertThatThrownBy(() -> builder.hostBudget(ByteSize.parse("100KiB")).openGroup(3))
+        .isInstanceOf(OutOfBudgetException.class)
+        .hasMessageContainingAll("each of 3 devices", "at least 192 KiB");
+
+    builder.hostBudget(ByteSize.parse("192KiB")).openGroup(3).close();
   }
 }
