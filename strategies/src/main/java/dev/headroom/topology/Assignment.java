@@ -1,5 +1,7 @@
 package dev.headroom.topology;
 
+import dev.headroom.api.ByteSize;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Map;
 
@@ -52,5 +54,15 @@ public final class Assignment<K> {
   /** Whether every other assignment was ruled out, as happens for small problems. */
   public boolean isOptimal() {
     return optimal;
+  }
+
+  @Override
+  public String toString() {
+    return "Assignment[allocations=%d, bytesOn=%s, transferSeconds=%s, optimal=%b]"
+        .formatted(
+            devices.size(),
+            Arrays.stream(bytes).mapToObj(ByteSize::new).toList(),
+            transferSeconds,
+            optimal);
   }
 }

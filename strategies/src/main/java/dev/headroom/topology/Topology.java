@@ -6,6 +6,7 @@ import dev.headroom.api.Transfer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.StringJoiner;
 import java.util.function.BiFunction;
 
 /** The links between some devices, in each direction. Devices are numbered from 0. Immutable. */
@@ -63,5 +64,19 @@ public final class Topology {
       throw new IllegalArgumentException("Device %d has no link to itself".formatted(from));
     }
     return links.get(from * (size - 1) + (to > from ? to - 1 : to));
+  }
+
+  /** A line for each link. */
+  @Override
+  public String toString() {
+    StringJoiner lines = new StringJoiner("\n").setEmptyValue("one device");
+    for (int from = 0; from < size; from++) {
+      for (int to = 0; to < size; to++) {
+        if (from != to) {
+          lines.add("%d to %d: %s".formatted(from, to, link(from, to)));
+        }
+      }
+    }
+    return lines.toString();
   }
 }

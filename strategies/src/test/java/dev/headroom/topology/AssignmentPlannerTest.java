@@ -128,4 +128,12 @@ class AssignmentPlannerTest {
     assertThat(plan.transferSeconds()).isZero();
     assertThat(planner.plan().devices()).isEqualTo(plan.devices());
   }
+
+  @Test
+  void plansAndTopologiesPrintWhatTheyHold() {
+    assertThat(planner(10, 10).allocation("a", 7, 1, 0).plan().toString())
+        .contains("allocations=1", "[0 B, 7 B]");
+    assertThat(Topology.of(2, (from, _) -> PeerLink.of(from == 0, LinkKind.PCIE)).toString())
+        .contains("0 to 1: PeerLink[peerAccess=true", "1 to 0: PeerLink[peerAccess=false");
+  }
 }
