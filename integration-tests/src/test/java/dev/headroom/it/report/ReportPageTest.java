@@ -120,8 +120,13 @@ class ReportPageTest {
     assertThat(browser.text("#map-figures")).startsWith(inUse + " in ");
     assertThat(browser.text("#activity")).startsWith("At " + browser.text("#moment"));
 
-    browser.pointAt("#lanes .u-over", 0.8, 0.05).perform();
-    assertThat(browser.text("#tooltip")).containsPattern("^(compute of|stall before) ");
+    // One moment could fall between two steps.
+    assertThat(List.of(0.3, 0.45, 0.8))
+        .anySatisfy(
+            across -> {
+              browser.pointAt("#lanes .u-over", across, 0.05).perform();
+              assertThat(browser.text("#tooltip")).containsPattern("^(compute of|stall before) ");
+            });
     assertThat(browser.picture("#map")).isNotEqualTo(map);
   }
 

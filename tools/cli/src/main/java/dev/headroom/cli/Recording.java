@@ -51,8 +51,7 @@ final class Recording {
       return;
     }
     prepare(runtimes);
-    // After Ctrl-C, the log so far is reported as one that was cut short.
-    Thread hook = new Thread(() -> finishQuietly(title, null, output));
+    Thread hook = new Thread(() -> interrupted(title, output));
     Runtime.getRuntime().addShutdownHook(hook);
     try {
       command.run();
@@ -64,6 +63,14 @@ final class Recording {
       throw thrown;
     } finally {
       removeHook(hook);
+    }
+  }
+
+  /** After Ctrl-C, the log so far is reported as one that was cut short. */
+  private void interrupted(String title, Output output) {
+    if (page != null) {
+      output.line("stopping once the report is written");
+      finishQuietly(title, null, output);
     }
   }
 
