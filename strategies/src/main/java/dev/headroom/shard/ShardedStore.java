@@ -146,7 +146,8 @@ public interface ShardedStore extends AutoCloseable {
   /**
    * Waits for the messages under way, and frees the copies. Shards stay with their scopes.
    *
-   * @throws IllegalStateException if a lease on a gathered copy is open; nothing is closed then
+   * @throws IllegalStateException if a lease on a gathered copy is open; nothing is closed then.
+   *     Or, once closed, if an accumulated gradient never left its bucket.
    * @throws dev.headroom.api.HeadroomException for a failure that no earlier call has thrown
    */
   @Override

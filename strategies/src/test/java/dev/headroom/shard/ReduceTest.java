@@ -15,10 +15,12 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class ReduceTest {
@@ -118,6 +120,48 @@ class ReduceTest {
           }
           on.sharded().endPass();
           assertThat(on.contents(total)).isEqualTo(owned(weight, floats(50, i -> 4 * ranks * i)));
+        });
+  }
+
+  @Test
+  void onOneRankTooTheSumIsATensorOfItsOwn() {
+    OnRank.run(
+        1,
+        on -> {
+          Tensor gradient = on.computed("g", new float[] {1, 2});
+          Reduction reduction =
+              on.sharded().reduce(on.parameter("w", new float[2]), gradient.range(0, 2));
+          reduction.await();
+          on.headroom().store().copyIn(Source.of(new float[2]), gradient).join();
+          assertThat(on.sum(reduction)).containsExactly(1, 2);
+        });
+  }
+
+  @Test
+  void closingWithATotalIncompleteSaysSo() {
+    Consumer<OnRank> test =
+        on -> {
+          ShardedTensor weight = on.parameter("w", new float[4]);
+          on.sharded()
+              .accumulate(
+                  weight, on.computed("g", new float[4]), on.computed("total", new float[2]));
+          on.sharded().close();
+        };
+    assertThatThrownBy(() -> OnRank.run(2, test)).hasMessageContaining("'total' lacks a gradient");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {64, 91, 128})
+  void theSmallestHostBudgetsCanAccumulate(int kibibytes) {
+    OnRank.run(
+        2,
+        runtime -> OnRank.behindALink(runtime).hostBudget(new ByteSize(kibibytes * 1024L)),
+        store -> store,
+        on -> {
+          ShardedTensor weight = on.parameter("w", new float[20_000]);
+          Tensor total = on.computed("total", new float[10_000]);
+          on.sharded().accumulate(weight, on.computed("g", floats(20_000, _ -> 1)), total).await();
+          assertThat(on.contents(total)).containsOnly(2f);
         });
   }
 

@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Objects;
+import java.util.TreeMap;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -68,7 +69,8 @@ public final class ShardedSaveFolder implements AutoCloseable {
    * @param state likewise
    * @throws DataException on every rank, if one cannot write. The last save stays whole, and the
    *     ranks can go on.
-   * @throws IllegalArgumentException if the ranks differ in their tensors, steps or notes
+   * @throws IllegalArgumentException if the ranks differ in their tensors, steps or notes, or in
+   *     the contents of a local tensor
    */
   public void save(
       long step,
@@ -104,12 +106,23 @@ public final class ShardedSaveFolder implements AutoCloseable {
   private void write(SharedDraft weights, SharedDraft state, Map<String, String> notes) {
     Ranks.agree(ranks, "the step, notes and tensors to save", weights.header(), state.header());
     for (SharedDraft draft : new SharedDraft[] {weights, state}) {
+      requireSameLocals(draft);
       onFirstRank("laying out a save", draft::create);
       onEveryRank("writing a save", draft::write);
       onEveryRank("reading a save back", draft::readBack);
     }
     Manifest manifest = new Manifest(notes, weights.joinChecksums(), state.joinChecksums());
     onFirstRank("finishing a save", () -> reserved().commit(subfolder, manifest));
+  }
+
+  /** Saving rank 0's would lose the others', as when a shard is given for its sharded tensor. */
+  private void requireSameLocals(SharedDraft draft) {
+    Map<String, String> checksums = new TreeMap<>();
+    onEveryRank("reading local tensors", () -> checksums.putAll(draft.localChecksums()));
+    ranks.agree("which tensors to save are not sharded", Faults.quote(checksums.keySet()));
+    checksums.forEach(
+        (name, checksum) ->
+            ranks.agree("the checksum of the local tensor " + Faults.quote(name), checksum));
   }
 
   /** The same path may lead to each machine's own disk. */

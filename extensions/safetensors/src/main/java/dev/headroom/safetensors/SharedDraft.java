@@ -69,6 +69,19 @@ final class SharedDraft {
     return layout.header();
   }
 
+  /** The checksum of each tensor that is not sharded, all of which every rank must have alike. */
+  Map<String, String> localChecksums() throws IOException {
+    Map<String, String> sums = new TreeMap<>();
+    for (Piece piece : pieces) {
+      Tensor tensor = piece.stored().tensor();
+      if (!(tensor instanceof ShardedTensor)) {
+        sums.put(
+            piece.stored().name(), copy(piece.stored(), tensor, new Nowhere(tensor.byteSize())));
+      }
+    }
+    return sums;
+  }
+
   /** Creates the file at its full length, so that no two machines race to extend it. */
   void create() throws IOException {
     try (FileChannel channel = FileChannel.open(file, CREATE_NEW, WRITE)) {
@@ -82,15 +95,7 @@ final class SharedDraft {
   void write() throws IOException {
     try (FileChannel channel = FileChannel.open(file, WRITE)) {
       for (Piece piece : pieces) {
-        Checksum sink = new Checksum(new Place(file, channel, piece));
-        try {
-          ranks.runtime().store().copyOut(piece.contents(), sink).join();
-        } catch (CompletionException | DataException e) {
-          throw Shard.failure(
-              piece.stored(),
-              e instanceof CompletionException && e.getCause() != null ? e.getCause() : e);
-        }
-        checksums.add(sink.value());
+        checksums.add(copy(piece.stored(), piece.contents(), new Place(file, channel, piece)));
       }
       channel.force(true);
     }
@@ -130,6 +135,23 @@ final class SharedDraft {
       joined.put(piece.stored().name(), HexFormat.of().toHexDigits(checksum));
     }
     return joined;
+  }
+
+  /** Returns the checksum of what it copied. */
+  private String copy(Stored stored, Tensor contents, Sink target) throws IOException {
+    Checksum sink = new Checksum(target);
+    try {
+      ranks.runtime().store().copyOut(contents, sink).join();
+    } catch (CompletionException | DataException e) {
+      throw Shard.failure(
+          stored, e instanceof CompletionException && e.getCause() != null ? e.getCause() : e);
+    }
+    return sink.value();
+  }
+
+  private record Nowhere(long byteSize) implements Sink {
+    @Override
+    public void write(long offset, MemorySegment bytes) {}
   }
 
   private static void writeFully(FileChannel channel, ByteBuffer bytes, long position)

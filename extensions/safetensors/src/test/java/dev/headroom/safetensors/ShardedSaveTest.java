@@ -144,6 +144,19 @@ class ShardedSaveTest {
   }
 
   @Test
+  void aShardGivenInPlaceOfItsTensorIsRefused() {
+    onRanks(
+        2,
+        (sharded, scope) -> {
+          Tensor half =
+              sharded.tensor(scope, "m", UINT8, Shape.of(2), Source.of(new byte[] {1, 2})).shard();
+          assertThatThrownBy(() -> save(sharded, 1, Map.of(), Map.of("m", half)))
+              .hasMessageContaining("the local tensor 'm'");
+        });
+    assertThat(folder).isEmptyDirectory();
+  }
+
+  @Test
   void damageThatOneRankFindsFailsAll() throws IOException {
     onRanks(2, (sharded, scope) -> save(sharded, 1, model(maker(sharded, scope), "w"), Map.of()));
     Path file = folder.resolve("model.safetensors");

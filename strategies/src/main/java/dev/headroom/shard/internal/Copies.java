@@ -216,7 +216,7 @@ final class Copies {
         break;
       }
       if (!window.containsKey(part) && isSteady(part) && members.add(part)) {
-        bytes += part.byteSize();
+        bytes += Math.max(Limits.LEAST_TENSOR_BYTES, part.byteSize());
       }
     }
     drop(bundle, not(members::contains));

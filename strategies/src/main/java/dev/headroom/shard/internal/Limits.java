@@ -10,6 +10,9 @@ import java.util.List;
  * @param prefetchDivisor the window is also at most what a pass leases, over this
  */
 record Limits(long prefetchBytes, long prefetchDivisor, long bucketBytes, long messageBytes) {
+  /** What a tensor counts for in a shared message at least, as each is pinned on a cache line. */
+  static final long LEAST_TENSOR_BYTES = 64;
+
   byte[] toBytes() {
     return ByteBuffer.allocate(4 * Long.BYTES)
         .putLong(prefetchBytes)

@@ -232,6 +232,7 @@ final class RankStore implements ShardedStore {
       copies.endPass();
       courier.close();
     }
+    reductions.requireTotalsComplete();
   }
 
   List<Copy> gather(List<Part> parts) {

@@ -20,6 +20,9 @@ public final class RankStoreBuilder implements ShardedStore.Builder {
   /** Many milliseconds of any link, and the next lease is gathered ahead whatever its size. */
   private static final long LARGEST_DEFAULT_WINDOW_BYTES = 256 << 20;
 
+  /** The local store keeps this much of even the smallest host budget. */
+  private static final long LEAST_STAGING_BYTES = 44 << 10;
+
   private final Headroom headroom;
   private final Communicator ranks;
   private @Nullable ByteSize prefetch;
@@ -54,7 +57,11 @@ public final class RankStoreBuilder implements ShardedStore.Builder {
 
   @Override
   public ShardedStore open() {
-    long share = headroom.store().statistics().host().budgetBytes() / MESSAGES_PER_HOST_BUDGET;
+    long budget = headroom.store().statistics().host().budgetBytes();
+    long share =
+        Math.min(
+            budget / MESSAGES_PER_HOST_BUDGET,
+            (budget - LEAST_STAGING_BYTES) / (MESSAGES_PER_HOST_BUDGET - 2));
     // A power of two keeps messages on the borders of pages and of codecs' blocks.
     long message = Math.min(messageBytes, Long.highestOneBit(share));
     return new RankStore(

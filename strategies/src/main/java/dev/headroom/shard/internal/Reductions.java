@@ -33,13 +33,6 @@ final class Reductions {
   Reduction start(Part part, Tensor gradient, @Nullable Tensor total) {
     check(part, gradient, total);
 
-    if (total == null
-        && scatter.ranks().size() == 1
-        && gradient.elementType().equals(ElementType.FLOAT32)) {
-      Pending own = new Pending(new Contribution(part, gradient, gradient, false));
-      own.sent = CompletableFuture.completedFuture(true);
-      return own;
-    }
     Tensor sum =
         total != null
             ? total
@@ -53,13 +46,25 @@ final class Reductions {
       return pending;
     }
     // One lease takes a whole bucket, and cannot write ranges that overlap.
-    if (bucketBytes + contribution.floatBytes() > capacity
+    long bytes = Math.max(Limits.LEAST_TENSOR_BYTES, contribution.floatBytes());
+    if (bucketBytes + bytes > capacity
         || bucket.stream().anyMatch(other -> other.contribution.part().overlaps(part))) {
       sendBucket();
     }
     bucket.add(pending);
-    bucketBytes += contribution.floatBytes();
+    bucketBytes += bytes;
     return pending;
+  }
+
+  /** Closing cannot send a bucket: a rank that closes after a failure would be the only one to. */
+  void requireTotalsComplete() {
+    for (Pending pending : bucket) {
+      if (pending.contribution.adds()) {
+        throw new IllegalStateException(
+            "The total '%s' lacks a gradient that was still in a bucket; call endPass() before closing"
+                .formatted(pending.contribution.sum().name()));
+      }
+    }
   }
 
   void sendBucket() {

@@ -24,6 +24,6 @@ record Share(int first, int owned, int total) {
 
   /** What each of its tokens' losses weighs in the whole batch's mean. */
   float tokenWeight(int context) {
-    return owned == 0 ? 0 : 1f / (total * context);
+    return owned == 0 ? 0 : 1f / (float) ((long) total * context);
   }
 }
