@@ -124,6 +124,11 @@ final class Prefetcher {
       if (window == null) {
         return false;
       }
+      if (tensor.entry.storage.lost.overlaps(tensor.span)) {
+        // Making room discarded another range of it.
+        device.drop(window);
+        return true;
+      }
       device.notePrefetch(window);
     }
     loader.fill(window, tensor.span, uploads);
