@@ -9,8 +9,11 @@ import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.Deduplication;
 import dev.headroom.store.Sink;
+import dev.headroom.store.Source;
 import dev.headroom.store.Store;
+import dev.headroom.store.TensorOptions;
 import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
 
 /** A simulated device on which work runs only when it is awaited, and a test plans each fault. */
 final class Bench implements AutoCloseable {
@@ -33,6 +36,10 @@ final class Bench implements AutoCloseable {
   private final SplittableRandom random = new SplittableRandom(1);
 
   Bench(long deviceBudget, long hostBudget) {
+    this(deviceBudget, hostBudget, Deduplication.OFF);
+  }
+
+  Bench(long deviceBudget, long hostBudget, Deduplication deduplication) {
     runtime =
         Headroom.builder()
             .device(device)
@@ -41,7 +48,7 @@ final class Bench implements AutoCloseable {
             .diskBudget(new ByteSize(0))
             .codecs(plugins::codec)
             .eviction("lru")
-            .deduplication(Deduplication.OFF)
+            .deduplication(deduplication)
             .open();
     store = runtime.store();
     scope = runtime.newScope("test");
@@ -60,6 +67,30 @@ final class Bench implements AutoCloseable {
       stream.launch(lease.memory(tensor), null, contents, name);
     }
     return tensor;
+  }
+
+  /** Zeros that lie on the host in pages that a codec has shrunk. */
+  Tensor encodedZeros(String name, int length) {
+    Tensor tensor =
+        scope
+            .with(TensorOptions.defaults().withCodec(Plugins.LOSSLESS))
+            .tensor(name, ElementType.UINT8, Shape.of(length));
+    store.copyIn(Source.of(new byte[length]), tensor).join();
+    return tensor;
+  }
+
+  /** Starts work on another thread, and holds its first decoding until the gate is completed. */
+  CompletableFuture<Void> heldInDecode(CompletableFuture<Void> gate, Runnable work) {
+    CompletableFuture<Void> arrived = new CompletableFuture<>();
+    plugins.beforeDecode =
+        () -> {
+          if (arrived.complete(null)) {
+            gate.join();
+          }
+        };
+    CompletableFuture<Void> done = CompletableFuture.runAsync(work, Thread::startVirtualThread);
+    arrived.join();
+    return done;
   }
 
   byte[] contents(Tensor tensor) {

@@ -33,6 +33,9 @@ final class Plugins {
     }
   }
 
+  /** Lets a test hold a worker at a known point. */
+  volatile Runnable beforeDecode = () -> {};
+
   private final Machine machine;
   private final Faults faults;
   private final Codec lossless = new SimpleCodec(true);
@@ -106,6 +109,7 @@ final class Plugins {
 
     @Override
     public void decode(ElementType type, MemorySegment encoded, MemorySegment plain) {
+      beforeDecode.run();
       enter(encoded, plain, Site.DECODE);
       long size = plain.byteSize();
       for (long at = 0; isLossless && at < size; at += encoded.byteSize()) {

@@ -5,12 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.DeviceException;
-import dev.headroom.api.ElementType;
-import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.it.simulation.Faults.Site;
-import dev.headroom.store.Source;
-import dev.headroom.store.TensorOptions;
 import org.junit.jupiter.api.Test;
 
 /** A staging slot stays busy when a transfer was enqueued, but its event could not be recorded. */
@@ -20,12 +16,7 @@ class StagingFaultTest {
   void slotIsNotRefilledUnderAnUploadWhoseEventFailed() {
     try (Bench bench = new Bench(64 * KIB, 64 * KIB)) {
       // Pages that a codec has shrunk go through a slot.
-      Tensor tensor =
-          bench
-              .scope
-              .with(TensorOptions.defaults().withCodec(Plugins.LOSSLESS))
-              .tensor("t", ElementType.UINT8, Shape.of(4 * KIB));
-      bench.store.copyIn(Source.of(new byte[4 * KIB]), tensor).join();
+      Tensor tensor = bench.encodedZeros("zeros", 4 * KIB);
       bench.faults.plan(Site.RECORD, 0, 1);
       assertThatThrownBy(() -> bench.store.lease(bench.stream).read(tensor).acquire())
           .isInstanceOf(DeviceException.class);
@@ -39,12 +30,7 @@ class StagingFaultTest {
       Tensor tensor = bench.computed("t", bench.noise(4 * KIB));
       bench.faults.plan(Site.RECORD, 0, 1);
       assertThatThrownBy(() -> bench.contents(tensor)).hasCauseInstanceOf(DeviceException.class);
-      Tensor encoded =
-          bench
-              .scope
-              .with(TensorOptions.defaults().withCodec(Plugins.LOSSLESS))
-              .tensor("e", ElementType.UINT8, Shape.of(4 * KIB));
-      bench.store.copyIn(Source.of(new byte[4 * KIB]), encoded).join();
+      Tensor encoded = bench.encodedZeros("zeros", 4 * KIB);
       useEverySlot(bench, encoded);
     }
   }

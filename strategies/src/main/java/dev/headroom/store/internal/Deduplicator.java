@@ -1,6 +1,5 @@
 package dev.headroom.store.internal;
 
-import dev.headroom.api.HeadroomException;
 import dev.headroom.store.Deduplication;
 import java.util.ArrayList;
 import java.util.List;
@@ -72,7 +71,7 @@ final class Deduplicator {
           tiers.storages.settle(entry);
         }
       }
-    } catch (HeadroomException e) {
+    } catch (RuntimeException e) {
       // Sharing is an economy; whoever needs the unreadable tensor will hear of it.
       LOG.log(System.Logger.Level.DEBUG, "Could not compare two tensors", e);
     } finally {
