@@ -57,6 +57,11 @@ final class Storages {
     pages.journal.closed(entry);
     tensorBytes -= entry.storage.byteSize;
     usedBytes -= entry.leasedOnDevice ? entry.storage.byteSize : 0;
+    Marks marks = entry.storage.marks;
+    if (marks.keepResident()) {
+      // A copy may keep its bytes for a while yet, but no one needs their address.
+      device.setMarks(entry.storage, new Marks(false, marks.priority(), marks.discardable()));
+    }
     settle(entry);
   }
 
