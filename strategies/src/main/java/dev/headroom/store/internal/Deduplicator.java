@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Finds storages with equal contents: a hash finds them, and a comparison confirms. */
@@ -85,11 +86,14 @@ final class Deduplicator {
     try (Staging.Slot first = slots.get(0);
         Staging.Slot second = slots.get(1)) {
       AtomicBoolean equal = new AtomicBoolean(true);
+      // A storage that has lost its fingerprint is being written, and is never shared.
+      BooleanSupplier unchanged = () -> one.fingerprint != null && other.fingerprint != null;
       PieceReader.Visitor compare =
           (piece, plain) -> {
             for (long at = piece.start(); at < piece.end() && equal.get(); ) {
               at =
-                  tiers.reader.read(
+                  tiers.reader.readIf(
+                      unchanged,
                       other,
                       new Span(at, piece.end()),
                       second,
@@ -104,8 +108,13 @@ final class Deduplicator {
           };
       for (long at = 0; at < one.byteSize && equal.get(); ) {
         at =
-            tiers.reader.read(
-                one, new Span(at, one.byteSize), first, PieceReader.Caching.NONE, compare);
+            tiers.reader.readIf(
+                unchanged,
+                one,
+                new Span(at, one.byteSize),
+                first,
+                PieceReader.Caching.NONE,
+                compare);
       }
       return equal.get();
     }

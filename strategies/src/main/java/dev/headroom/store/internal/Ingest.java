@@ -3,6 +3,7 @@ package dev.headroom.store.internal;
 import dev.headroom.pool.internal.Fence;
 import java.lang.foreign.MemorySegment;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 
 /**
  * Makes new pages from bytes that a worker supplies, spilling as it goes. They collect in a draft
@@ -24,15 +25,15 @@ final class Ingest {
     pages = tiers.pages;
   }
 
-  /** Fills a span of a draft with a copy of the same span of a storage. */
-  void copy(Storage from, Storage draft, Span span) {
+  /** Fills a span of a draft with a copy of the same span of a storage, while that is unchanged. */
+  void copy(Storage from, Storage draft, Span span, BooleanSupplier unchanged) {
     plain(
         draft,
         span,
         (position, target) -> {
           try (Staging.Slot slot = tiers.staging.take()) {
             Span part = new Span(position, position + target.byteSize());
-            tiers.reader.copy(from, part, slot, PieceReader.Caching.NONE, target);
+            tiers.reader.copyWhile(unchanged, from, part, slot, PieceReader.Caching.NONE, target);
           }
         });
   }

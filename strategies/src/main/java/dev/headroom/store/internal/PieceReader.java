@@ -11,6 +11,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.FileSystemException;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,9 +43,21 @@ final class PieceReader {
 
   /** Copies a span into a segment. The caller does not hold the lock. */
   void copy(Storage storage, Span span, Staging.Slot slot, Caching caching, MemorySegment target) {
+    copyWhile(() -> true, storage, span, slot, caching, target);
+  }
+
+  /** The same, with the condition of {@link #readIf}. */
+  void copyWhile(
+      BooleanSupplier unchanged,
+      Storage storage,
+      Span span,
+      Staging.Slot slot,
+      Caching caching,
+      MemorySegment target) {
     for (long at = span.start(); at < span.end(); ) {
       at =
-          read(
+          readIf(
+              unchanged,
               storage,
               new Span(at, span.end()),
               slot,
@@ -55,8 +68,27 @@ final class PieceReader {
 
   /** Visits the first piece of a span, and returns its end. The caller does not hold the lock. */
   long read(Storage storage, Span wanted, Staging.Slot slot, Caching caching, Visitor visitor) {
+    return readIf(() -> true, storage, wanted, slot, caching, visitor);
+  }
+
+  /**
+   * The same, for a reader whose claim does not cover the span. Once a lease may be writing there,
+   * it skips all that is left.
+   *
+   * @param unchanged asked under the lock
+   */
+  long readIf(
+      BooleanSupplier unchanged,
+      Storage storage,
+      Span wanted,
+      Staging.Slot slot,
+      Caching caching,
+      Visitor visitor) {
     slot.awaitIdle();
     try (var _ = monitor.enter()) {
+      if (!unchanged.getAsBoolean()) {
+        return wanted.end();
+      }
       Location location = Location.of(storage, wanted);
       long start = wanted.start();
       Page page = location.page();

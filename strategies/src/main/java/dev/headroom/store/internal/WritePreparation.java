@@ -29,7 +29,11 @@ final class WritePreparation {
       own.sourced = entry.source != null;
       own.subject = entry.subject;
       if (!own.sourced) {
-        draft(shared, own, slow, () -> ingest.copy(shared, own, shared.whole()));
+        draft(
+            shared,
+            own,
+            slow,
+            () -> ingest.copy(shared, own, shared.whole(), () -> entry.storage == shared));
       }
       if (entry.storage == shared) {
         own.marks = shared.marks;
@@ -83,8 +87,8 @@ final class WritePreparation {
         halves,
         slow,
         () -> {
-          ingest.copy(storage, halves, new Span(span.start(), position));
-          ingest.copy(storage, halves, new Span(position, span.end()));
+          ingest.copy(storage, halves, new Span(span.start(), position), () -> !page.discarded);
+          ingest.copy(storage, halves, new Span(position, span.end()), () -> !page.discarded);
         });
     if (page.discarded) {
       tiers.storages.free(halves);
