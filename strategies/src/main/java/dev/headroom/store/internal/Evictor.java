@@ -9,6 +9,7 @@ import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /** Chooses which windows leave the device, and takes them off. Under the lock. */
 final class Evictor {
@@ -67,6 +68,8 @@ final class Evictor {
     /** The size of the last victim for which the tiers below had no room. */
     long refusedBytes;
 
+    private @Nullable Window lastVictim;
+
     private Round(Predicate<Window> eligible, boolean needed) {
       this.eligible = eligible.and(window -> !window.dropped && window.isMovable());
       this.needed = needed;
@@ -97,6 +100,7 @@ final class Evictor {
         if (eligible.test(window)) {
           Progress progress = evict(window, needed);
           refusedBytes = window.span.length();
+          lastVictim = window;
           if (progress == Progress.MADE) {
             evictedSinceCleaning += window.span.length();
             evictGroup(window.storage, eligible);
@@ -116,7 +120,7 @@ final class Evictor {
     boolean evictOrWait() {
       switch (evictNext()) {
         case MADE -> {}
-        case PENDING -> tiers.monitor.awaitWorkers(tiers.pages.host);
+        case PENDING -> awaitRoomFor(lastVictim);
         case NO_ROOM_BELOW -> throw tiers.hostRoom.shortage(refusedBytes);
         case EXHAUSTED -> {
           tiers.recorder.efforts.tried(Step.EVICTION, 0);
@@ -144,11 +148,27 @@ final class Evictor {
       }
       switch (window.pins > 0 ? Progress.PENDING : evict(window, true)) {
         case MADE -> evictGroup(window.storage, Window::isMovable);
-        case PENDING -> tiers.monitor.awaitWorkers(tiers.pages.host);
+        case PENDING -> awaitRoomFor(window);
         case NO_ROOM_BELOW, EXHAUSTED -> throw tiers.hostRoom.shortage(window.span.length());
       }
     }
     return true;
+  }
+
+  /**
+   * Keeps what was written back meanwhile, or two threads could undo each other's work for ever.
+   */
+  private void awaitRoomFor(@Nullable Window victim) {
+    if (victim == null) {
+      tiers.monitor.awaitWorkers(tiers.pages.host);
+      return;
+    }
+    victim.evictors++;
+    try {
+      tiers.monitor.awaitWorkers(tiers.pages.host);
+    } finally {
+      victim.evictors--;
+    }
   }
 
   /** Under pressure, starts writing back the next victims, so that no one waits for them later. */

@@ -164,6 +164,7 @@ final class HostRoom {
       Storage storage = window.storage;
       boolean wouldLoseBits = storage.encoding != null && storage.encoding.isLossy();
       if (storage == spared
+          || window.evictors > 0
           || storage.workers > 0
           || storage.marks.discardable()
           || wouldLoseBits) {

@@ -34,6 +34,9 @@ final class Window implements Occupant {
   /** The leases and loads that hold its address. */
   int pins;
 
+  /** The threads that wait for host room to finish evicting it. */
+  int evictors;
+
   /** Why its last load failed. */
   @Nullable RuntimeException failure;
 
