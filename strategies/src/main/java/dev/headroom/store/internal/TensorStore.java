@@ -354,7 +354,10 @@ public final class TensorStore implements Store {
         foreign.entry.scope.store.requireDevice();
       }
       throw new IllegalArgumentException(
-          "Tensor '%s' belongs to another runtime".formatted(tensor.name()));
+          tensor instanceof StoredTensor
+              ? "Tensor '%s' belongs to another runtime".formatted(tensor.name())
+              : "Tensor '%s' is not a local one; if it is sharded, lease it through its sharded store, or use its shard()"
+                  .formatted(tensor.name()));
     }
     stored.requireOpen();
     return stored;
