@@ -6,6 +6,8 @@ import dev.headroom.api.Backend;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceInfo;
+import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.OutOfBudgetException.Limit;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -92,7 +94,33 @@ final class RuntimeOptions {
 
   /** Runs a command's work on each of this process's ranks, with the log and report asked for. */
   void run(String command, Output output, Consumer<RankRuntime> work) {
-    recording.around(command, devices(), output, () -> RankRuntime.runAll(this, work));
+    recording.around(
+        command,
+        devices(),
+        output,
+        () -> RankRuntime.runAll(this, rank -> namingShares(work, rank)));
+  }
+
+  /** A runtime's refusal gives its share of a budget, which is not the figure that was typed. */
+  private void namingShares(Consumer<RankRuntime> work, RankRuntime rank) {
+    try {
+      work.accept(rank);
+    } catch (RuntimeException thrown) {
+      if (devices > 1
+          && Failures.unwrap(thrown) instanceof OutOfBudgetException refusal
+          && (refusal.limit() == Limit.HOST || refusal.limit() == Limit.DISK)) {
+        OutOfBudgetException named =
+            refusal
+                .restate(refusal.requestedBytes())
+                .remedy(
+                    "These are one device's shares: --host-budget and --disk-budget are divided by "
+                        + devices)
+                .build(refusal.summary());
+        named.addSuppressed(thrown);
+        throw named;
+      }
+      throw thrown;
+    }
   }
 
   /** Says that the host tier will be worked in, and not only take what overflows. */
