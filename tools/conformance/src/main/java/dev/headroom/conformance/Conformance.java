@@ -32,6 +32,7 @@ public final class Conformance {
             StreamChecks.all(),
             EventChecks.all(),
             SliceChecks.all(),
+            HostAccessChecks.all(),
             PeerChecks.all(),
             VirtualMemoryChecks.all(),
             UnifiedMemoryChecks.all(),

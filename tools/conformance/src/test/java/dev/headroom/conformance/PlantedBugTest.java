@@ -97,6 +97,29 @@ class PlantedBugTest {
   }
 
   @Test
+  void hostSegmentThatIsACopy() {
+    assertCaught(
+        HOST,
+        "DeviceMemory.hostSegment",
+        call -> {
+          MemorySegment real = (MemorySegment) call.proceed();
+          return Arena.ofAuto().allocate(real.byteSize()).copyFrom(real);
+        },
+        "host access: works exactly if the capabilities say so",
+        "what the host wrote in place");
+  }
+
+  @Test
+  void hostSegmentThatIsNotDeclared() {
+    assertCaught(
+        new TinyBackend(false),
+        "DeviceMemory.hostSegment",
+        _ -> MemorySegment.NULL,
+        "host access: works exactly if the capabilities say so",
+        "not host-addressable");
+  }
+
+  @Test
   void wrongFillOffsetFailsTheFillCheckAndNotItsNeighbours() {
     Backend wrong =
         Planted.in(
