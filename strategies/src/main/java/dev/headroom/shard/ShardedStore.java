@@ -38,7 +38,8 @@ import java.util.List;
  *
  * <p><b>A shard may change</b> between its {@linkplain #reduce reduction} and the end of that pass,
  * and between a pass's end and the next pass's first lease. At other times it may have been
- * gathered already.
+ * gathered already. A lease that would see such old values throws {@link IllegalStateException} on
+ * the rank that changed them, which ends the job.
  *
  * <p>One thread at a time uses it, though any may close a lease or ask for statistics. Whoever
  * opened it closes it, before the runtime and the job.

@@ -225,6 +225,7 @@ final class Copies {
             .filter(not(bundle::containsKey))
             .map(part -> new Copy(part, gather.workspace(), true))
             .toList();
+    fresh.forEach(Copy::watchShard);
     CompletableFuture<?> filled = courier.send(() -> gather.fillTogether(fresh));
     for (Copy copy : fresh) {
       copy.filled = filled;
@@ -235,6 +236,7 @@ final class Copies {
 
   private Copy startGathering(Part part) {
     Copy copy = new Copy(part, gather.workspace(), false);
+    copy.watchShard();
     copy.filled = courier.send(() -> gather.fill(copy));
     return copy;
   }

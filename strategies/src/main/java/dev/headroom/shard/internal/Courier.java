@@ -98,6 +98,12 @@ final class Courier implements AutoCloseable {
     }
   }
 
+  /** Ends the job over a fault that the user's thread has found, and throws the first failure. */
+  void abort(RuntimeException fault) {
+    fail(fault);
+    requireSound();
+  }
+
   void requireSound() {
     Throwable known = failure;
     if (known != null) {

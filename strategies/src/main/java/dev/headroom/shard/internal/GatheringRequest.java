@@ -103,6 +103,7 @@ final class GatheringRequest implements LeaseRequest<Lease> {
       store.unfinished.add(this);
     }
     gathered.forEach(copy -> store.courier.await(copy.filled));
+    gathered.forEach(this::requireCurrent);
     List<Copy> copies = gathered;
     Optional<Lease> lease = attempt.apply(local(copies.stream().map(copy -> copy.tensor).toList()));
     if (lease.isEmpty()) {
@@ -113,6 +114,16 @@ final class GatheringRequest implements LeaseRequest<Lease> {
     Map<Part, Tensor> byPart =
         copies.stream().collect(Collectors.toMap(copy -> copy.part, copy -> copy.tensor));
     return Optional.of(new Held(lease.get(), byPart, copies));
+  }
+
+  /** Only the owner can tell, and the others' copies are as stale, so the job cannot go on. */
+  private void requireCurrent(Copy copy) {
+    if (copy.isStale()) {
+      store.courier.abort(
+          new IllegalStateException(
+              "The shard of '%s' changed after it was gathered ahead. Change a shard only after its reduce, or after endPass"
+                  .formatted(copy.part.label())));
+    }
   }
 
   private LeaseRequest<Lease> local(Collection<Tensor> copies) {

@@ -48,6 +48,9 @@ final class Entry {
   /** The equal storage that it will share once nothing uses its own. */
   @Nullable Storage twin;
 
+  /** Null unless it has ever been watched. */
+  volatile @Nullable Set<ChangeWatch> watches;
+
   // Claims on all of it are only counted, since storing a reference costs a lease more than that.
   private int claimCount;
   private int wholeReaders;
@@ -130,6 +133,10 @@ final class Entry {
 
   void add(Claim claim) {
     count(claim, 1);
+    Set<ChangeWatch> watching = claim.isExclusive() ? watches : null;
+    if (watching != null) {
+      watching.forEach(watch -> watch.noteChangeOf(claim.span()));
+    }
     if (!claim.tensor.isWhole) {
       rangeClaims = rangeClaims.isEmpty() ? new LinkedHashSet<>() : rangeClaims;
       rangeClaims.add(claim);
