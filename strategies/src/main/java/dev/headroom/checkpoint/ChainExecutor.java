@@ -181,7 +181,9 @@ public final class ChainExecutor implements AutoCloseable {
     boolean moved = Math.abs(bytes - plannedForBytes) > SPARE_SHARE * plannedForBytes;
     if (hasNewFigures || moved || planned == null) {
       Chain chain = measurements.chain();
-      if (policy.input() == CheckpointPolicy.Input.LINK) {
+      // Measuring the link takes memory and time, which a pass that fits need not spend.
+      if (policy.input() == CheckpointPolicy.Input.LINK
+          && CheckpointPolicy.named("none").schedule(chain, bytes).peakBytes() > bytes) {
         chain = link.rate(chain);
       }
       planned = budget != null ? within(chain, budget) : nearest(chain, bytes);

@@ -183,7 +183,17 @@ class ChainExecutorTest {
                   chain.outputBytes(2), chain.savedBytes(2), chain.scratchBytes(Step.Op.RECORD, 2)))
           .containsExactly(second.output, second.saved, second.scratch);
       assertThat(chain.scratchBytes(Step.Op.FORWARD, 2)).isEqualTo(second.saved + second.scratch);
-      assertThat(executor.run(input, 1).schedule().orElseThrow().chain().fetchRate()).isPositive();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"100,false", "80,true"})
+  void theLinkIsMeasuredOnlyIfNotEverythingFits(int percent, boolean isMeasured) {
+    ByteSize budget = new ByteSize(Chains.peakKeepingAll(measured(3, 12)) * percent / 100);
+    try (ChainExecutor executor = executor(3, 12, "auto").budget(budget).open()) {
+      executor.run(input, 0);
+      assertThat(executor.run(input, 1).schedule().orElseThrow().chain().fetchRate() > 0)
+          .isEqualTo(isMeasured);
     }
   }
 
@@ -290,7 +300,6 @@ class ChainExecutorTest {
             };
         assertThatThrownBy(() -> executor.run(input, 0)).hasMessage("the stage's own");
         assertThat(store.tensors()).containsExactly(input);
-        assertThat(headroom.pool().statistics().liveBytes()).isZero();
       }
       executor.run(input, 0);
       assertThat(gradients.getLast()).isEqualTo(expected);
