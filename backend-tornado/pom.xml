@@ -39,6 +39,8 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
+          <!-- TornadoVM analyses a kernel once in a JVM, so OpenDeviceTest must make the first fill. -->
+          <runOrder>alphabetical</runOrder>
           <environmentVariables>
             <!-- PoCL would take signals that the JVM needs. -->
             <LD_PRELOAD>${java.home}/lib/libjsig.so</LD_PRELOAD>

@@ -4,7 +4,9 @@ import static dev.headroom.backend.tornado.Allocation.EMPTY;
 import static dev.headroom.backend.tornado.Allocation.HEADER_BYTES;
 
 import java.lang.foreign.MemorySegment;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.GridScheduler;
@@ -24,6 +26,8 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 final class Mover {
   /** Queues are keyed by a plan's number, and TornadoVM's own count up from 1. */
   private static final AtomicLong QUEUES = new AtomicLong();
+
+  private static final Set<TornadoDevice> ANALYSED = new HashSet<>();
 
   private static final int LARGEST_GROUP = 256;
 
@@ -55,6 +59,18 @@ final class Mover {
     this.device = device;
     cursor = Allocation.allocate(device, 0);
     Allocation.free(cursor);
+  }
+
+  /**
+   * Has TornadoVM analyse the kernel for a device now, which it does once in a JVM. Analyses that
+   * run at the same time can swap their results for good, and a stream's thread would start this
+   * one just as the program builds its own graphs. The plan never runs, so it holds nothing.
+   */
+  static synchronized void analyseKernel(TornadoDevice device) {
+    if (!ANALYSED.contains(device)) {
+      var _ = new Mover(device).kernel();
+      ANALYSED.add(device);
+    }
   }
 
   void upload(MemorySegment host, Allocation memory, long offset) {

@@ -1,5 +1,7 @@
 package dev.headroom.backend.tornado;
 
+import static java.util.Comparator.comparing;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.Allocator;
@@ -46,6 +48,7 @@ final class OpenDevice implements Device, Allocator {
         Capabilities.builder()
             .largestBufferBytes(Math.min(allowed - Allocation.HEADER_BYTES, MOST_INDEXED_BYTES))
             .build();
+    Mover.analyseKernel(tornado);
   }
 
   /** Casts one of this backend's handles. */
@@ -134,7 +137,7 @@ final class OpenDevice implements Device, Allocator {
     }
   }
 
-  private <T extends Resource> T track(Supplier<T> maker) {
+  <T extends Resource> T track(Supplier<T> maker) {
     checkOpen();
     T made = maker.get();
     synchronized (this) {
@@ -165,7 +168,25 @@ final class OpenDevice implements Device, Allocator {
       open = List.copyOf(resources);
     }
     // Streams first, since their work uses the rest.
-    open.stream().filter(WorkStream.class::isInstance).forEach(Resource::close);
-    open.forEach(Resource::close);
+    closeAll(open.stream().sorted(comparing(each -> !(each instanceof WorkStream))).toList());
+  }
+
+  /** Closes each, even if one fails, and then throws the first failure. */
+  static void closeAll(List<Resource> resources) {
+    RuntimeException first = null;
+    for (Resource resource : resources) {
+      try {
+        resource.close();
+      } catch (RuntimeException e) {
+        if (first == null) {
+          first = e;
+        } else {
+          first.addSuppressed(e);
+        }
+      }
+    }
+    if (first != null) {
+      throw first;
+    }
   }
 }

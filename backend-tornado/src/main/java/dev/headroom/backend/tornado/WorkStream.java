@@ -6,6 +6,8 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -120,17 +122,23 @@ final class WorkStream implements DeviceStream, OpenDevice.Resource {
         last = released != null;
         awaited = released != null ? released : end.handle((_, _) -> true);
       }
-      await(awaited);
       if (last) {
-        device.forget(this);
+        try {
+          await(awaited);
+        } finally {
+          device.forget(this);
+        }
         return;
       }
+      await(awaited);
     }
   }
 
   private void release() {
-    plans.forEach(Plan::close);
+    List<OpenDevice.Resource> held = new ArrayList<>();
+    plans.forEach(plan -> held.add(plan::close));
     plans.clear();
-    mover.close();
+    held.add(mover::close);
+    OpenDevice.closeAll(held);
   }
 }
