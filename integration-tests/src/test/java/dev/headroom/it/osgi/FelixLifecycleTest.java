@@ -125,6 +125,21 @@ class FelixLifecycleTest {
     assertFilledFrom(1, scope(), tensors.subList(0, 1));
   }
 
+  @Test
+  void tensorsWithNoRoomOutliveTheirConfigurationAndWorkWhenItReturns() throws Exception {
+    start(HOST);
+    configure("host-budget=256KiB", "disk-budget=0");
+    Scope scope = scope();
+    List<Tensor> tensors = filledTensors(scope, 4);
+
+    Container.admin().getConfiguration("dev.headroom", "?").delete();
+
+    awaitLog("The tensors stay in the old runtime");
+    assertFilledFrom(1, scope, tensors);
+    configure("host-budget=256KiB", "disk-budget=0");
+    assertFilledOnDeviceFrom(1, scope, tensors);
+  }
+
   /** Takes the backend away from more tensors than the host and the disk may hold. */
   private static List<Tensor> strand(Bundle backend) throws Exception {
     configure("host-budget=256KiB", "disk-budget=0");

@@ -70,7 +70,7 @@ public final class Departure {
         Monitor.pause();
       }
       exchanged = true;
-    } catch (RuntimeException e) {
+    } catch (RuntimeException | Error e) {
       if (wasRefusing) {
         from.retire(
             "The runtime takes no new work on its device, and its scopes could not move. "
