@@ -76,8 +76,9 @@ public interface Headroom extends AutoCloseable {
 
   /**
    * Moves every scope to another runtime, which may have another backend, budgets, policies and
-   * codecs. Scopes, tensors and views stay valid and keep every bit; {@link Scope#store()} then
-   * gives the other's store. The caller still closes both runtimes.
+   * codecs. Scopes, tensors and views stay valid and keep every bit, except that one with {@code
+   * lossyWrites()} is rounded as at an eviction. {@link Scope#store()} then gives the other's
+   * store. The caller still closes both runtimes.
    *
    * <p>From now on this runtime refuses leases, copies and buffers with {@link
    * dev.headroom.api.BackendUnavailableException}. A scope that still has one of those open after

@@ -6,8 +6,8 @@ import java.util.Optional;
  * A whole device on top of a {@link BlockingDriver}. Any thread may use it, and whoever opened it
  * closes it.
  *
- * <p>Its streams run their work at once in the caller, so nothing overlaps, and a kernel must
- * finish before its lease is closed. Fills and copies within the device pass through the host.
+ * <p>Its streams run their work at once in the caller, and a kernel must finish before its lease is
+ * closed. Fills and copies within the device pass through the host.
  *
  * {@snippet :
  * public Device open(int index) {

@@ -7,7 +7,8 @@ import java.lang.foreign.MemorySegment;
  * {@link BlockingDevice} builds the rest on it, and closes it.
  *
  * <p>Calls come from any thread, but one at a time. Their handles are alive, their ranges are in
- * bounds and not empty, and their segments are native. A failure throws {@link DeviceException}.
+ * bounds and not empty, and their segments are native. A failure throws {@link DeviceException}. A
+ * program's kernels are not among those calls, and may run beside them.
  *
  * @param <H> the driver's handle for an allocation
  */
