@@ -98,13 +98,16 @@ class ReportCommandTest {
 
   @Test
   void badInputKeepsAnEarlierPage() throws IOException {
-    Files.writeString(folder.resolve("r.html"), "earlier");
+    String earlier = "<title>Headroom report</title> earlier";
+    Files.writeString(folder.resolve("r.html"), earlier);
 
-    assertThat(Run.of(SMALL + " --report", file("r.html"), file("missing.txt")).status())
-        .isEqualTo(2);
+    Run run = Run.of(SMALL + " --report", file("r.html"), file("missing.txt"));
+
+    assertThat(run.status()).isEqualTo(2);
+    assertThat(run.err()).contains("missing.txt");
     assertThat(Run.of("report --out", file("r.html"), Run.TEXT).err())
         .contains("not a Headroom event log");
-    assertThat(folder.resolve("r.html")).hasContent("earlier");
+    assertThat(folder.resolve("r.html")).hasContent(earlier);
     assertThat(filesLeft()).containsExactly("r.html");
   }
 
@@ -120,6 +123,48 @@ class ReportCommandTest {
               assertThat(run.status()).isEqualTo(2);
               assertThat(run.err()).startsWith("headroom: --report").hasLineCount(1);
             });
+  }
+
+  @Test
+  void noOptionReplacesAFileOfAnotherKind() throws IOException {
+    String text = Files.writeString(folder.resolve("mine.1"), "my only copy").toString();
+    EventLogWriter.create(folder.resolve("log")).close();
+
+    assertThat(
+            Stream.of(
+                Run.of(SMALL + " --event-log", text, text),
+                Run.of(SMALL + " --report", text, Run.TEXT),
+                Run.of(SMALL + " --devices 2 --event-log", file("mine"), Run.TEXT),
+                Run.of(SMALL + " --devices 2 --report", file("mine"), Run.TEXT),
+                Run.of("report --out", text, file("log")),
+                Run.of("report --out", file("r.html"), "--chrome-trace", file("log"), file("log"))))
+        .allSatisfy(
+            run -> {
+              assertThat(run.status()).isEqualTo(2);
+              assertThat(run.err()).contains("would destroy").hasLineCount(1);
+            });
+    assertThat(Path.of(text)).hasContent("my only copy");
+    assertThat(filesLeft()).containsExactlyInAnyOrder("mine.1", "log");
+  }
+
+  @Test
+  void eachOptionReplacesWhatItWroteBefore() throws IOException {
+    EventLogWriter.create(folder.resolve("log")).close();
+    Run.of("report --json --out", file("r.html"), "--chrome-trace", file("t.json"), file("log"))
+        .json();
+
+    Run.of(
+            "generate --json --backend host --prompt a --tokens 1 --model",
+            Run.TINY,
+            "--report",
+            file("r.html"),
+            "--event-log",
+            file("log"))
+        .json();
+    Run.of("report --json --predict 1MiB --chrome-trace", file("t.json"), file("log")).json();
+
+    assertThat(folder.resolve("t.json")).content().contains("wte.weight");
+    assertThat(filesLeft()).containsExactlyInAnyOrder("r.html", "t.json", "log");
   }
 
   @Test

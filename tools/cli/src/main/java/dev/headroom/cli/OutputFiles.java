@@ -1,5 +1,10 @@
 package dev.headroom.cli;
 
+import dev.headroom.api.DataException;
+import dev.headroom.telemetry.EventLogReader;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Objects;
@@ -7,9 +12,33 @@ import org.jspecify.annotations.Nullable;
 
 /** Checks the names of files to be written before the work that fills them starts. */
 final class OutputFiles {
+  private static final int TELLING_BYTES = 512;
+
+  /** What an option writes, which is all that it may replace. */
+  enum Kind {
+    LOG("an event log"),
+    PAGE("a report"),
+    TRACE("a Chrome trace of Headroom's");
+
+    private final String title;
+
+    Kind(String title) {
+      this.title = title;
+    }
+
+    private boolean startsAs(byte[] start) {
+      String text = new String(start, StandardCharsets.ISO_8859_1);
+      return switch (this) {
+        case LOG -> EventLogReader.isLog(start);
+        case PAGE -> text.contains("<title>Headroom report</title>");
+        case TRACE -> text.startsWith("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[");
+      };
+    }
+  }
+
   private OutputFiles() {}
 
-  static void requireWritable(String option, Path file) {
+  static void requireWritable(String option, Path file, Kind kind) {
     if (Files.isDirectory(file)) {
       throw new IllegalArgumentException(
           "%s '%s' is a folder; give the name of a file".formatted(option, file));
@@ -21,6 +50,22 @@ final class OutputFiles {
     if (!Files.isWritable(Files.exists(file) ? file : folderOf(file))) {
       throw new IllegalArgumentException(
           "You may not write %s; give %s another place".formatted(file, option));
+    }
+    // An option whose value was forgotten takes the next word, which is often an input.
+    if (Files.isRegularFile(file) && !isEmptyOr(kind, file)) {
+      throw new IllegalArgumentException(
+          "%s would destroy %s, which is not %s; give another name, or remove it first"
+              .formatted(option, file, kind.title));
+    }
+  }
+
+  private static boolean isEmptyOr(Kind kind, Path file) {
+    try (InputStream in = Files.newInputStream(file)) {
+      byte[] start = in.readNBytes(TELLING_BYTES);
+      return start.length == 0 || kind.startsAs(start);
+    } catch (IOException e) {
+      throw new DataException(
+          "Cannot tell what %s holds (%s); give another name".formatted(file, e), e);
     }
   }
 

@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -84,16 +85,28 @@ final class Recording {
 
   private synchronized void prepare(int runtimes) {
     int first = Job.launchedRank().orElse(0);
-    if (page != null) {
-      OutputFiles.requireWritable("--report", page);
-      OutputFiles.requireDifferent("--report", page, "--event-log", keptLog);
-    }
+    // Every process checks rank 0's names, so that a mistake in them stops all alike.
+    requireWritable(0);
+    IntStream.range(Math.max(1, first), first + runtimes).forEach(this::requireWritable);
     Path base = keptLog != null ? keptLog : newTemporaryLog(Objects.requireNonNull(page));
-    OutputFiles.requireWritable("--event-log", base);
     log = logOf(base, first);
     for (int rank = first; page != null && rank < first + runtimes; rank++) {
       unreported.add(new RankLog(rank, logOf(base, rank), timeOf(logOf(base, rank))));
     }
+  }
+
+  private void requireWritable(int rank) {
+    if (page != null) {
+      OutputFiles.requireWritable("--report", pageOf(page, rank), OutputFiles.Kind.PAGE);
+      OutputFiles.requireDifferent("--report", pageOf(page, rank), "--event-log", keptLog);
+    }
+    if (keptLog != null) {
+      OutputFiles.requireWritable("--event-log", logOf(keptLog, rank), OutputFiles.Kind.LOG);
+    }
+  }
+
+  private static Path pageOf(Path named, int rank) {
+    return rank == 0 ? named : OutputFiles.beforeExtension(named, "." + rank);
   }
 
   /** Beside the page, where a killed run leaves it to be found, and not in a /tmp in memory. */
@@ -164,8 +177,7 @@ final class Recording {
         && report.totals().getOrDefault(Totals.Counter.ALLOCATIONS.key(), 0L) == 0) {
       return;
     }
-    Path named = Objects.requireNonNull(page);
-    Path file = own.rank == 0 ? named : OutputFiles.beforeExtension(named, "." + own.rank);
+    Path file = pageOf(Objects.requireNonNull(page), own.rank);
     report.writePage(file);
     output.line("report         %s: %s", file, report.headline());
   }

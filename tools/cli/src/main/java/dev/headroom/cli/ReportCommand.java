@@ -6,6 +6,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.report.ChromeTrace;
 import dev.headroom.report.Prediction;
 import dev.headroom.report.Report;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
@@ -49,11 +50,16 @@ final class ReportCommand implements Runnable {
   @Override
   public void run() {
     if (page != null) {
-      OutputFiles.requireWritable("--out", page);
+      OutputFiles.requireWritable("--out", page, OutputFiles.Kind.PAGE);
       OutputFiles.requireDifferent("--out", page, "--chrome-trace", trace);
     }
     if (trace != null) {
-      OutputFiles.requireWritable("--chrome-trace", trace);
+      OutputFiles.requireWritable("--chrome-trace", trace, OutputFiles.Kind.TRACE);
+      if (Files.exists(log) && !Files.isRegularFile(log)) {
+        throw new IllegalArgumentException(
+            "--chrome-trace reads the log a second time, so it needs a file, which %s is not"
+                .formatted(log));
+      }
     }
     Report.Builder builder = Report.builder(log);
     Optional.ofNullable(budgets).ifPresent(builder::predictFor);
@@ -82,6 +88,12 @@ final class ReportCommand implements Runnable {
           new ByteSize(prediction.budgetBytes()),
           prediction.fits() ? new ByteSize(prediction.bytesToDevice()) : "too small",
           prediction.fits() ? new ByteSize(prediction.bytesFromDevice()) : "");
+    }
+    if (report.predictions().stream().anyMatch(prediction -> prediction.replayedShare() < 1)) {
+      output.line("The start of the log was replayed, and the rest extrapolated.");
+    }
+    if (!report.predictions().isEmpty()) {
+      output.line("A program that plans by its budget would ask differently.");
     }
     output.line("");
     Stream.of(page, trace).filter(Objects::nonNull).forEach(file -> output.line("wrote %s", file));
