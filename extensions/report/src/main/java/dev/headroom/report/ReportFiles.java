@@ -11,9 +11,13 @@ import java.io.Writer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.PosixFileAttributeView;
 import java.util.Arrays;
+import java.util.UUID;
 import java.util.zip.GZIPInputStream;
 
 /** Opens logs, and writes what is made of them. */
@@ -55,14 +59,48 @@ final class ReportFiles {
             "%s is an event log, which writing there would destroy; choose another name"
                 .formatted(file));
       }
-      try (Writer out =
-          new BufferedWriter(
-              new OutputStreamWriter(Files.newOutputStream(file), StandardCharsets.UTF_8))) {
-        content.writeTo(out);
+      Path target = Files.isRegularFile(file) ? file.toRealPath() : file.toAbsolutePath();
+      if (canSwap(target)) {
+        swapIn(target, content);
+      } else {
+        fill(file, content);
       }
     } catch (IOException e) {
       throw new DataException(
           "Cannot write %s (%s); choose another place".formatted(file, reason(e)), e);
+    }
+  }
+
+  /** A pipe or a device is written in place, and so is a file that is to refuse the write. */
+  private static boolean canSwap(Path target) {
+    Path folder = target.getParent();
+    return folder != null
+        && Files.isWritable(folder)
+        && (Files.notExists(target, LinkOption.NOFOLLOW_LINKS)
+            || (Files.isRegularFile(target) && Files.isWritable(target)));
+  }
+
+  /** Keeps the earlier file until the new one is whole, since a log can prove damaged halfway. */
+  private static void swapIn(Path target, Content content) throws IOException {
+    Path draft = Files.createFile(target.resolveSibling("headroom-" + UUID.randomUUID() + ".part"));
+    try {
+      PosixFileAttributeView earlier =
+          Files.getFileAttributeView(target, PosixFileAttributeView.class);
+      if (earlier != null && Files.exists(target)) {
+        Files.setPosixFilePermissions(draft, earlier.readAttributes().permissions());
+      }
+      fill(draft, content);
+      Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
+    } finally {
+      Files.deleteIfExists(draft);
+    }
+  }
+
+  private static void fill(Path file, Content content) throws IOException {
+    try (Writer out =
+        new BufferedWriter(
+            new OutputStreamWriter(Files.newOutputStream(file), StandardCharsets.UTF_8))) {
+      content.writeTo(out);
     }
   }
 

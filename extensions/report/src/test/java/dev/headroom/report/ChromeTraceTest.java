@@ -1,6 +1,7 @@
 package dev.headroom.report;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.gson.GsonBuilder;
 import com.google.gson.JsonObject;
@@ -39,6 +40,22 @@ class ChromeTraceTest {
         .containsAll(with(events, "ph", "X").stream().map(it -> it.get("tid")).toList());
     assertThat(with(with(events, "cat", "compute"), "name", Logs.MARKUP)).hasSize(3);
     assertThat(folder.resolve("trace.json")).content().doesNotContain("<");
+  }
+
+  @Test
+  void aDamagedLogLeavesTheEarlierTrace() throws IOException {
+    Path log = Logs.write(folder.resolve("log"), _ -> {});
+    Path trace = folder.resolve("trace.json");
+    ChromeTrace.write(log, trace);
+    String earlier = Files.readString(trace);
+    byte[] bytes = Files.readAllBytes(log);
+    bytes[bytes.length - 1] ^= 1;
+    Files.write(log, bytes);
+
+    assertThatThrownBy(() -> ChromeTrace.write(log, trace)).hasMessageContaining("is damaged");
+
+    assertThat(trace).hasContent(earlier);
+    assertThat(folder.toFile().list()).containsExactlyInAnyOrder("log", "trace.json");
   }
 
   @Test
