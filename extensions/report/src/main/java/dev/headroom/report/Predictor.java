@@ -58,9 +58,11 @@ final class Predictor {
   private final List<LogEvent> requests;
   private final LogEvent.Opened opened;
   private final HollowDevice device;
+  private final long leastBytes;
 
   private Predictor(Digest digest, LogEvent.Opened opened, HollowDevice device) {
     script = digest.script;
+    leastBytes = digest.demand.leastBytes;
     // Following a twin changes the names that the eviction policy learns, so it must be worth that.
     boolean followsTwins = digest.notableDuplicates() > 0;
     requests =
@@ -133,7 +135,9 @@ final class Predictor {
 
   private Prediction at(long budget) {
     double share = script.keptLeasedBytes / script.leasedBytes;
-    if (budget <= opened.setAsideBytes()) {
+    long room = budget - opened.setAsideBytes();
+    // The request that needs most may lie in the part that is not replayed.
+    if (room <= 0 || (share < 1 && room < leastBytes)) {
       return new Traffic(budget, false, 0, 0, share);
     }
     try (Headroom headroom = open(budget);

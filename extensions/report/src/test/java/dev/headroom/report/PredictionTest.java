@@ -180,6 +180,32 @@ class PredictionTest {
   }
 
   @Test
+  void aRequestPastTheReplayedPartCanMakeABudgetTooSmall() {
+    Path log =
+        Logs.write(
+            folder.resolve("log"),
+            events -> {
+              for (long id : List.of(2L, 8L)) {
+                long bytes = id * TENSOR_BYTES;
+                LogEvent.Range range = new LogEvent.Range(id, 0, bytes);
+                events.write(
+                    new LogEvent.TensorCreated(
+                        0, id, Logs.SCOPE, "t" + id, "", bytes, false, "none"));
+                events.write(
+                    new LogEvent.Leased(
+                        0,
+                        100 + id,
+                        Logs.STREAM,
+                        List.of(new LogEvent.Use(range, LogEvent.Access.UPDATE, false))));
+                events.write(new LogEvent.Released(0, 100 + id));
+                events.write(new LogEvent.Dropped(0, 1));
+              }
+            });
+
+    assertThat(predict(log, 4, 8)).map(Prediction::fits).containsExactly(false, true);
+  }
+
+  @Test
   void aLogThatDoesNotReplayStillGivesAReport() {
     Path log =
         Logs.write(
