@@ -52,6 +52,15 @@ final class Digest {
   /** Whether nothing was granted after the last refusal. */
   boolean endsRefused;
 
+  /** The least device budget under which a lease was granted. */
+  long tightestBudgetBytes = Long.MAX_VALUE;
+
+  /** The least device limit that any scope had. */
+  long tightestScopeBytes = Long.MAX_VALUE;
+
+  /** Whether the program itself sent tensors to the disk. */
+  boolean askedToSpill;
+
   private final Map<Tier, MemoryCurve> curves = new EnumMap<>(Tier.class);
   private final Activities activities = new Activities(owners, this::add);
 
@@ -130,7 +139,13 @@ final class Digest {
       }
       case LogEvent.Freed e -> blocks.vacate(clock, e.offset(), e.blockBytes());
       case LogEvent.Moved e -> blocks.move(clock, e.from(), e.to(), e.blockBytes());
-      case LogEvent.Leased _ -> endsRefused = false;
+      case LogEvent.Leased _ -> {
+        endsRefused = false;
+        tightestBudgetBytes = Math.min(tightestBudgetBytes, curve(Tier.DEVICE).budgetBytes());
+      }
+      case LogEvent.ScopeLimited e ->
+          tightestScopeBytes = Math.min(tightestScopeBytes, e.deviceBytes());
+      case LogEvent.Requested e -> askedToSpill |= e.call() == LogEvent.Call.SPILL;
       case LogEvent.Marked e -> mark(e);
       case LogEvent.Noticed e -> {
         troubles.merge(e.trouble(), new Trouble(1, e), (old, _) -> new Trouble(old.count + 1, e));

@@ -27,9 +27,11 @@ final class Verdict {
     OUT_OF_MEMORY("The run ran out of memory."),
     UNKNOWN("The log holds no timed work, so it shows memory alone."),
     DISK("The disk limited this run: what left the device did not fit in the host budget."),
+    SPILLS("The disk limited this run, in which the program asked for tensors to be spilled."),
     READING("Reading and decoding tensors limited this run."),
     LEASES("Threads waiting for one another's leases limited this run."),
     LINK("Transfers limited this run: its tensors did not fit in the device budget."),
+    SCOPE("Transfers limited this run: the device budget had room, but a scope had a lower limit."),
     UPLOADS("Bringing data to the device limited this run, though everything fitted."),
     HOST_WORK("Work on the host limited this run: the device was mostly idle."),
     PROGRAM("The program itself limited this run: the device was mostly idle."),
@@ -48,7 +50,10 @@ final class Verdict {
   private final @Nullable String failure;
   private final TimeUse.Stream stream;
   private final long budget;
+  private final long tightestBudget;
+  private final long setAside;
   private final boolean fitted;
+  private final boolean heldByScope;
   private final Limit limit;
 
   Verdict(Digest digest, Predictor.Result predicted, @Nullable String failure) {
@@ -57,7 +62,11 @@ final class Verdict {
     this.failure = failure;
     stream = digest.timeUse.busiest();
     budget = digest.curve(Tier.DEVICE).budgetBytes();
-    fitted = total(Counter.DEVICE_EVICTIONS) == 0 || digest.demand.wholeBytes <= budget;
+    tightestBudget = Math.min(budget, digest.tightestBudgetBytes);
+    setAside = digest.opened == null ? 0 : digest.opened.setAsideBytes();
+    boolean evicted = total(Counter.DEVICE_EVICTIONS) > 0;
+    fitted = !evicted || digest.demand.wholeBytes <= tightestBudget - setAside;
+    heldByScope = evicted && fitted && digest.tightestScopeBytes < digest.demand.wholeBytes;
     limit = findLimit();
   }
 
@@ -70,7 +79,14 @@ final class Verdict {
   }
 
   boolean blamesMemory() {
-    return List.of(Limit.DISK, Limit.READING, Limit.LEASES, Limit.LINK, Limit.UPLOADS)
+    return List.of(
+            Limit.DISK,
+            Limit.SPILLS,
+            Limit.READING,
+            Limit.LEASES,
+            Limit.LINK,
+            Limit.SCOPE,
+            Limit.UPLOADS)
         .contains(limit);
   }
 
@@ -91,7 +107,7 @@ final class Verdict {
     if (idle > stream.computeNanos) {
       return 2 * nanos(Kind.HOST_LEASE) > idle ? Limit.HOST_WORK : Limit.PROGRAM;
     }
-    return fitted ? Limit.COMPUTE_ALONE : Limit.COMPUTE;
+    return fitted && !heldByScope ? Limit.COMPUTE_ALONE : Limit.COMPUTE;
   }
 
   private Limit causeOfStalls() {
@@ -99,13 +115,16 @@ final class Verdict {
     long link = Math.max(nanos(Kind.UPLOAD), nanos(Kind.DOWNLOAD));
     long spill = nanos(Kind.DISK_READ) + nanos(Kind.DISK_WRITE);
     if (2 * below > stream.stallNanos && spill > Math.max(link, nanos(Kind.SOURCE_READ))) {
-      return Limit.DISK;
+      return digest.askedToSpill ? Limit.SPILLS : Limit.DISK;
     }
     if (2 * nanos(Kind.LOAD_WAIT) > stream.stallNanos && nanos(Kind.LOAD_WAIT) > link) {
       return Limit.READING;
     }
     if (2 * nanos(Kind.LEASE_WAIT) > stream.stallNanos) {
       return Limit.LEASES;
+    }
+    if (heldByScope) {
+      return Limit.SCOPE;
     }
     return fitted ? Limit.UPLOADS : Limit.LINK;
   }
@@ -150,10 +169,21 @@ final class Verdict {
         format(
             "It used up to %s of tensors and buffers at once, within a device budget of %s, and moved %s between host and device.",
             size(digest.demand.wholeBytes), size(budget), size(traffic()));
-    if (total(Counter.BYTES_TO_DISK) > 0 && !hasFailed()) {
+    if (tightestBudget < budget) {
+      text += format(" For part of the run, the budget was only %s.", size(tightestBudget));
+    }
+    if (setAside > 0) {
+      text += format(" Of the budget, %s was set aside.", size(setAside));
+    }
+    if (total(Counter.BYTES_TO_DISK) > 0 && digest.askedToSpill) {
       text +=
           format(
-              " The host budget of %s was too small as well, so %s went to disk; raising it by about %s would avoid that.",
+              " The program asked for spills, and %s went to disk.",
+              size(total(Counter.BYTES_TO_DISK)));
+    } else if (total(Counter.BYTES_TO_DISK) > 0 && !hasFailed()) {
+      text +=
+          format(
+              " The host budget of %s was too small, so %s went to disk; raising it by about %s would avoid that.",
               size(digest.curve(Tier.HOST).budgetBytes()),
               size(total(Counter.BYTES_TO_DISK)),
               size(total(Counter.PEAK_DISK_BYTES)));
@@ -188,7 +218,7 @@ final class Verdict {
         fitted
             ? ""
             : format(
-                " The stalls that a larger budget could remove are %s of the time.",
+                " A larger budget could save at most the stalls, which are %s of the time.",
                 percent((double) stream.stallNanos / stream.spanNanos()));
     return "Predicted: " + String.join(", and ", clauses) + "." + gain;
   }
