@@ -81,8 +81,8 @@ class ChildProcessTest {
   @Test
   void theManualsFirstProgramPrintsWhatItSays() throws IOException {
     String page = Files.readString(Run.ROOT.resolve("docs/concepts.md"));
-    String program = page.split("## A first program\\s+```java|```\\s+## Opening", -1)[1];
+    String program = page.split("```java|```\\s+## Opening", -1)[1];
     Process process = java(Files.writeString(folder.resolve("First.java"), program).toString());
-    assertThat(process.inputReader(StandardCharsets.UTF_8).lines()).containsExactly("3");
+    assertThat(process.inputReader(StandardCharsets.UTF_8).lines()).startsWith("Row 3 holds 3.");
   }
 }

@@ -61,7 +61,7 @@ class TrainOnRanksTest {
     ProcessBuilder builder =
         new ProcessBuilder(
                 command(
-                    "opencl", TRAIN + " --devices 2  --optimizer-on host", TEXT, "--model", TINY))
+                    "opencl", TRAIN + " --devices 2 --optimizer-on host", TEXT, "--model", TINY))
             .redirectOutput(folder.resolve("out").toFile())
             .redirectError(folder.resolve("err").toFile());
     builder.environment().put("POCL_DEVICES", "pthread pthread");
