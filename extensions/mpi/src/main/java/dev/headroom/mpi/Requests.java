@@ -57,7 +57,7 @@ final class Requests {
           idleSince = now;
         }
         // The others have as much to copy as this rank had, so they should end at about this time.
-        if (now - idleSince > Math.clamp(worked / 4, SPIN_NANOS, LONGEST_SLEEP_NANOS)) {
+        if (now - idleSince > Math.clamp(worked / 2, SPIN_NANOS, LONGEST_SLEEP_NANOS)) {
           interrupted |= Thread.interrupted();
           LockSupport.parkNanos(Math.min((now - idleSince) / SLEEP_DIVISOR, LONGEST_SLEEP_NANOS));
         }

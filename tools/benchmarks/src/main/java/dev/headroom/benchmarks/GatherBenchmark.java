@@ -119,10 +119,11 @@ final class GatherBenchmark {
 
   private void measure() {
     try (Arena arena = Arena.ofShared()) {
-      MemorySegment tiny = arena.allocate(8L * rank.size());
+      // Large enough to take the same path as the timed ones.
+      MemorySegment small = arena.allocate(2L * PAGE * rank.size());
       for (int call = 0; call < WARM_UP_CALLS; call++) {
-        rank.allGather("warm-up", tiny);
-        bare.allGatherInPlace(tiny, 8);
+        rank.allGather("warm-up", small);
+        bare.allGatherInPlace(small, 2 * PAGE);
       }
       for (long size : SIZES) {
         int pieceBytes = (int) (size / rank.size());
