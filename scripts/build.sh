@@ -68,6 +68,6 @@ lay_out() {
   mkdir -p "$folder"/{libexec,plugins}
   cp -R "$jars" "$folder/lib"
   cp -R "$root"/{LICENSE,README.md,data,docs} "$folder"
-  cp "$root"/scripts/{java.sh,launch.sh} "$folder/libexec"
+  cp "$root"/scripts/{java.sh,launch.sh,compile-kernels.json} "$folder/libexec"
   cp "$root/scripts/archive-launcher" "$folder/headroom"
 }

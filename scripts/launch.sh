@@ -50,6 +50,13 @@ tornado_options() {
   printf '%s\n' -Dtornado.recover.bailout=false
 }
 
+# ranks_compute_in_java ARGUMENT...: whether several ranks will run on the host backend.
+ranks_compute_in_java() {
+  local words=" ${*//=/ } " launched=${PMI_RANK:-}${PMIX_RANK:-}${OMPI_COMM_WORLD_RANK:-}
+  [[ $words == *' --threads '* || $words == *' --link-rate '* || $words == *' --backend host '* ]] &&
+    [[ -n $launched || ($words == *' --devices '* && $words != *' --devices 1 '*) ]]
+}
+
 # launch JAVA HOME LIB BENCHMARK_LIB ARGUMENT...
 launch() {
   local java=$1 home=$2 lib=$3 benchmark_lib=$4
@@ -70,6 +77,12 @@ launch() {
   # Tensors live off the heap, and a small one saves the process 170 MiB.
   local options=(-XX:+UseSerialGC -Xms32m -XX:-UsePerfData --add-modules "jdk.incubator.vector"
     "-Djava.io.tmpdir=$temporary" "-Dheadroom.stderr=$stderr")
+  if ranks_compute_in_java "$@"; then
+    # Their kernels leave the optimising compiler no core, and the runtime's code would busy it for
+    # a quarter of the first half minute.
+    options+=(-XX:+UnlockDiagnosticVMOptions -XX:+DisplayVMOutputToStderr
+      "-XX:CompilerDirectivesFile=${BASH_SOURCE[0]%/*}/compile-kernels.json")
+  fi
   local extra preload=
   read -r -a extra <<<"${HEADROOM_JAVA_OPTIONS:-}"
   options+=(${extra[@]+"${extra[@]}"})
@@ -110,5 +123,5 @@ launch() {
   # The program takes that descriptor back as its standard error once the JVM has started.
   eval "exec $stderr>&2"
   [[ -z $preload ]] || export LD_PRELOAD=$preload
-  exec "$java" "${options[@]}" "$@" 2> >(grep -v '^WARNING: Using incubator modules' >&2)
+  exec "$java" "${options[@]}" "$@" 2> >(grep -vE '^(WARNING: Using incubator modules|[0-9]+ compiler directives added)' >&2)
 }
