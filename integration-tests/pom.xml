@@ -78,10 +78,6 @@
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
-        <configuration>
-          <!-- Much of these tests' time is spent waiting for one child process. -->
-          <forkCount>2</forkCount>
-        </configuration>
         <!-- The first libcuda.so.1 that a process loads stays, so tests that load the stand-in get their own. -->
         <executions>
           <execution>

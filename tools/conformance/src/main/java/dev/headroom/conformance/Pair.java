@@ -12,14 +12,19 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.topology.CopyOptions;
 import dev.headroom.topology.PeerCopy;
 import dev.headroom.topology.Route;
+import java.util.ArrayList;
 import java.util.List;
 
 /** Runtimes on a check's device and the next, and one route between them. */
 final class Pair implements AutoCloseable {
   private static final ByteSize HOST_BUDGET = ByteSize.ofMebibytes(32);
 
-  /** One of the two devices. Its buffers belong to its rig's stream. */
-  record Side(Rig rig, Headroom runtime, Scope scope) {
+  /**
+   * One of the two devices. Its buffers belong to its rig's stream.
+   *
+   * @param made keeps the buffers that checks leave to the scope from being reported as leaks
+   */
+  record Side(Rig rig, Headroom runtime, Scope scope, List<Buffer> made) {
     static Side on(Rig rig, long budgetBytes) {
       Headroom runtime =
           Headroom.builder()
@@ -28,11 +33,12 @@ final class Pair implements AutoCloseable {
               .hostBudget(HOST_BUDGET)
               .diskBudget(new ByteSize(0))
               .open();
-      return new Side(rig, runtime, runtime.newScope("check"));
+      return new Side(rig, runtime, runtime.newScope("check"), new ArrayList<>());
     }
 
     Buffer buffer(byte[] contents) {
       Buffer buffer = scope.buffer(contents.length, rig.stream);
+      made.add(buffer);
       rig.write(memory(buffer), 0, contents);
       return buffer;
     }
