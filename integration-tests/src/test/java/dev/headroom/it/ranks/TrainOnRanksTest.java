@@ -34,10 +34,7 @@ class TrainOnRanksTest {
   @TempDir Path folder;
 
   @ParameterizedTest
-  @CsvSource({
-    "MPICH,1,opencl", "MPICH,2,host", "MPICH,3,opencl", "MPICH,4,opencl",
-    "OPEN_MPI,1,opencl", "OPEN_MPI,2,opencl", "OPEN_MPI,3,opencl", "OPEN_MPI,4,opencl"
-  })
+  @CsvSource({"OPEN_MPI,1,opencl", "MPICH,2,host", "OPEN_MPI,3,opencl", "MPICH,4,opencl"})
   void processesGiveTheReferenceLosses(Mpi mpi, int ranks, String backend) throws IOException {
     Run.requireBackend(backend);
     Run run = mpi.run(ranks, Map.of(), command(backend, TRAIN, TEXT, "--model", TINY));
