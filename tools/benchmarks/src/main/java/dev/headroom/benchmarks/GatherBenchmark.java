@@ -26,7 +26,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -152,7 +151,7 @@ final class GatherBenchmark {
         100 * timings.ratio(1, 0));
   }
 
-  /** A lease also brings its tensor to the device, which on the host backend is one more copy. */
+  /** On the host backend, a lease gathers straight into the device's memory. */
   private void compareThroughTheStore(Arena arena) {
     int pieceBytes = (int) (LAYER_BYTES / Float.BYTES / rank.size() * Float.BYTES);
     long layerBytes = (long) pieceBytes * rank.size();
@@ -161,7 +160,6 @@ final class GatherBenchmark {
             .limit(LAYERS)
             .toList();
     MemorySegment all = arena.allocate(layerBytes, PAGE);
-    MemorySegment device = arena.allocate(layerBytes, PAGE);
     ByteSize ample = new ByteSize(4 * LAYERS * layerBytes);
     try (Headroom headroom =
             Headroom.builder()
@@ -170,36 +168,40 @@ final class GatherBenchmark {
                 .hostBudget(ample)
                 .open();
         ShardedStore sharded = ShardedStore.builder(headroom, rank).open()) {
-      List<ShardedTensor> layers = layersOf(sharded, layerBytes);
       DeviceStream stream = headroom.device().newStream();
-      Runnable leaseAll =
-          () -> {
-            layers.forEach(layer -> sharded.lease(stream).read(layer).acquire().close());
-            sharded.endPass();
-            stream.synchronize();
-          };
-      Consumer<MemorySegment> gather = piece -> bare.allGather(piece, all, pieceBytes);
-      Consumer<MemorySegment> gatherAndCopy = gather.andThen(_ -> device.copyFrom(all));
       long bytes = LAYERS * layerBytes;
-      Interleaved timings =
-          interleave(
-              bytes,
-              List.of(
-                  slowestRank(1, leaseAll),
-                  slowestRank(1, () -> pieces.forEach(gather)),
-                  slowestRank(1, () -> pieces.forEach(gatherAndCopy))));
+      List<DoubleSupplier> contestants =
+          List.of(
+              slowestRank(1, passOver(layersOf(sharded, "model", layerBytes), sharded, stream)),
+              slowestRank(
+                  1, () -> pieces.forEach(piece -> bare.allGather(piece, all, pieceBytes))));
+      Interleaved cold = interleave(bytes, contestants);
+      Runnable smallPass = passOver(layersOf(sharded, "warm-up", 16L * PAGE), sharded, stream);
+      for (int lease = 0; lease < WARM_UP_CALLS; lease += LAYERS) {
+        smallPass.run();
+      }
+      Interleaved warm = interleave(bytes, contestants);
       report.line(
-          "leases of %d sharded layers of %s: %.1f GB/s; %.0f%% of MPI_Allgather alone, %.0f%% of that and a copy to the device",
+          "leases of %d sharded layers of %s: %.1f GB/s, %.0f%% of MPI_Allgather (goal: at least 90%%); %.0f%% in a new JVM, whose compiler shares the core",
           LAYERS,
           new ByteSize(layerBytes),
-          bytes / timings.seconds(0) / 1e9,
-          100 * timings.ratio(1, 0),
-          100 * timings.ratio(2, 0));
+          bytes / warm.seconds(0) / 1e9,
+          100 * warm.ratio(1, 0),
+          100 * cold.ratio(1, 0));
     }
   }
 
-  private static List<ShardedTensor> layersOf(ShardedStore sharded, long layerBytes) {
-    Scope scope = sharded.runtime().newScope("model");
+  private static Runnable passOver(
+      List<ShardedTensor> layers, ShardedStore sharded, DeviceStream stream) {
+    return () -> {
+      layers.forEach(layer -> sharded.lease(stream).read(layer).acquire().close());
+      sharded.endPass();
+      stream.synchronize();
+    };
+  }
+
+  private static List<ShardedTensor> layersOf(ShardedStore sharded, String name, long layerBytes) {
+    Scope scope = sharded.runtime().newScope(name);
     List<ShardedTensor> layers = new ArrayList<>();
     for (int i = 0; i < LAYERS; i++) {
       ShardedTensor layer =
