@@ -6,6 +6,7 @@ import static dev.headroom.Workloads.runtime;
 import static dev.headroom.Workloads.tensor;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
+import static org.assertj.core.api.Assertions.tuple;
 
 import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
@@ -14,7 +15,6 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.OutOfBudgetException.Attempt;
 import dev.headroom.api.OutOfBudgetException.Limit;
 import dev.headroom.api.OutOfBudgetException.Owner;
-import dev.headroom.api.OutOfBudgetException.Part;
 import dev.headroom.api.OutOfBudgetException.Step;
 import dev.headroom.api.Tensor;
 import dev.headroom.pool.AllocationMode;
@@ -28,7 +28,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.assertj.core.groups.Tuple;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -75,11 +77,13 @@ class RefusalTest {
       assertThat(refusal.largestFreeBlockBytes())
           .hasValue(headroom.pool().statistics().largestFreeBlockBytes());
       assertThat(refusal.owners())
+          .extracting(Owner::scope, Owner::byteSize, RefusalTest::parts)
           .containsExactly(
-              new Owner("cache", 4 * MIB, List.of(new Part(null, 2, 4 * MIB))),
-              new Owner("model", 2 * MIB, List.of(new Part("h.0.w", 2, 2 * MIB))));
+              tuple("cache", 4L * MIB, List.of(tuple(Optional.empty(), 2L, 4L * MIB))),
+              tuple("model", 2L * MIB, List.of(tuple(Optional.of("h.0.w"), 2L, 2L * MIB))));
       assertThat(refusal.attempts())
-          .contains(new Attempt(Step.FREE_MEMORY, 0), new Attempt(Step.EVICTION, MIB));
+          .extracting(Attempt::step, Attempt::byteSize)
+          .contains(tuple(Step.FREE_MEMORY, 0L), tuple(Step.EVICTION, 1L << 20));
       assertThat(refusal)
           .hasMessageContainingAll(
               "Close buffers of scope 'cache', which hold 4 MiB",
@@ -137,8 +141,9 @@ class RefusalTest {
       OutOfBudgetException refusal = refusalOf(request);
       assertThat(refusal.liveBytes()).hasValue(3 * MIB);
       assertThat(refusal.sufficientBytes()).hasValue(5 * MIB);
-      assertThat(refusal.owners().getFirst().largest())
-          .containsExactly(new Part("kv", 1, 2 * MIB), new Part(null, 1, MIB));
+      assertThat(parts(refusal.owners().getFirst()))
+          .containsExactly(
+              tuple(Optional.of("kv"), 1L, 2L * MIB), tuple(Optional.empty(), 1L, 1L << 20));
     }
   }
 
@@ -292,5 +297,11 @@ class RefusalTest {
     assertThat(refusal.summary()).contains("Close buffers of scope 'model'");
     headroom.pool().setBudget(new ByteSize(9 * MIB));
     request.acquire().close();
+  }
+
+  private static List<Tuple> parts(Owner owner) {
+    return owner.largest().stream()
+        .map(part -> tuple(part.tensor(), part.count(), part.byteSize()))
+        .toList();
   }
 }

@@ -3,7 +3,12 @@ package dev.headroom.api;
 import java.util.Optional;
 import java.util.OptionalLong;
 
-/** Raw device memory and pinned host memory, straight from the driver. It keeps no cache. */
+/**
+ * Raw device memory and pinned host memory, straight from the driver. It keeps no cache.
+ *
+ * <p>It lasts as long as its device, and any thread may call it, perhaps {@linkplain
+ * dev.headroom.api under Headroom's locks}. A call that throws has taken no memory.
+ */
 public interface Allocator {
   /**
    * Allocates device memory with undefined contents, which the caller closes.
@@ -21,7 +26,7 @@ public interface Allocator {
    */
   PinnedMemory allocatePinned(long byteSize);
 
-  /** What this allocator can do. */
+  /** What this allocator can do, which never changes. */
   default Capabilities capabilities() {
     return Capabilities.builder().build();
   }
@@ -47,7 +52,7 @@ public interface Allocator {
   }
 
   /** Memory that the host and the device both address, where the device has that. */
-  default Optional<UnifiedAllocator> unifiedMemory() {
+  default Optional<UnifiedAllocator> unifiedAllocator() {
     return Optional.empty();
   }
 

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** What probing a {@link Backend} found: its devices, or the reason that there are none. */
+/** What probing a {@link Backend} found: its devices, or why there are none. Immutable. */
 public final class Availability {
   private final List<DeviceInfo> devices;
   private final @Nullable String reason;

@@ -5,7 +5,10 @@ import java.util.Map;
 /**
  * A family of devices, such as CUDA. Found by {@link java.util.ServiceLoader}, or passed in.
  *
- * <p>Constructing a backend touches no driver, and a backend needs no closing.
+ * <p>Constructing a backend touches no driver, and a backend needs no closing. Any thread may call
+ * it. A provider whose constructor, {@link #name()} or {@link #availability()} throws is listed as
+ * unavailable, and the others keep working. The {@linkplain dev.headroom.api package} says how
+ * Headroom calls an open device.
  */
 public interface Backend {
   /** The name that users choose it by, in lower case. */
@@ -19,6 +22,7 @@ public interface Backend {
    *
    * @param index a position in {@link Availability#devices()}
    * @throws BackendUnavailableException if the backend is unavailable or has no such device
+   * @throws DeviceException if the driver fails; nothing is then left open
    */
   Device open(int index);
 

@@ -1,18 +1,47 @@
 package dev.headroom.api;
 
 import java.lang.foreign.MemorySegment;
+import java.util.Optional;
 
 /**
  * The least that a backend can supply: memory, and copies that have finished when they return.
- * {@link BlockingDevice} builds the rest on it, and closes it.
+ * {@link #open} builds a whole {@link Device} on it, which closes it.
  *
- * <p>Calls come from any thread, but one at a time. Their handles are alive, their ranges are in
- * bounds and not empty, and their segments are native. A failure throws {@link DeviceException}. A
- * program's kernels are not among those calls, and may run beside them.
+ * {@snippet :
+ * public Device open(int index) {
+ *   return BlockingDriver.open(availability().require(name(), index), new MyDriver());
+ * }
+ * }
+ *
+ * <p>Calls come from any thread, one at a time, under that device's lock. Their handles are alive,
+ * their ranges are in bounds and not empty, and their segments are native and not to be kept. A
+ * failure throws {@link DeviceException}, which fails that one call; the driver may be called
+ * again. A program's kernels are not among those calls, and may run beside them.
  *
  * @param <H> the driver's handle for an allocation
  */
 public interface BlockingDriver<H> extends AutoCloseable {
+  /**
+   * Opens a device that takes a driver over. Any thread may use it, and the caller closes it.
+   *
+   * <p>Its streams run their work at once in the caller, so a kernel must finish before its lease
+   * is closed. Fills and copies within the device pass through the host.
+   */
+  static Device open(DeviceInfo info, BlockingDriver<?> driver) {
+    return new DriverDevice<>(info, driver);
+  }
+
+  /**
+   * The driver's handle behind memory, for a backend's interop class; empty if it has no bytes.
+   *
+   * @throws IllegalArgumentException if the memory does not come from a driver of that class
+   * @throws IllegalStateException if it is closed
+   */
+  static <H> Optional<H> handle(
+      Class<? extends BlockingDriver<H>> driverClass, DeviceMemory memory) {
+    return DriverDevice.handle(driverClass, memory);
+  }
+
   /**
    * Allocates at least one byte, and no more than {@link #largestBufferBytes()}.
    *
@@ -20,16 +49,16 @@ public interface BlockingDriver<H> extends AutoCloseable {
    */
   H allocate(long byteSize);
 
-  /** Frees an allocation. */
+  /** Frees an allocation. If it throws, it is not called again for that handle. */
   void free(H memory);
 
   /** Copies a whole host segment into an allocation. */
-  void write(H memory, long offset, MemorySegment source);
+  void upload(MemorySegment source, H target, long targetOffset);
 
   /** Fills a whole host segment from an allocation. */
-  void read(H memory, long offset, MemorySegment target);
+  void download(H source, long sourceOffset, MemorySegment target);
 
-  /** The largest single allocation. The device's size limits it too. */
+  /** The largest single allocation, which is asked once. The device's size limits it too. */
   default long largestBufferBytes() {
     return Long.MAX_VALUE;
   }

@@ -1,6 +1,8 @@
 package dev.headroom.api;
 
-/** A limit on a tier's memory: a {@link ByteSize}, or a share of all that the tier has. */
+/**
+ * A limit on a tier's memory: a {@link ByteSize}, or a share of all that the tier has. Immutable.
+ */
 public sealed interface Budget permits ByteSize, Share {
   /** The limit in bytes, on a tier of the given size. */
   long bytesOutOf(long totalBytes);

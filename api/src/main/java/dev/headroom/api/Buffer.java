@@ -2,7 +2,7 @@ package dev.headroom.api;
 
 /**
  * Pooled device memory at a fixed address. It belongs to the stream that allocated it. Its owner or
- * its scope closes it.
+ * its scope closes it, and any thread may call it. Only Headroom implements it.
  */
 public interface Buffer extends AutoCloseable {
   /** The device that holds it. */

@@ -9,6 +9,9 @@ import java.util.List;
  *
  * <p>The caller supplies the host memory, because that is under a budget. It comes in pieces, which
  * hold the plain bytes end to end, and follow {@link Transfer}'s rules for host segments.
+ *
+ * <p>It lasts as long as its device, and any thread may call it. The store does so under its lock.
+ * If a call throws, Headroom assumes that some pieces may have been enqueued, and uses none.
  */
 public interface Checkpointer {
   /** Enqueues filling the pieces from the source, starting at an offset. */
@@ -16,9 +19,4 @@ public interface Checkpointer {
 
   /** Enqueues copying the pieces into the target, starting at an offset. */
   void restore(DeviceStream stream, List<MemorySegment> pieces, DeviceMemory target, long offset);
-
-  /** The checkpointer that makes one transfer for each piece. */
-  static Checkpointer over(Transfer transfer) {
-    return new TransferCheckpointer(transfer);
-  }
 }

@@ -1,6 +1,11 @@
 package dev.headroom.api;
 
-/** An open device: its memory, its copies and its streams. Whoever opened it closes it. */
+/**
+ * An open device: its memory, its copies and its streams. Whoever opened it closes it, and any
+ * thread may call it, perhaps {@linkplain dev.headroom.api under Headroom's locks}.
+ *
+ * <p>Its streams and memory give this very object as their device.
+ */
 public interface Device extends AutoCloseable {
   /** What this device is. */
   DeviceInfo info();
@@ -11,9 +16,9 @@ public interface Device extends AutoCloseable {
   /** Its copies and fills. */
   Transfer transfer();
 
-  /** How contents leave this device and return to it. */
+  /** How contents leave this device and return to it; by default, one transfer for each piece. */
   default Checkpointer checkpointer() {
-    return Checkpointer.over(transfer());
+    return new TransferCheckpointer(transfer());
   }
 
   /** Creates a stream that is ordered with no other. The caller closes it. */

@@ -1,19 +1,85 @@
 package dev.headroom.api;
 
-/**
- * Describes a device without opening it.
- *
- * @param backend the {@linkplain Backend#name() name} of its backend
- * @param index what {@link Backend#open} takes
- * @param name the driver's name for it
- * @param kind what sort of hardware it is
- * @param totalBytes all its memory, used or not
- */
-public record DeviceInfo(String backend, int index, String name, Kind kind, long totalBytes) {
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Describes a device without opening it. Immutable, and equal to any with the same values. */
+public final class DeviceInfo {
   /** The sort of hardware behind a device. */
   public enum Kind {
+    /** Preferred when the program names no device. */
     GPU,
+    /** Its memory is the machine's own, so the default budgets share that with the host tier. */
     CPU,
+    /** Any other hardware. */
     OTHER
+  }
+
+  private final String backend;
+  private final int index;
+  private final String name;
+  private final Kind kind;
+  private final long totalBytes;
+
+  /**
+   * Takes the values of the methods of the same names.
+   *
+   * @throws IllegalArgumentException if the size is negative
+   */
+  public DeviceInfo(String backend, int index, String name, Kind kind, long totalBytes) {
+    if (totalBytes < 0) {
+      throw new IllegalArgumentException("A device's size cannot be negative: " + totalBytes);
+    }
+    this.backend = Objects.requireNonNull(backend, "backend");
+    this.index = index;
+    this.name = Objects.requireNonNull(name, "name");
+    this.kind = Objects.requireNonNull(kind, "kind");
+    this.totalBytes = totalBytes;
+  }
+
+  /** The {@linkplain Backend#name() name} of its backend. */
+  public String backend() {
+    return backend;
+  }
+
+  /** What {@link Backend#open} takes; -1 for an adopted device that its backend does not list. */
+  public int index() {
+    return index;
+  }
+
+  /** The driver's name for it. */
+  public String name() {
+    return name;
+  }
+
+  /** What sort of hardware it is. */
+  public Kind kind() {
+    return kind;
+  }
+
+  /** All its memory, used or not. */
+  public long totalBytes() {
+    return totalBytes;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof DeviceInfo info
+        && backend.equals(info.backend)
+        && index == info.index
+        && name.equals(info.name)
+        && kind == info.kind
+        && totalBytes == info.totalBytes;
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(backend, index, name, kind, totalBytes);
+  }
+
+  /** Such as {@code cuda:0 (NVIDIA H100)}. */
+  @Override
+  public String toString() {
+    return "%s:%d (%s)".formatted(backend, index, name);
   }
 }

@@ -5,7 +5,7 @@ import java.util.OptionalLong;
 
 /**
  * A run of device bytes: an allocation, or a slice of one. A backend's interop class unwraps it.
- * Whoever allocated or sliced it closes it.
+ * Whoever allocated or sliced it closes it, and any thread may call it.
  */
 public interface DeviceMemory extends AutoCloseable {
   /** The device that holds it. */
@@ -22,7 +22,8 @@ public interface DeviceMemory extends AutoCloseable {
   /**
    * Its bytes, for any thread to use while no enqueued work does.
    *
-   * @throws UnsupportedOperationException without {@link Capabilities#hostAddressable()}
+   * @throws UnsupportedOperationException without {@link Capabilities#hostAddressable()}, unless
+   *     this is {@link UnifiedMemory}
    */
   default MemorySegment hostSegment() {
     throw new UnsupportedOperationException("The host cannot address " + device().info().name());

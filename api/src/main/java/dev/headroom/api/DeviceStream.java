@@ -3,7 +3,9 @@ package dev.headroom.api;
 import java.util.function.LongConsumer;
 
 /**
- * A queue of device work that runs in order, and starts without any further call.
+ * A queue of device work that runs in order, and starts without any further call. Whoever created
+ * or adopted it closes it. Any thread may call it, and calls from several threads are enqueued in
+ * some order.
  *
  * <p>If work fails, later work on the stream and on streams that wait for it may be skipped, and
  * asking about any of it throws {@link DeviceException}.
@@ -27,7 +29,7 @@ public interface DeviceStream extends AutoCloseable {
   /**
    * Tells a listener the {@link System#nanoTime()} at which the work enqueued so far has finished,
    * if the backend can. The listener is brief, and runs on any thread: before later work starts,
-   * and not at all if the stream fails.
+   * and not at all if the stream fails. A backend gives the same answer on every call.
    *
    * @return false if it cannot, in which case Headroom polls an event
    */

@@ -10,7 +10,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps the API's rules for a driver that blocks. Its monitor guards the driver and the memory. */
-final class DriverDevice<H> implements BlockingDevice<H>, Allocator, Transfer {
+final class DriverDevice<H> implements Device, Allocator, Transfer {
   /** Large enough to hide the cost of a call, and small enough to go uncounted by a budget. */
   private static final long BOUNCE_BYTES = 256 << 10;
 
@@ -62,8 +62,19 @@ final class DriverDevice<H> implements BlockingDevice<H>, Allocator, Transfer {
     return new Event();
   }
 
-  @Override
-  public synchronized Optional<H> handle(DeviceMemory memory) {
+  @SuppressWarnings("unchecked") // The driver's class fixes the type of its handles.
+  static <H> Optional<H> handle(
+      Class<? extends BlockingDriver<H>> driverClass, DeviceMemory memory) {
+    if (memory.device() instanceof DriverDevice<?> device
+        && driverClass.isInstance(device.driver)) {
+      return ((DriverDevice<H>) device).handle(memory);
+    }
+    throw new IllegalArgumentException(
+        "Expected memory of a %s, but got that of %s"
+            .formatted(driverClass.getName(), memory.device().info()));
+  }
+
+  private synchronized Optional<H> handle(DeviceMemory memory) {
     return Optional.ofNullable(own(memory, 0, 0).handle);
   }
 
@@ -166,7 +177,7 @@ final class DriverDevice<H> implements BlockingDevice<H>, Allocator, Transfer {
 
   @Override
   public String toString() {
-    return "%s:%d (%s)".formatted(info.backend(), info.index(), info.name());
+    return info.toString();
   }
 
   private void checkAllocation(long byteSize) {
@@ -253,13 +264,13 @@ final class DriverDevice<H> implements BlockingDevice<H>, Allocator, Transfer {
 
     void write(long offset, MemorySegment source) {
       if (handle != null && source.byteSize() > 0) {
-        driver.write(handle, offset, source);
+        driver.upload(source, handle, offset);
       }
     }
 
     void read(long offset, MemorySegment target) {
       if (handle != null && target.byteSize() > 0) {
-        driver.read(handle, offset, target);
+        driver.download(handle, offset, target);
       }
     }
 

@@ -2,7 +2,7 @@ package dev.headroom.api;
 
 import org.jspecify.annotations.Nullable;
 
-/** The parent of Headroom's own failures. */
+/** The parent of Headroom's own failures. Their serial forms last for one release only. */
 public class HeadroomException extends RuntimeException {
   private static final long serialVersionUID = 1;
 

@@ -1,6 +1,9 @@
 package dev.headroom.api;
 
-/** Holds tensors on the device while work on them is enqueued. Any thread may close it. */
+/**
+ * Holds tensors on the device while work on them is enqueued. Whoever acquired it has it closed, on
+ * any thread. Only Headroom implements it.
+ */
 public interface Lease extends AutoCloseable {
   /** The stream on which the tensors may be used. */
   DeviceStream stream();

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The message's first line is the {@link #summary()}, and further lines give the other facts.
  * The figures are those of the tier or scope whose {@link #limit()} it was. The pool and the store
- * always give them; a planner, which holds no memory, does not.
+ * always give them; a planner, which holds no memory, does not. Any thread may read them.
  */
 public final class OutOfBudgetException extends HeadroomException {
   private static final long serialVersionUID = 1;
@@ -26,41 +26,28 @@ public final class OutOfBudgetException extends HeadroomException {
     SCOPE
   }
 
-  /**
-   * A scope that holds memory.
-   *
-   * @param largest the largest few of the things that it holds
-   */
-  public record Owner(String scope, long byteSize, List<Part> largest) implements Serializable {
-    /** Copies the list. */
-    public Owner {
-      largest = List.copyOf(largest);
-    }
+  /** A scope that holds memory. Immutable. */
+  public interface Owner extends Serializable {
+    /** The scope's name. */
+    String scope();
 
-    @Override
-    public String toString() {
-      return largest.stream()
-          .map(Part::toString)
-          .collect(
-              Collectors.joining(
-                  ", ", "'%s' holds %s: ".formatted(scope, new ByteSize(byteSize)), ""));
-    }
+    /** All that it holds. */
+    long byteSize();
+
+    /** The largest few of the things that it holds. */
+    List<Part> largest();
   }
 
-  /**
-   * A scope's buffers, or its tensors whose names differ only in their numbers.
-   *
-   * @param tensor the name of the largest of the tensors; null for buffers
-   */
-  public record Part(@Nullable String tensor, long count, long byteSize) implements Serializable {
-    @Override
-    public String toString() {
-      String what =
-          tensor == null
-              ? count + (count == 1 ? " buffer" : " buffers")
-              : (count == 1 ? "tensor '" : count + " tensors like '") + tensor + "'";
-      return new ByteSize(byteSize) + " in " + what;
-    }
+  /** A scope's buffers, or its tensors whose names differ only in their numbers. Immutable. */
+  public interface Part extends Serializable {
+    /** The name of the largest of the tensors; empty for buffers. */
+    Optional<String> tensor();
+
+    /** How many there are. */
+    long count();
+
+    /** What they hold together. */
+    long byteSize();
   }
 
   /** A way of reclaiming memory, cheapest first. */
@@ -85,12 +72,13 @@ public final class OutOfBudgetException extends HeadroomException {
     }
   }
 
-  /** A step that was taken while the request was served, and the bytes that it freed or moved. */
-  public record Attempt(Step step, long byteSize) implements Serializable {
-    @Override
-    public String toString() {
-      return step.words + (byteSize == 0 ? "" : " (" + new ByteSize(byteSize) + ")");
-    }
+  /** A step that was taken while the request was served. Immutable. */
+  public interface Attempt extends Serializable {
+    /** What was done. */
+    Step step();
+
+    /** The bytes that it freed or moved. */
+    long byteSize();
   }
 
   /** A copy, which nothing changes. */
@@ -188,6 +176,27 @@ public final class OutOfBudgetException extends HeadroomException {
 
   private static OptionalLong known(long bytes) {
     return bytes < 0 ? OptionalLong.empty() : OptionalLong.of(bytes);
+  }
+
+  private static String describe(Owner owner) {
+    return "'%s' holds %s: ".formatted(owner.scope(), new ByteSize(owner.byteSize()))
+        + owner.largest().stream()
+            .map(OutOfBudgetException::describe)
+            .collect(Collectors.joining(", "));
+  }
+
+  private static String describe(Part part) {
+    long count = part.count();
+    String what =
+        part.tensor()
+            .map(name -> (count == 1 ? "tensor '" : count + " tensors like '") + name + "'")
+            .orElse(count + (count == 1 ? " buffer" : " buffers"));
+    return new ByteSize(part.byteSize()) + " in " + what;
+  }
+
+  private static String describe(Attempt attempt) {
+    long bytes = attempt.byteSize();
+    return attempt.step().words + (bytes == 0 ? "" : " (" + new ByteSize(bytes) + ")");
   }
 
   /** Collects the facts, on one thread. */
@@ -289,12 +298,12 @@ public final class OutOfBudgetException extends HeadroomException {
                       new ByteSize(cachedBytes),
                       new ByteSize(largestFreeBytes)));
       for (Owner owner : owners) {
-        text.append("\n  ").append(owner);
+        text.append("\n  ").append(describe(owner));
       }
       text.append(notes);
       text.append(attempts.length == 0 ? "\n  reclaiming could not have made room" : "\n  tried ");
       for (int i = 0; i < attempts.length; i++) {
-        text.append(i == 0 ? "" : ", ").append(attempts[i]);
+        text.append(i == 0 ? "" : ", ").append(describe(attempts[i]));
       }
       return text.toString();
     }

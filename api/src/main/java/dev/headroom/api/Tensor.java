@@ -2,7 +2,8 @@ package dev.headroom.api;
 
 /**
  * Bytes with a name, element type and shape, whose place Headroom chooses. Kernels reach it through
- * a {@link Lease}. Its owner or its scope closes it.
+ * a {@link Lease}. Its owner or its scope closes it, and any thread may call it. Only Headroom
+ * implements it.
  */
 public interface Tensor extends AutoCloseable {
   /** Its name, unique in its scope. */

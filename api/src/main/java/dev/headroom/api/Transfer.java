@@ -9,6 +9,10 @@ import java.lang.foreign.MemorySegment;
  * IllegalArgumentException}. It must stay alive, and untouched by the host, until the copy has
  * finished. With a part of this device's {@link PinnedMemory} the call returns without waiting;
  * with other memory the driver may block.
+ *
+ * <p>It lasts as long as its device, and any thread may call it, perhaps {@linkplain
+ * dev.headroom.api under Headroom's locks}. After a {@link DeviceException} the target's range
+ * holds anything, and part of the work may still be on the stream.
  */
 public interface Transfer {
   /** Copies a whole host segment to the device. */

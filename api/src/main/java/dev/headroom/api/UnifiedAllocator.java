@@ -1,6 +1,6 @@
 package dev.headroom.api;
 
-/** The source of a device's {@link UnifiedMemory}. It keeps no cache, and needs no closing. */
+/** The source of a device's {@link UnifiedMemory}, under the rules of an {@link Allocator}. */
 public interface UnifiedAllocator {
   /**
    * Allocates memory with undefined contents, which the caller closes.

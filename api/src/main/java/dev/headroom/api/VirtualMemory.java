@@ -3,6 +3,9 @@ package dev.headroom.api;
 /**
  * Device addresses that are reserved apart from the memory behind them, so that idle memory can
  * move to where it is needed without a copy.
+ *
+ * <p>It follows the rules of an {@link Allocator}. Any thread may call it, its granules and its
+ * ranges. A {@code map} that throws leaves the granule and the offset unmapped.
  */
 public interface VirtualMemory {
   /** The size of every granule: a power of two, usually 2 MiB. */

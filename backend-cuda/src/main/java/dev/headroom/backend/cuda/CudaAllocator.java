@@ -79,7 +79,7 @@ final class CudaAllocator implements Allocator {
   }
 
   @Override
-  public Optional<UnifiedAllocator> unifiedMemory() {
+  public Optional<UnifiedAllocator> unifiedAllocator() {
     return device.context().gpu().sharesManagedMemory()
         ? Optional.of(new Managed())
         : Optional.empty();

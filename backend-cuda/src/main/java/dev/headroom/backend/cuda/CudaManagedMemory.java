@@ -36,7 +36,7 @@ final class CudaManagedMemory extends CudaMemory implements UnifiedMemory, Resou
   }
 
   @Override
-  public MemorySegment segment() {
+  public MemorySegment hostSegment() {
     if (!arena.scope().isAlive()) {
       throw new IllegalStateException("The unified memory is closed");
     }

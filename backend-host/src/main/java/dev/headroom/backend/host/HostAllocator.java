@@ -100,7 +100,7 @@ final class HostAllocator implements Allocator {
 
   /** The host can address any of this device's memory, so only the type differs. */
   @Override
-  public Optional<UnifiedAllocator> unifiedMemory() {
+  public Optional<UnifiedAllocator> unifiedAllocator() {
     return Optional.of(
         new UnifiedAllocator() {
           @Override
@@ -152,6 +152,11 @@ final class HostAllocator implements Allocator {
   private static final class Unified extends HostMemory implements UnifiedMemory {
     Unified(Allocation allocation) {
       super(allocation);
+    }
+
+    @Override
+    public MemorySegment hostSegment() {
+      return segment();
     }
   }
 

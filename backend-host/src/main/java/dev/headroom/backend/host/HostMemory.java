@@ -49,7 +49,7 @@ class HostMemory implements DeviceMemory {
   }
 
   @Override
-  public final MemorySegment hostSegment() {
+  public MemorySegment hostSegment() {
     return device().allocator().capabilities().hostAddressable()
         ? segment()
         : DeviceMemory.super.hostSegment();

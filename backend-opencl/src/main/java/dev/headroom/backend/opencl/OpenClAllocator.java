@@ -51,7 +51,7 @@ final class OpenClAllocator implements Allocator {
   }
 
   @Override
-  public Optional<UnifiedAllocator> unifiedMemory() {
+  public Optional<UnifiedAllocator> unifiedAllocator() {
     return new Hardware(device.id()).sharesMemory()
         ? Optional.of(this::allocateShared)
         : Optional.empty();

@@ -81,7 +81,7 @@ final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemor
   }
 
   @Override
-  public MemorySegment segment() {
+  public MemorySegment hostSegment() {
     if (!lifetime.scope().isAlive()) {
       throw new IllegalStateException("The unified memory is closed");
     }
@@ -89,7 +89,7 @@ final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemor
   }
 
   Pointer pointer() {
-    if (segment().byteSize() == 0) {
+    if (hostSegment().byteSize() == 0) {
       return new Pointer();
     }
     // Only the driver can put an address where JOCL's clEnqueueSVM functions look for it.

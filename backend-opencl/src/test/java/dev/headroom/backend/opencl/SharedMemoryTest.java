@@ -27,7 +27,8 @@ class SharedMemoryTest {
   void kernelTakesAUnifiedBufferAsAPointerOrAsABuffer() {
     try (Headroom headroom = Headroom.builder().backend(Drivers.requireOpenCl()).open()) {
       Device device = headroom.device();
-      assumeTrue(device.allocator().unifiedMemory().isPresent(), "no fine-grained shared memory");
+      assumeTrue(
+          device.allocator().unifiedAllocator().isPresent(), "no fine-grained shared memory");
       DeviceStream stream = device.newStream();
       Scope scope = headroom.newScope("shared");
       UnifiedBuffer buffer = scope.unifiedBuffer(8, stream);
@@ -58,15 +59,15 @@ class SharedMemoryTest {
     long far = 2L << 30;
     try (Device device = Drivers.requireOpenCl().open(0)) {
       Allocator allocator = device.allocator();
-      assumeTrue(allocator.unifiedMemory().isPresent(), "no fine-grained shared memory");
+      assumeTrue(allocator.unifiedAllocator().isPresent(), "no fine-grained shared memory");
       assumeTrue(allocator.capabilities().largestBufferBytes() >= far + 4, "buffers are smaller");
-      UnifiedMemory memory = allocator.unifiedMemory().orElseThrow().allocate(far + 4);
+      UnifiedMemory memory = allocator.unifiedAllocator().orElseThrow().allocate(far + 4);
       DeviceStream stream = device.newStream();
       device.transfer().fill(stream, memory, far, 4, (byte) 1);
       stream.synchronize();
-      assertThat(memory.segment().get(JAVA_INT, far)).isEqualTo(0x01010101);
+      assertThat(memory.hostSegment().get(JAVA_INT, far)).isEqualTo(0x01010101);
       assertThat(OpenCl.svmPointer(memory).getNativePointer())
-          .isEqualTo(memory.segment().address());
+          .isEqualTo(memory.hostSegment().address());
     }
   }
 

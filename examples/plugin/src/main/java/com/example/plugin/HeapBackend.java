@@ -3,7 +3,6 @@ package com.example.plugin;
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.Availability;
 import dev.headroom.api.Backend;
-import dev.headroom.api.BlockingDevice;
 import dev.headroom.api.BlockingDriver;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceInfo;
@@ -28,7 +27,7 @@ public final class HeapBackend implements Backend {
 
   @Override
   public Device open(int index) {
-    return BlockingDevice.over(availability().require(name(), index), new HeapDriver());
+    return BlockingDriver.open(availability().require(name(), index), new HeapDriver());
   }
 
   private static final class HeapDriver implements BlockingDriver<byte[]> {
@@ -52,13 +51,13 @@ public final class HeapBackend implements Backend {
     }
 
     @Override
-    public void write(byte[] memory, long offset, MemorySegment source) {
-      MemorySegment.ofArray(memory).asSlice(offset).copyFrom(source);
+    public void upload(MemorySegment source, byte[] target, long targetOffset) {
+      MemorySegment.ofArray(target).asSlice(targetOffset).copyFrom(source);
     }
 
     @Override
-    public void read(byte[] memory, long offset, MemorySegment target) {
-      target.copyFrom(MemorySegment.ofArray(memory).asSlice(offset, target.byteSize()));
+    public void download(byte[] source, long sourceOffset, MemorySegment target) {
+      target.copyFrom(MemorySegment.ofArray(source).asSlice(sourceOffset, target.byteSize()));
     }
   }
 }

@@ -158,7 +158,7 @@ class CudaGroupTest extends StandInFixture {
   @Test
   void managedMemoryNeverOversubscribesTheCard() {
     driver.set(Setting.TOTAL_BYTES, 16 * MIB);
-    UnifiedAllocator unified = device.allocator().unifiedMemory().orElseThrow();
+    UnifiedAllocator unified = device.allocator().unifiedAllocator().orElseThrow();
     device.allocator().allocate(4 * MIB);
     UnifiedMemory held = unified.allocate(8 * MIB);
     device.allocator().allocate(4 * MIB).close();

@@ -170,7 +170,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
   }
 
   @Override
-  public Optional<UnifiedAllocator> unifiedMemory() {
+  public Optional<UnifiedAllocator> unifiedAllocator() {
     return Optional.of(
         new UnifiedAllocator() {
           @Override

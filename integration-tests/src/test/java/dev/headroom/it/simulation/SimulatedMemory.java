@@ -164,7 +164,7 @@ class SimulatedMemory implements DeviceMemory {
     }
 
     @Override
-    public MemorySegment segment() {
+    public MemorySegment hostSegment() {
       synchronized (machine) {
         uses.use(null, 0, byteSize(), true, "The host");
         return pages[0];

@@ -156,7 +156,7 @@ public final class BufferOwner implements AutoCloseable {
     Timeline user = pool.timelineOf(stream);
     UnifiedAllocator from =
         pool.allocator()
-            .unifiedMemory()
+            .unifiedAllocator()
             .orElseThrow(
                 () ->
                     new UnsupportedOperationException(

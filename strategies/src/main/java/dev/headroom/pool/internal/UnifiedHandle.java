@@ -65,7 +65,7 @@ final class UnifiedHandle implements UnifiedBuffer {
       work = users.lastUse();
     }
     work.block();
-    return memory.segment();
+    return memory.hostSegment();
   }
 
   @Override

@@ -14,6 +14,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /** Counts who holds what of a budget, to explain a refusal. For one thread. */
 public final class Census {
@@ -41,6 +42,15 @@ public final class Census {
   public final List<String> notes = new ArrayList<>();
 
   private final Map<String, Map<String, Group>> byScope = new TreeMap<>();
+
+  private record OwningScope(String scope, long byteSize, List<Part> largest) implements Owner {}
+
+  private record Share(@Nullable String example, long count, long byteSize) implements Part {
+    @Override
+    public Optional<String> tensor() {
+      return Optional.ofNullable(example);
+    }
+  }
 
   private static final class Group {
     String example = BUFFERS;
@@ -136,10 +146,10 @@ public final class Census {
             .sorted(Comparator.comparingLong(Part::byteSize).reversed())
             .toList();
     long bytes = parts.stream().mapToLong(Part::byteSize).sum();
-    return new Owner(scope, bytes, parts.subList(0, Math.min(MOST_PARTS, parts.size())));
+    return new OwningScope(scope, bytes, parts.stream().limit(MOST_PARTS).toList());
   }
 
   private static Part part(String key, Group group) {
-    return new Part(key.equals(BUFFERS) ? null : group.example, group.count, group.bytes);
+    return new Share(key.equals(BUFFERS) ? null : group.example, group.count, group.bytes);
   }
 }

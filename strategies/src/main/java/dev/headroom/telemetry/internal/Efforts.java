@@ -29,6 +29,8 @@ public final class Efforts {
     }
   }
 
+  private record Effort(Step step, long byteSize) implements Attempt {}
+
   Efforts(Recorder recorder) {
     this.recorder = recorder;
   }
@@ -65,7 +67,7 @@ public final class Efforts {
     List<Attempt> attempts = new ArrayList<>();
     for (int i = 0; before != null && i < STEPS.length; i++) {
       if (now.tries[i] > before.tries[i]) {
-        attempts.add(new Attempt(STEPS[i], now.bytes[i] - before.bytes[i]));
+        attempts.add(new Effort(STEPS[i], now.bytes[i] - before.bytes[i]));
       }
     }
     OutOfBudgetException refusal = shortage.withAttempts(attempts);

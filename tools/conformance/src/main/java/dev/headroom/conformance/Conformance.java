@@ -11,12 +11,13 @@ import java.util.stream.Stream;
  *
  * {@snippet :
  * for (Result result : Conformance.run(new MyBackend(), 0, Level.QUICK)) {
- *   System.out.println(result.status() + " " + result.name() + " " + result.detail());
+ *   System.out.println(result);
  * }
  * }
  *
  * <p>The checks of peers, and of direct and staged copies, also open the backend's next device, if
- * it has more than one.
+ * it has more than one. A later release may add checks, but only of what the SPI already demands or
+ * of new, optional capabilities.
  */
 public final class Conformance {
   private Conformance() {}

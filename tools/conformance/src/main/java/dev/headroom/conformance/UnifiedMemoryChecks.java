@@ -30,13 +30,13 @@ final class UnifiedMemoryChecks {
 
   private static UnifiedAllocator unified(Rig rig) {
     return rig.allocator
-        .unifiedMemory()
+        .unifiedAllocator()
         .orElseThrow(() -> new Expect.Skip("the device has no unified memory"));
   }
 
   private static void same(Rig rig) {
     UnifiedMemory memory = unified(rig).allocate(BYTES);
-    MemorySegment segment = memory.segment();
+    MemorySegment segment = memory.hostSegment();
     expect(unified(rig).roundedSize(BYTES) >= BYTES, "%d is rounded down", BYTES);
     expect(memory.device().equals(rig.device), "memory names another device");
     expect(
@@ -67,7 +67,7 @@ final class UnifiedMemoryChecks {
         race -> {
           race.write(memory);
           rig.recorded(race.writer).synchronize();
-          Bytes.expectEqual("a write that was waited for", race.written(), memory.segment());
+          Bytes.expectEqual("a write that was waited for", race.written(), memory.hostSegment());
         });
   }
 
@@ -85,14 +85,14 @@ final class UnifiedMemoryChecks {
 
   private static void ends(Rig rig) {
     try (UnifiedMemory empty = unified(rig).allocate(0)) {
-      expect(empty.segment().byteSize() == 0, "empty memory has bytes");
+      expect(empty.hostSegment().byteSize() == 0, "empty memory has bytes");
     }
     UnifiedMemory memory = unified(rig).allocate(BYTES);
-    MemorySegment segment = memory.segment();
+    MemorySegment segment = memory.hostSegment();
     memory.close();
     memory.close();
     expect(!segment.scope().isAlive(), "the segment outlives its memory");
-    expectIllegalState("asking closed memory for its segment", memory::segment);
+    expectIllegalState("asking closed memory for its segment", memory::hostSegment);
     expectIllegalState(
         "filling closed memory", () -> rig.transfer.fill(rig.stream, memory, 0, 1, (byte) 0));
   }

@@ -30,7 +30,7 @@ class HostConformanceTest {
                 () -> {
                   Result result = check.run(backend, 0);
                   assumeTrue(result.status() != Result.Status.SKIPPED, result.detail());
-                  assertThat(result).isEqualTo(new Result(check.name(), Result.Status.PASSED, ""));
+                  assertThat(result).hasToString("PASSED " + check.name());
                 }));
   }
 

@@ -87,7 +87,7 @@ class PlantedBugTest {
   void unifiedMemoryThatGivesTheHostACopy() {
     assertCaught(
         HOST,
-        "UnifiedMemory.segment",
+        "UnifiedMemory.hostSegment",
         call -> {
           MemorySegment real = (MemorySegment) call.proceed();
           return Arena.ofAuto().allocate(real.byteSize()).copyFrom(real);

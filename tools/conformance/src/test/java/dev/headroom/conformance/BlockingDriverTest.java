@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.Availability;
 import dev.headroom.api.Backend;
-import dev.headroom.api.BlockingDevice;
 import dev.headroom.api.BlockingDriver;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
@@ -18,7 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-class BlockingDeviceTest {
+class BlockingDriverTest {
   private static final DeviceInfo INFO =
       new DeviceInfo("arrays", 0, "Arrays", DeviceInfo.Kind.OTHER, 1 << 28);
 
@@ -41,12 +40,12 @@ class BlockingDeviceTest {
     }
 
     @Override
-    public void write(MemorySegment memory, long offset, MemorySegment source) {
+    public void upload(MemorySegment source, MemorySegment memory, long offset) {
       part(memory, offset, source).copyFrom(source);
     }
 
     @Override
-    public void read(MemorySegment memory, long offset, MemorySegment target) {
+    public void download(MemorySegment memory, long offset, MemorySegment target) {
       target.copyFrom(part(memory, offset, target));
     }
 
@@ -80,7 +79,7 @@ class BlockingDeviceTest {
           public Device open(int index) {
             DeviceInfo info = availability().require(name(), index);
             drivers.add(new Arrays());
-            return BlockingDevice.over(info, drivers.getLast());
+            return BlockingDriver.open(info, drivers.getLast());
           }
         };
     assertThat(Conformance.run(backend, 0, Level.QUICK))
@@ -90,16 +89,19 @@ class BlockingDeviceTest {
   }
 
   @Test
-  void kernelsGetTheHandleOfOpenMemoryOfTheSameDevice() {
+  void kernelsGetTheHandleOfOpenMemoryOfTheirOwnDriver() {
+    class Another extends Arrays {}
     Arrays driver = new Arrays();
-    try (BlockingDevice<MemorySegment> device = BlockingDevice.over(INFO, driver);
-        BlockingDevice<MemorySegment> other = BlockingDevice.over(INFO, new Arrays())) {
+    try (Device device = BlockingDriver.open(INFO, driver)) {
       DeviceMemory memory = device.allocator().allocate(8);
-      assertThat(device.handle(memory)).containsSame(driver.live.getFirst());
-      assertThat(device.handle(device.allocator().allocate(0))).isEmpty();
-      assertThatIllegalArgumentException().isThrownBy(() -> other.handle(memory));
+      assertThat(BlockingDriver.handle(Arrays.class, memory)).containsSame(driver.live.getFirst());
+      assertThat(BlockingDriver.handle(Arrays.class, device.allocator().allocate(0))).isEmpty();
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> BlockingDriver.handle(Another.class, memory))
+          .withMessageContaining("arrays:0");
       memory.close();
-      assertThatIllegalStateException().isThrownBy(() -> device.handle(memory));
+      assertThatIllegalStateException()
+          .isThrownBy(() -> BlockingDriver.handle(Arrays.class, memory));
     }
   }
 
@@ -113,7 +115,7 @@ class BlockingDeviceTest {
             throw new DeviceException("lost");
           }
         };
-    Device device = BlockingDevice.over(INFO, driver);
+    Device device = BlockingDriver.open(INFO, driver);
     device.allocator().allocate(1);
     device.allocator().allocate(2);
     assertThatThrownBy(device::close).hasMessage("lost");
