@@ -94,11 +94,6 @@
         <artifactId>headroom-conformance</artifactId>
         <version>${project.version}</version>
       </dependency>
-      <dependency>
-        <groupId>dev.headroom</groupId>
-        <artifactId>headroom-gpt2</artifactId>
-        <version>${project.version}</version>
-      </dependency>
     </dependencies>
   </dependencyManagement>
 

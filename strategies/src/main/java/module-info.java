@@ -2,6 +2,7 @@ import org.jspecify.annotations.NullMarked;
 
 /** The Headroom runtime: a pool and a store under hard budgets, on any backend. */
 @NullMarked
+@SuppressWarnings("module") // The modules that it exports to are built after it.
 module dev.headroom {
   requires transitive dev.headroom.api;
   requires com.github.benmanes.caffeine;
@@ -19,6 +20,9 @@ module dev.headroom {
   exports dev.headroom.store;
   exports dev.headroom.telemetry;
   exports dev.headroom.topology;
+  exports dev.headroom.telemetry.log to
+      dev.headroom.cli,
+      dev.headroom.report;
 
   uses dev.headroom.api.Backend;
   uses dev.headroom.pool.Placement;

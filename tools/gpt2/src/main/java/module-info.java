@@ -1,8 +1,9 @@
 import org.jspecify.annotations.NullMarked;
 
-/** GPT-2 training and generation, the reference workload. */
+/** GPT-2 training and generation, the reference workload. It has no API. */
 @NullMarked
-@SuppressWarnings("module") // The final digit belongs to the model's name, and is no version.
+// The final digit belongs to the model's name, and the command line is built after this module.
+@SuppressWarnings("module")
 module dev.headroom.gpt2 {
   requires transitive dev.headroom;
   requires com.google.gson;
@@ -14,5 +15,6 @@ module dev.headroom.gpt2 {
   requires jtokkit;
   requires static org.jspecify;
 
-  exports dev.headroom.gpt2;
+  exports dev.headroom.gpt2 to
+      dev.headroom.cli;
 }

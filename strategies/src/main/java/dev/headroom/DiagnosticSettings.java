@@ -2,9 +2,9 @@ package dev.headroom;
 
 import dev.headroom.api.Device;
 import dev.headroom.telemetry.AllocationStacks;
-import dev.headroom.telemetry.EventLogWriter;
-import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.log.EventLogWriter;
+import dev.headroom.telemetry.log.LogEvent;
 import java.nio.file.Path;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;

@@ -39,7 +39,7 @@ final class GroupCopier implements Copier {
       codecs.add(
           options
               .codec()
-              .map(TensorOptions.defaults().readOnly()::withCodec)
+              .map(TensorOptions.defaults().withReadOnly(true)::withCodec)
               .map(runtime.store()::codecFor)
               .orElse(null));
     }

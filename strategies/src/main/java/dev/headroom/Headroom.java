@@ -76,9 +76,9 @@ public interface Headroom extends AutoCloseable {
 
   /**
    * Moves every scope to another runtime, which may have another backend, budgets, policies and
-   * codecs. Scopes, tensors and views stay valid and keep every bit, except that one with {@code
-   * lossyWrites()} is rounded as at an eviction. {@link Scope#store()} then gives the other's
-   * store. The caller still closes both runtimes.
+   * codecs. Scopes, tensors and views stay valid and keep every bit, except that one that allows
+   * lossy writes is rounded as at an eviction. {@link Scope#store()} then gives the other's store.
+   * The caller still closes both runtimes.
    *
    * <p>From now on this runtime refuses leases, copies and buffers with {@link
    * dev.headroom.api.BackendUnavailableException}. A scope that still has one of those open after
@@ -88,12 +88,15 @@ public interface Headroom extends AutoCloseable {
    * <p>Nothing is freed here until it is whole there, so the two together may hold the sum of their
    * budgets. Neither passes its own.
    *
-   * @return what keeps each scope behind, in words; empty if all have moved
+   * @return the scopes that stayed behind, and why
+   * @throws IllegalArgumentException if the target is this runtime, or the limit is negative
+   * @throws IllegalStateException if either runtime is closed, or the target is part of another
+   *     move
    * @throws dev.headroom.api.HeadroomException if the contents cannot be read, or the other's
    *     budgets cannot hold them; no scope has then moved. The runtime goes on as before, or, if an
    *     earlier call left scopes behind, as one that is {@linkplain #retire retired}.
    */
-  List<String> moveTo(Headroom target, Duration drainLimit);
+  MoveResult moveTo(Headroom target, Duration drainLimit);
 
   /**
    * Refuses new leases on the device, buffers and plans for good, as when the device is being taken
@@ -196,7 +199,7 @@ public interface Headroom extends AutoCloseable {
      * a name in lower case whenever one is used, on any thread and under the store's lock, and
      * throws {@link IllegalArgumentException} for an unknown one.
      */
-    Builder codecs(Function<String, Codec> byName);
+    Builder codecLookup(Function<String, Codec> byName);
 
     /** Chooses when equal tensors are looked for. */
     Builder deduplication(Deduplication mode);

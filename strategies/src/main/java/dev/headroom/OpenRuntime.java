@@ -120,7 +120,7 @@ final class OpenRuntime implements Headroom {
   }
 
   @Override
-  public List<String> moveTo(Headroom target, Duration drainLimit) {
+  public MoveResult moveTo(Headroom target, Duration drainLimit) {
     return RuntimeMove.run(this, target, drainLimit);
   }
 

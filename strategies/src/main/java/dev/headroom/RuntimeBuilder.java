@@ -181,7 +181,7 @@ final class RuntimeBuilder implements Headroom.Builder {
   }
 
   @Override
-  public Headroom.Builder codecs(Function<String, Codec> byName) {
+  public Headroom.Builder codecLookup(Function<String, Codec> byName) {
     codecLookup = byName;
     return this;
   }

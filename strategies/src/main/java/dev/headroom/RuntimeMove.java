@@ -4,6 +4,7 @@ import dev.headroom.api.DeviceInfo;
 import dev.headroom.store.internal.Departure;
 import dev.headroom.store.internal.TensorScope;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,9 +12,18 @@ import java.util.Objects;
 
 /** Carries out {@link Headroom#moveTo}. */
 final class RuntimeMove {
+  private record Outcome(List<MoveResult.Obstacle> obstacles) implements MoveResult {}
+
+  private record Busy(String scope, String reason) implements MoveResult.Obstacle {
+    @Override
+    public String toString() {
+      return "scope '%s': %s".formatted(scope, reason);
+    }
+  }
+
   private RuntimeMove() {}
 
-  static List<String> run(OpenRuntime from, Headroom target, Duration drainLimit) {
+  static MoveResult run(OpenRuntime from, Headroom target, Duration drainLimit) {
     if (!(target instanceof OpenRuntime to) || to.equals(from)) {
       throw new IllegalArgumentException(
           "Scopes can only move to another runtime that Headroom.builder() opened");
@@ -36,7 +46,7 @@ final class RuntimeMove {
     }
   }
 
-  private static List<String> move(OpenRuntime from, OpenRuntime to, Duration drainLimit) {
+  private static MoveResult move(OpenRuntime from, OpenRuntime to, Duration drainLimit) {
     if (from.isClosed()) {
       throw new IllegalStateException("The runtime is closed");
     }
@@ -55,20 +65,19 @@ final class RuntimeMove {
             scope -> Objects.requireNonNull(scopes.get(scope)).hasBuffers(),
             drainLimit);
     moved.forEach(scope -> Objects.requireNonNull(scopes.get(scope)).moveInto(to));
-    List<String> obstacles =
+    List<MoveResult.Obstacle> obstacles =
         from.openScopes().stream()
-            .map(
+            .<MoveResult.Obstacle>map(
                 owned ->
-                    "scope '%s': %s"
-                        .formatted(
-                            owned.tensors.name(),
-                            owned.hasBuffers()
-                                ? "a buffer, plan or declaration is open"
-                                : departure.whyBusy(owned.tensors)))
-            .sorted()
+                    new Busy(
+                        owned.tensors.name(),
+                        owned.hasBuffers()
+                            ? "a buffer, plan or declaration is open"
+                            : departure.whyBusy(owned.tensors)))
+            .sorted(Comparator.comparing(MoveResult.Obstacle::scope))
             .toList();
     departure.vacateDevice();
-    return obstacles;
+    return new Outcome(obstacles);
   }
 
   private static String describe(Headroom runtime) {

@@ -121,7 +121,7 @@ class HeadroomTest {
       scope.buffer(100, stream);
       Tensor tensor =
           scope
-              .with(TensorOptions.defaults().readOnly())
+              .with(TensorOptions.defaults().withReadOnly(true))
               .tensor("x", ElementType.UINT8, Shape.of(100));
       headroom.store().lease(stream).read(tensor).acquire().close();
       List<Boolean> stillThere = new ArrayList<>();

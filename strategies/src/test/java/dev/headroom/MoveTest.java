@@ -79,7 +79,7 @@ class MoveTest {
     assertThat(first.store().statistics().disk().count()).isPositive();
 
     Headroom second = open(builder -> builder.hostBudget(ByteSize.parse("4MiB")));
-    assertThat(first.moveTo(second, Duration.ofSeconds(10))).isEmpty();
+    assertThat(first.moveTo(second, Duration.ofSeconds(10)).obstacles()).isEmpty();
     assertThat(first.pool().statistics().reservedBytes()).isZero();
     first.close();
 
@@ -107,7 +107,7 @@ class MoveTest {
     fill(first, vast.range(1L << 39, 4096), 8);
 
     Headroom second = open(builder -> builder);
-    assertThat(first.moveTo(second, PATIENT)).isEmpty();
+    assertThat(first.moveTo(second, PATIENT).obstacles()).isEmpty();
 
     assertThat(second.store().statistics().host().plainBytes()).isEqualTo(2 * 4096);
     assertThat(read(backed.range(4095, 2))).containsExactly(6, 5);
@@ -126,7 +126,7 @@ class MoveTest {
     first.store().evict(dropped);
 
     Headroom second = open(builder -> builder);
-    assertThat(first.moveTo(second, PATIENT)).isEmpty();
+    assertThat(first.moveTo(second, PATIENT).obstacles()).isEmpty();
 
     assertThat(second.store().isDiscarded(dropped)).isTrue();
     fill(second, kept, 3);
@@ -143,7 +143,7 @@ class MoveTest {
     for (int i = 0; i < values.length; i++) {
       values[i] = (float) random.nextGaussian();
     }
-    Scope lossy = scope.with(TensorOptions.defaults().readOnly().withCodec(codec));
+    Scope lossy = scope.with(TensorOptions.defaults().withReadOnly(true).withCodec(codec));
     Shape shape = Shape.of(values.length);
     Tensor backed = lossy.tensor("backed", ElementType.FLOAT32, shape, Source.of(values));
     Tensor copied = lossy.tensor("copied", ElementType.FLOAT32, shape);
@@ -153,14 +153,14 @@ class MoveTest {
     Headroom without =
         open(
             builder ->
-                builder.codecs(
+                builder.codecLookup(
                     name -> {
                       throw new IllegalArgumentException("There is no codec " + name);
                     }));
     Headroom with = open(builder -> builder);
     Headroom from = first;
     for (Headroom to : List.of(without, with)) {
-      assertThat(from.moveTo(to, PATIENT)).isEmpty();
+      assertThat(from.moveTo(to, PATIENT).obstacles()).isEmpty();
       assertThat(read(backed)).isEqualTo(rounded);
       assertThat(read(copied)).isEqualTo(rounded);
       from = to;
@@ -176,7 +176,7 @@ class MoveTest {
     fill(first, large, 4);
     Headroom second =
         open(builder -> builder.hostBudget(new ByteSize(SIZE)).diskBudget(new ByteSize(0)));
-    assertThat(first.moveTo(second, PATIENT)).isEmpty();
+    assertThat(first.moveTo(second, PATIENT).obstacles()).isEmpty();
     assertThat(second.store().isResident(large)).isTrue();
     assertThat(read(large)).containsOnly(4);
   }
@@ -207,7 +207,7 @@ class MoveTest {
     Lease lease = first.store().lease(stream).write(held).acquire();
     Headroom second = open(builder -> builder);
 
-    assertThat(first.moveTo(second, Duration.ofMillis(200)))
+    assertThat(first.moveTo(second, Duration.ofMillis(200)).obstacles())
         .singleElement()
         .asString()
         .contains("scope 'model'", "lease open on the tensor 'held'");
@@ -223,7 +223,7 @@ class MoveTest {
     MemorySegment memory = Host.segment(lease, held);
     Host.launch(stream, () -> memory.fill((byte) 9));
     lease.close();
-    assertThat(first.moveTo(second, PATIENT)).isEmpty();
+    assertThat(first.moveTo(second, PATIENT).obstacles()).isEmpty();
     assertThat(read(held)).containsOnly(9);
     assertThat(read(idle)).containsOnly(1);
     other.close();
@@ -236,7 +236,7 @@ class MoveTest {
     }
     Buffer buffer = scope.buffer(1024, first.device().newStream());
     Headroom small = open(builder -> builder.diskBudget(new ByteSize(0)));
-    assertThat(first.moveTo(small, Duration.ZERO)).hasSize(1);
+    assertThat(first.moveTo(small, Duration.ZERO).obstacles()).hasSize(1);
     buffer.close();
 
     assertThatThrownBy(() -> first.moveTo(small, PATIENT)).isInstanceOf(OutOfBudgetException.class);
@@ -247,7 +247,7 @@ class MoveTest {
         .isInstanceOf(BackendUnavailableException.class)
         .hasMessageContaining("Give a disk budget");
     scope.tensors().subList(0, 14).forEach(Tensor::close);
-    assertThat(first.moveTo(small, PATIENT)).isEmpty();
+    assertThat(first.moveTo(small, PATIENT).obstacles()).isEmpty();
     assertThat(read(last)).containsOnly(15);
   }
 
@@ -276,7 +276,7 @@ class MoveTest {
       lease.segment(tensor).asSlice(1).fill((byte) 5);
     }
     Headroom second = open(builder -> builder);
-    assertThat(first.moveTo(second, PATIENT)).isEmpty();
+    assertThat(first.moveTo(second, PATIENT).obstacles()).isEmpty();
     assertThat(read(tensor)).startsWith(4, 5);
     fill(second, tensor, 6);
   }
@@ -285,9 +285,12 @@ class MoveTest {
   void aBufferKeepsItsScopeBehind() {
     Buffer buffer = scope.buffer(1024, first.device().newStream());
     Headroom second = open(builder -> builder);
-    assertThat(first.moveTo(second, Duration.ZERO)).singleElement().asString().contains("buffer");
+    assertThat(first.moveTo(second, Duration.ZERO).obstacles())
+        .singleElement()
+        .asString()
+        .contains("buffer");
     buffer.close();
-    assertThat(first.moveTo(second, Duration.ZERO)).isEmpty();
+    assertThat(first.moveTo(second, Duration.ZERO).obstacles()).isEmpty();
   }
 
   @Test
@@ -303,7 +306,7 @@ class MoveTest {
                   open.close();
                   return failure.getCause();
                 });
-    assertThat(first.moveTo(open(builder -> builder), PATIENT)).isEmpty();
+    assertThat(first.moveTo(open(builder -> builder), PATIENT).obstacles()).isEmpty();
     assertThat(refused.join()).isInstanceOf(BackendUnavailableException.class);
     assertThat(read(tensor)).containsOnly(3);
   }
@@ -342,7 +345,7 @@ class MoveTest {
         LockSupport.parkNanos(100_000);
       }
       Headroom next = open(builder -> builder);
-      assertThat(current.get().moveTo(next, PATIENT)).isEmpty();
+      assertThat(current.get().moveTo(next, PATIENT).obstacles()).isEmpty();
       current.set(next);
     }
     stop.set(true);

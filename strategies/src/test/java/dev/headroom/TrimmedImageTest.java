@@ -6,7 +6,7 @@ import static dev.headroom.Workloads.tensor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.api.DeviceStream;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;

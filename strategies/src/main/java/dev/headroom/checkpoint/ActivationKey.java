@@ -1,10 +1,12 @@
 package dev.headroom.checkpoint;
 
-/** Names an activation in an {@link ActivationStore}. */
-public sealed interface ActivationKey {
+import java.util.Objects;
+
+/** Names an activation in an {@link ActivationStore}. Immutable; there may be further kinds. */
+public sealed interface ActivationKey permits ActivationKey.Layer, PlainKey {
   /** A key that stands alone. Nothing comes before it, so its activation is always kept. */
-  static Id of(String id) {
-    return new Id(id);
+  static ActivationKey of(String id) {
+    return new PlainKey(Objects.requireNonNull(id, "id"));
   }
 
   /** A key on rank 0. */
@@ -15,14 +17,6 @@ public sealed interface ActivationKey {
   /** A key on a rank, which a {@link RankGrid} turns into coordinates. */
   static Layer of(int layer, long microBatch, int rank) {
     return new Layer(layer, microBatch, rank);
-  }
-
-  /** A plain id. */
-  record Id(String id) implements ActivationKey {
-    @Override
-    public String toString() {
-      return id;
-    }
   }
 
   /**

@@ -348,7 +348,17 @@ public final class ActivationStore implements AutoCloseable {
       return this;
     }
 
-    /** Has a policy choose what is kept, in place of the preset's. */
+    /**
+     * Has the policy of a {@linkplain OnlinePolicy#named name} choose what is kept, in place of the
+     * preset's.
+     *
+     * @throws IllegalArgumentException if there is none of that name, or it is not online
+     */
+    public Builder policy(String name) {
+      return policy(OnlinePolicy.named(name));
+    }
+
+    /** Has this policy choose what is kept, in place of the preset's. */
     public Builder policy(OnlinePolicy policy) {
       this.policy = policy;
       return this;

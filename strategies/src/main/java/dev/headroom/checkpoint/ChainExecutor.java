@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  *
  * {@snippet :
  * try (ChainExecutor executor =
- *     ChainExecutor.builder(headroom, stream, stages).policy(CheckpointPolicy.named("optimal")).open()) {
+ *     ChainExecutor.builder(headroom, stream, stages).policy("optimal").open()) {
  *   for (int step = 0; step < steps; step++) {
  *     executor.run(nextBatch(), step);
  *   }
@@ -101,7 +101,7 @@ public final class ChainExecutor implements AutoCloseable {
     if (agreement != null) {
       schedule = Schedule.of(schedule.chain(), agreement.apply(schedule.steps()));
     }
-    boolean isTimed = passes < TIMED_PASSES && policy.input() != CheckpointPolicy.Input.LENGTH;
+    boolean isTimed = passes < TIMED_PASSES && needsMeasuring();
     Holdings holdings = new Holdings(scope);
     Measurements seen = new Measurements(stages);
     Pass pass = new Pass(stages, input, seed, limit(bytes), holdings, seen, isTimed ? clock : null);
@@ -140,7 +140,7 @@ public final class ChainExecutor implements AutoCloseable {
   }
 
   private void follow(Schedule schedule, Pass pass, Holdings holdings, boolean isTimed) {
-    boolean watchesLink = isTimed && policy.input() == CheckpointPolicy.Input.LINK;
+    boolean watchesLink = isTimed && policy.usesLinkRates();
     Step turn = new Step(Step.Op.BACKWARD, stages.size());
     if (watchesLink) {
       link.forwardBegins();
@@ -160,7 +160,11 @@ public final class ChainExecutor implements AutoCloseable {
    * Whether the first pass has to find its own way, since the policy's needs sizes or may not fit.
    */
   private boolean improvises() {
-    return passes == 0 && (budget != null || policy.input() != CheckpointPolicy.Input.LENGTH);
+    return passes == 0 && (budget != null || needsMeasuring());
+  }
+
+  private boolean needsMeasuring() {
+    return policy.usesSizesAndCosts() || policy.usesLinkRates();
   }
 
   private Schedule firstSchedule() {
@@ -182,7 +186,7 @@ public final class ChainExecutor implements AutoCloseable {
     if (hasNewFigures || moved || planned == null) {
       Chain chain = measurements.chain();
       // Measuring the link takes memory and time, which a pass that fits need not spend.
-      if (policy.input() == CheckpointPolicy.Input.LINK
+      if (policy.usesLinkRates()
           && CheckpointPolicy.named("none").schedule(chain, bytes).peakBytes() > bytes) {
         chain = link.rate(chain);
       }
@@ -208,7 +212,7 @@ public final class ChainExecutor implements AutoCloseable {
 
   /** The store keeps the device budget in any case, by evicting what the schedule holds beyond. */
   private Schedule nearest(Chain chain, long bytes) {
-    if (policy.input() == CheckpointPolicy.Input.LENGTH) {
+    if (!needsMeasuring()) {
       return policy.schedule(chain, bytes);
     }
     long leanest = policy.schedule(chain, 0).peakBytes();
@@ -243,7 +247,16 @@ public final class ChainExecutor implements AutoCloseable {
           };
     }
 
-    /** Chooses the policy. The default is {@code auto}. */
+    /**
+     * Chooses the policy by {@linkplain CheckpointPolicy#named name}. The default is {@code auto}.
+     *
+     * @throws IllegalArgumentException if there is none of that name
+     */
+    public Builder policy(String name) {
+      return policy(CheckpointPolicy.named(name));
+    }
+
+    /** Uses this policy. */
     public Builder policy(CheckpointPolicy policy) {
       this.policy = policy;
       return this;

@@ -8,16 +8,6 @@ import java.util.List;
  * java.util.ServiceLoader}, or passed in. A policy is immutable, and any thread may use it.
  */
 public interface CheckpointPolicy {
-  /** What a policy's schedule depends on, which tells an executor what to measure. */
-  enum Input {
-    /** The number of stages alone. */
-    LENGTH,
-    /** Their sizes and costs too. */
-    STAGES,
-    /** The rates of the link, and the room beyond it, too. */
-    LINK
-  }
-
   /**
    * Finds a policy by a name in any letter case, with its argument after a colon, as in {@code
    * every:4}.
@@ -49,9 +39,20 @@ public interface CheckpointPolicy {
    */
   Schedule schedule(Chain chain, long budgetBytes);
 
-  /** What it looks at. */
-  default Input input() {
-    return Input.STAGES;
+  /**
+   * Whether its schedule depends on the stages' sizes and costs, and not on their number alone. If
+   * so, an executor times its first passes, which makes them wait for the stream.
+   */
+  default boolean usesSizesAndCosts() {
+    return true;
+  }
+
+  /**
+   * Whether it also looks at {@link Chain#offloadRate()}, {@link Chain#fetchRate()} and {@link
+   * Chain#offloadRoomBytes()}. If so, an executor measures those when not everything fits.
+   */
+  default boolean usesLinkRates() {
+    return false;
   }
 
   /**

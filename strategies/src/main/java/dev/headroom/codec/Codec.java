@@ -20,6 +20,9 @@ public interface Codec {
    */
   int BLOCK_BYTES = 4096;
 
+  /** What a lossless {@link #encode} returns to leave a piece as it is. */
+  long NOT_ENCODED = -1;
+
   /** The name that users choose it by, in lower case. */
   String name();
 
@@ -33,7 +36,7 @@ public interface Codec {
    * Encodes a piece.
    *
    * @param target at least as large as the piece, and at least {@link #BLOCK_BYTES}
-   * @return the bytes written; a lossless codec may return -1 to leave the piece as it is
+   * @return the bytes written; a lossless codec may return {@link #NOT_ENCODED}
    * @throws ArithmeticException if a value cannot be represented; the message names it
    */
   long encode(ElementType type, MemorySegment plain, MemorySegment target);

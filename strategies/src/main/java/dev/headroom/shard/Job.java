@@ -66,17 +66,12 @@ public final class Job implements AutoCloseable {
     return new Job(provider.name(), provider.connect(ranks));
   }
 
-  /** The providers that {@link java.util.ServiceLoader} finds, available or not, by name. */
-  public static List<Collectives> providers() {
-    return load().all();
-  }
-
   /** This process's rank if a launcher started it, which is known without joining. */
   public static OptionalInt launchedRank() {
     return launched(load()).map(Collectives::launchedRank).orElse(OptionalInt.empty());
   }
 
-  private static Providers<Collectives> load() {
+  static Providers<Collectives> load() {
     return Providers.load(Collectives.class, "collectives provider", Collectives::name, List.of());
   }
 

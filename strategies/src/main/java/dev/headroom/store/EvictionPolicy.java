@@ -1,6 +1,8 @@
 package dev.headroom.store;
 
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Predicts when tensors are next leased. The store evicts what is furthest ahead, and prefetches
@@ -13,15 +15,60 @@ public interface EvictionPolicy {
   /** Creates the state for one store. */
   Forecast newForecast();
 
-  /**
-   * One tensor's part in a lease.
-   *
-   * @param item stands for the tensor, and equals that of any other with the same scope name, name
-   *     and range, so that a tensor which each step makes anew is recognised
-   * @param byteSize its size
-   * @param needsContents false if the lease overwrites it
-   */
-  record Use(Object item, long byteSize, boolean needsContents) {}
+  /** One tensor's part in a lease. Immutable, and equal to another with the same parts. */
+  final class Use {
+    private final Object item;
+    private final long byteSize;
+    private final boolean needsContents;
+
+    private Use(Object item, long byteSize, boolean needsContents) {
+      this.item = Objects.requireNonNull(item, "item");
+      this.byteSize = byteSize;
+      this.needsContents = needsContents;
+    }
+
+    /** Makes one, as a policy's tests do. A policy itself hands back those that it was given. */
+    public static Use of(Object item, long byteSize, boolean needsContents) {
+      return new Use(item, byteSize, needsContents);
+    }
+
+    /**
+     * Stands for the tensor. It equals that of any other with the same scope name, name and range,
+     * so that a tensor which each step makes anew is recognised.
+     */
+    public Object item() {
+      return item;
+    }
+
+    /** The tensor's size. */
+    public long byteSize() {
+      return byteSize;
+    }
+
+    /** False if the lease overwrites the tensor. */
+    public boolean needsContents() {
+      return needsContents;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+      return other instanceof Use use
+          && byteSize == use.byteSize
+          && needsContents == use.needsContents
+          && item.equals(use.item);
+    }
+
+    @Override
+    public int hashCode() {
+      return 31 * (31 * item.hashCode() + Long.hashCode(byteSize))
+          + Boolean.hashCode(needsContents);
+    }
+
+    @Override
+    public String toString() {
+      return "Use[item=%s, byteSize=%d, needsContents=%b]".formatted(item, byteSize, needsContents);
+    }
+  }
 
   /**
    * What a policy has learnt. The store calls it on one thread at a time, and may report leases

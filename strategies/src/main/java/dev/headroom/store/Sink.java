@@ -34,12 +34,27 @@ public interface Sink {
   }
 
   /** A view of an array, in the machine's byte order. */
+  static Sink of(short[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
   static Sink of(int[] array) {
     return of(MemorySegment.ofArray(array));
   }
 
   /** A view of an array, in the machine's byte order. */
+  static Sink of(long[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
   static Sink of(float[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
+  static Sink of(double[] array) {
     return of(MemorySegment.ofArray(array));
   }
 

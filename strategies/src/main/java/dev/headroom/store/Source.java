@@ -34,12 +34,27 @@ public interface Source {
   }
 
   /** A view of an array, in the machine's byte order. */
+  static Source of(short[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
   static Source of(int[] array) {
     return of(MemorySegment.ofArray(array));
   }
 
   /** A view of an array, in the machine's byte order. */
+  static Source of(long[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
   static Source of(float[] array) {
+    return of(MemorySegment.ofArray(array));
+  }
+
+  /** A view of an array, in the machine's byte order. */
+  static Source of(double[] array) {
     return of(MemorySegment.ofArray(array));
   }
 

@@ -1,5 +1,6 @@
 package dev.headroom.store;
 
+import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -23,25 +24,25 @@ public final class TensorOptions {
   }
 
   /** Tensors that no lease may change, and that only a whole {@link Store#copyIn} can replace. */
-  public TensorOptions readOnly() {
-    return new TensorOptions(codec, true, lossyWrites);
+  public TensorOptions withReadOnly(boolean readOnly) {
+    return new TensorOptions(codec, readOnly, lossyWrites);
   }
 
   /**
    * Tensors encoded on the host and on disk by the named codec, or {@code none}. Those of a type
-   * that it does not support stay plain. A lossy codec needs {@link #readOnly()} or {@link
-   * #lossyWrites()}.
+   * that it does not support stay plain. A lossy codec needs {@link #withReadOnly} or {@link
+   * #withLossyWrites}.
    */
   public TensorOptions withCodec(String name) {
-    return new TensorOptions(name, readOnly, lossyWrites);
+    return new TensorOptions(Objects.requireNonNull(name, "name"), readOnly, lossyWrites);
   }
 
   /**
    * Insists on a lossy codec for tensors that change. They are rounded each time that they leave
    * the device, so results then depend on the budget.
    */
-  public TensorOptions lossyWrites() {
-    return new TensorOptions(codec, readOnly, true);
+  public TensorOptions withLossyWrites(boolean allowed) {
+    return new TensorOptions(codec, readOnly, allowed);
   }
 
   /** The codec's name; empty for the runtime's default. */
@@ -49,12 +50,12 @@ public final class TensorOptions {
     return Optional.ofNullable(codec);
   }
 
-  /** Whether {@link #readOnly()} was asked for. */
+  /** As set by {@link #withReadOnly}. */
   public boolean isReadOnly() {
     return readOnly;
   }
 
-  /** Whether {@link #lossyWrites()} was asked for. */
+  /** As set by {@link #withLossyWrites}. */
   public boolean allowsLossyWrites() {
     return lossyWrites;
   }

@@ -41,7 +41,7 @@ public interface TierStatistics {
   Duration stallTime();
 
   /** {@link #storedBytes()} over {@link #budgetBytes()}; 0 if the budget is. */
-  default double utilisation() {
+  default double utilization() {
     return budgetBytes() == 0 ? 0 : (double) storedBytes() / budgetBytes();
   }
 

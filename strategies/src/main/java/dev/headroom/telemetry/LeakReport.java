@@ -7,16 +7,22 @@ import java.util.List;
  * they were made, largest group first.
  */
 public interface LeakReport {
-  /** Why a report was made. */
-  enum Occasion {
+  /** Why a report was made. Later releases may add constants; compare them with {@code equals}. */
+  sealed interface Occasion permits KnownOccasion {
     /** The program called {@link Diagnostics#held()}. */
-    ASKED,
+    Occasion ASKED = KnownOccasion.ASKED;
+
     /** A scope was closed, and freed them. */
-    SCOPE_CLOSED,
+    Occasion SCOPE_CLOSED = KnownOccasion.SCOPE_CLOSED;
+
     /** The runtime was closed with their scopes open, and freed them. */
-    RUNTIME_CLOSED,
+    Occasion RUNTIME_CLOSED = KnownOccasion.RUNTIME_CLOSED;
+
     /** The program can no longer reach these buffers, so they stay until their scopes close. */
-    UNREACHABLE
+    Occasion UNREACHABLE = KnownOccasion.UNREACHABLE;
+
+    /** The name of the constant. */
+    String name();
   }
 
   /** Why it was made. */

@@ -1,6 +1,7 @@
 package dev.headroom.telemetry;
 
 import dev.headroom.api.HeadroomException;
+import java.io.Serializable;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -11,14 +12,19 @@ import org.jspecify.annotations.Nullable;
 public final class MemoryCorruptionException extends HeadroomException {
   private static final long serialVersionUID = 1;
 
-  /** What was written. */
-  public enum Fault {
+  /** What was written. Later releases may add constants; compare them with {@code equals}. */
+  public sealed interface Fault extends Serializable permits KnownFault {
     /** The bytes just before or after a buffer or tensor. */
-    OUT_OF_BOUNDS,
+    Fault OUT_OF_BOUNDS = KnownFault.OUT_OF_BOUNDS;
+
     /** Memory that a closed buffer, or a closed, evicted or moved tensor, had. */
-    AFTER_FREE,
+    Fault AFTER_FREE = KnownFault.AFTER_FREE;
+
     /** A tensor that was leased for reading. */
-    READ_LEASE
+    Fault READ_LEASE = KnownFault.READ_LEASE;
+
+    /** The name of the constant. */
+    String name();
   }
 
   private final Fault fault;

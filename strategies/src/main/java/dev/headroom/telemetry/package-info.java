@@ -1,4 +1,7 @@
-/** Where the memory went: the event log, leak reports, the debug mode and the management bean. */
+/**
+ * Where the memory went: marks for the event log, leak reports, the debug mode and the management
+ * bean.
+ */
 @NullMarked
 package dev.headroom.telemetry;
 

@@ -40,7 +40,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class EncodedTensorTest {
   private static final TensorOptions WRITABLE = TensorOptions.defaults();
-  private static final TensorOptions READ_ONLY = WRITABLE.readOnly();
+  private static final TensorOptions READ_ONLY = WRITABLE.withReadOnly(true);
 
   @TempDir Path folder;
 
@@ -170,7 +170,7 @@ class EncodedTensorTest {
           .withMessageContainingAll("int8", "lossy");
       assertSame(onDevice(headroom, copied(scope, values)), values);
       Tensor insisting =
-          copied(headroom.newScope("insisting").with(WRITABLE.lossyWrites()), values);
+          copied(headroom.newScope("insisting").with(WRITABLE.withLossyWrites(true)), values);
       assertSame(onDevice(headroom, insisting), rounded("bfloat16", values));
     }
   }
@@ -207,7 +207,7 @@ class EncodedTensorTest {
       Tensor tensor =
           headroom
               .newScope("model")
-              .with(WRITABLE.lossyWrites())
+              .with(WRITABLE.withLossyWrites(true))
               .tensor("moment", FLOAT32, Shape.of(values.length));
       DeviceStream stream = headroom.device().newStream();
       try (Lease lease = headroom.store().lease(stream).write(tensor).acquire()) {

@@ -31,7 +31,7 @@ public final class DeflateCodec implements Codec {
       deflater.setInput(plain.asByteBuffer());
       deflater.finish();
       int written = deflater.deflate(target.asSlice(0, plain.byteSize()).asByteBuffer());
-      return deflater.finished() ? written : -1; // A piece that does not shrink stays as it is.
+      return deflater.finished() ? written : NOT_ENCODED; // It did not shrink.
     }
   }
 

@@ -13,8 +13,8 @@ public final class OutputsOnlyPolicy implements CheckpointPolicy {
   }
 
   @Override
-  public Input input() {
-    return Input.LENGTH;
+  public boolean usesSizesAndCosts() {
+    return false;
   }
 
   /** It has one schedule, and Headroom reports it if that does not fit. */

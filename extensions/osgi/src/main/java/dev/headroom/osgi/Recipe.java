@@ -52,7 +52,7 @@ final class Recipe {
     this.hasDevice = hasDevice;
     settings.applyTo(builder);
     Catalog<Codec> codecs = catalogs.codecs();
-    builder.codecs(name -> codecs.take(name, providers).service);
+    builder.codecLookup(name -> codecs.take(name, providers).service);
     Set<Provider<?>> chosen = new HashSet<>();
     if (hasDevice) {
       String name = settings.get(Settings.Key.BACKEND).orElseGet(catalogs::defaultBackend);

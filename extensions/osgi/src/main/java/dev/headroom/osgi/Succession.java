@@ -1,6 +1,7 @@
 package dev.headroom.osgi;
 
 import dev.headroom.Headroom;
+import dev.headroom.MoveResult;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -8,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,21 +56,25 @@ final class Succession {
   synchronized void moveTo(Open next, Duration drainLimit) {
     Open old = current;
     if (old != null) {
-      List<String> obstacles;
+      MoveResult result;
       try {
-        obstacles = old.runtime().moveTo(next.runtime(), drainLimit);
+        result = old.runtime().moveTo(next.runtime(), drainLimit);
       } catch (RuntimeException | LinkageError e) {
         close(next);
         throw e;
       }
-      if (obstacles.isEmpty()) {
+      if (result.isComplete()) {
         close(old);
       } else {
         earlier.add(old);
         LOG.log(
             System.Logger.Level.WARNING,
             "%s: the drain limit has passed. These take no new work, and keep the old device open, until that is closed: %s"
-                .formatted(pid, String.join("; ", obstacles)));
+                .formatted(
+                    pid,
+                    result.obstacles().stream()
+                        .map(Object::toString)
+                        .collect(Collectors.joining("; "))));
       }
     }
     current = next;
@@ -113,7 +119,7 @@ final class Succession {
     failed.remove(old);
     Headroom target = Objects.requireNonNull(current).runtime();
     try {
-      if (old.runtime().moveTo(target, Duration.ZERO).isEmpty()) {
+      if (old.runtime().moveTo(target, Duration.ZERO).isComplete()) {
         close(old);
         return true;
       }

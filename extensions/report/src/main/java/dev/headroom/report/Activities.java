@@ -2,7 +2,7 @@ package dev.headroom.report;
 
 import dev.headroom.report.Activity.Kind;
 import dev.headroom.report.Owners.Owner;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Map;

@@ -1,9 +1,9 @@
 package dev.headroom.report;
 
 import dev.headroom.api.Tier;
-import dev.headroom.telemetry.EventLogReader;
-import dev.headroom.telemetry.LogEvent;
-import dev.headroom.telemetry.Totals;
+import dev.headroom.telemetry.log.EventLogReader;
+import dev.headroom.telemetry.log.LogEvent;
+import dev.headroom.telemetry.log.Totals;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;

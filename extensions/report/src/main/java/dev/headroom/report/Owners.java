@@ -1,7 +1,7 @@
 package dev.headroom.report;
 
 import dev.headroom.api.Tier;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;

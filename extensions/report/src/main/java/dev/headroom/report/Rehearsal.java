@@ -14,7 +14,7 @@ import dev.headroom.store.LeaseRequest;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.HashMap;

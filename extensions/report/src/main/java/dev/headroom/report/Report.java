@@ -78,7 +78,10 @@ public final class Report {
     return digest.eventCount;
   }
 
-  /** The sums of the events, by {@link dev.headroom.telemetry.Totals.Counter#key()}. */
+  /**
+   * The sums of the events, under the names of the log's counters, such as {@code bytes_to_device}.
+   * Later releases may add names.
+   */
   public Map<String, Long> totals() {
     return digest.totals.asMap();
   }

@@ -1,7 +1,7 @@
 package dev.headroom.report;
 
 import dev.headroom.api.DataException;
-import dev.headroom.telemetry.EventLogReader;
+import dev.headroom.telemetry.log.EventLogReader;
 import java.io.BufferedWriter;
 import java.io.IOException;
 import java.io.InputStream;

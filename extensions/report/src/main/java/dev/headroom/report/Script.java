@@ -1,6 +1,6 @@
 package dev.headroom.report;
 
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;

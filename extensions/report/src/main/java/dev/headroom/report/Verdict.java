@@ -8,8 +8,8 @@ import static dev.headroom.report.Words.time;
 
 import dev.headroom.api.Tier;
 import dev.headroom.report.Activity.Kind;
-import dev.headroom.telemetry.LogEvent;
-import dev.headroom.telemetry.Totals.Counter;
+import dev.headroom.telemetry.log.LogEvent;
+import dev.headroom.telemetry.log.Totals.Counter;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

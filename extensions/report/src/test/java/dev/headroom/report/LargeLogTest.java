@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.gson.JsonObject;
 import dev.headroom.api.Tier;
-import dev.headroom.telemetry.EventLogWriter;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.EventLogWriter;
+import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -16,7 +16,7 @@ import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.StoreStatistics;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

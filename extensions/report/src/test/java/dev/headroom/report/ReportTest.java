@@ -13,7 +13,7 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.store.StoreStatistics;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

@@ -5,8 +5,8 @@ import static dev.headroom.report.Logs.STREAM;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.api.Tier;
-import dev.headroom.telemetry.EventLogWriter;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.EventLogWriter;
+import dev.headroom.telemetry.log.LogEvent;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Consumer;

@@ -47,7 +47,7 @@ public final class ShardedSaveFolder implements AutoCloseable {
    * @throws DataException on every rank, if one cannot use the folder
    */
   public static ShardedSaveFolder reserve(
-      ShardedStore ranks, Path folder, Map<String, byte[]> companions, long tensorBytes) {
+      Path folder, ShardedStore ranks, Map<String, byte[]> companions, long tensorBytes) {
     ShardedSaveFolder target = new ShardedSaveFolder(ranks, folder);
     try {
       target.onFirstRank(

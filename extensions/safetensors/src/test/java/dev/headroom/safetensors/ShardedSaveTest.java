@@ -57,7 +57,7 @@ class ShardedSaveTest {
           ranks,
           (sharded, scope) -> {
             try (Save save = Save.open(source, sharded);
-                ShardedSaveFolder target = ShardedSaveFolder.reserve(sharded, next, Map.of(), 0)) {
+                ShardedSaveFolder target = ShardedSaveFolder.reserve(next, sharded, Map.of(), 0)) {
               Maker maker = maker(sharded, scope);
               target.save(
                   save.step(), load(save.weights(), maker), load(save.state(), maker), Map.of());
@@ -129,7 +129,7 @@ class ShardedSaveTest {
             assertThatThrownBy(
                     () ->
                         ShardedSaveFolder.reserve(
-                            sharded, folder.resolve("disk" + sharded.rank()), Map.of(), 0))
+                            folder.resolve("disk" + sharded.rank()), sharded, Map.of(), 0))
                 .isInstanceOf(DataException.class)
                 .hasMessageContaining("a file system that all ranks share"));
   }
@@ -173,7 +173,7 @@ class ShardedSaveTest {
 
   private void save(
       ShardedStore sharded, long step, Map<String, Tensor> weights, Map<String, Tensor> state) {
-    try (ShardedSaveFolder target = ShardedSaveFolder.reserve(sharded, folder, Map.of(), 0)) {
+    try (ShardedSaveFolder target = ShardedSaveFolder.reserve(folder, sharded, Map.of(), 0)) {
       target.save(step, weights, state, Map.of());
     }
   }

@@ -6,6 +6,7 @@ import com.github.luben.zstd.Zstd;
 import com.github.luben.zstd.ZstdCompressCtx;
 import com.github.luben.zstd.ZstdDecompressCtx;
 import dev.headroom.api.DataException;
+import dev.headroom.codec.Codec;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
@@ -45,17 +46,22 @@ final class Workspace implements AutoCloseable {
   /** How far the current piece's encoded bytes have been written or read. */
   private long position;
 
-  /** Returns the bytes written, or -1 if they would be no fewer than the piece has. */
+  /**
+   * Returns the bytes written, or {@link Codec#NOT_ENCODED} if they would be no fewer than the
+   * piece has.
+   */
   long encode(int elementBytes, MemorySegment plain, MemorySegment target) {
     position = 0;
     MemorySegment room = target.asSlice(0, plain.byteSize());
     long body = bodyBytes(elementBytes, plain);
     for (long at = 0; at < body; at += CHUNK_BYTES) {
       if (!write(elementBytes, chunk(plain, at, body), halvings, room)) {
-        return -1;
+        return Codec.NOT_ENCODED;
       }
     }
-    return append(plain.asSlice(body), room) && position < room.byteSize() ? position : -1;
+    return append(plain.asSlice(body), room) && position < room.byteSize()
+        ? position
+        : Codec.NOT_ENCODED;
   }
 
   /** Returns whether there was room. */

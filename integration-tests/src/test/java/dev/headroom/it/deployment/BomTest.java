@@ -12,7 +12,12 @@ import org.junit.jupiter.api.Test;
 class BomTest {
   private static final Path BOM = Run.ROOT.resolve("bom");
   private static final Set<String> NO_LIBRARIES =
-      Set.of("headroom-bom", "headroom-cli", "headroom-benchmarks", "headroom-integration-tests");
+      Set.of(
+          "headroom-bom",
+          "headroom-cli",
+          "headroom-gpt2",
+          "headroom-benchmarks",
+          "headroom-integration-tests");
 
   @Test
   void listsEveryLibraryAndNothingElse() {

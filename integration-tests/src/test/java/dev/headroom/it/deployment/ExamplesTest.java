@@ -138,7 +138,7 @@ class ExamplesTest {
             .with("HEADROOM_PLUGINS", jar)
             .run()
             .json();
-    assertThat(checked.get("passed").getAsBoolean()).isTrue();
+    assertThat(checked.get("all_passed").getAsBoolean()).isTrue();
 
     Files.copy(jar, outside.distribution().resolve("plugins/example.jar"));
     String options =

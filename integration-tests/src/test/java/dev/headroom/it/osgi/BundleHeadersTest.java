@@ -88,6 +88,7 @@ class BundleHeadersTest {
     ModuleDescriptor module =
         ModuleFinder.of(Bundles.jars().get(name)).findAll().iterator().next().descriptor();
     assertThat(exports)
+        .filteredOn(export -> !export.getDirectives().containsKey("mandatory"))
         .map(export -> (String) export.getAttributes().get(PACKAGE))
         .filteredOn(each -> each.startsWith("dev.headroom"))
         .containsExactlyInAnyOrderElementsOf(

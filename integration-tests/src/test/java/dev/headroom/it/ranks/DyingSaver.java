@@ -40,7 +40,7 @@ final class DyingSaver {
             try (Headroom headroom = Headroom.builder().backend("host").open();
                 ShardedStore sharded = ShardedStore.builder(headroom, rank).open();
                 ShardedSaveFolder folder =
-                    ShardedSaveFolder.reserve(sharded, Path.of(arguments[0]), Map.of(), 0)) {
+                    ShardedSaveFolder.reserve(Path.of(arguments[0]), sharded, Map.of(), 0)) {
               Scope scope = headroom.newScope("model");
               Map<String, Tensor> weights = Map.of("w", sharded.tensor(scope, "w", UINT8, SHAPE));
               Tensor fatal =

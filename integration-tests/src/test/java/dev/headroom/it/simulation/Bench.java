@@ -46,7 +46,7 @@ final class Bench implements AutoCloseable {
             .deviceBudget(new ByteSize(deviceBudget))
             .hostBudget(new ByteSize(hostBudget))
             .diskBudget(new ByteSize(0))
-            .codecs(plugins::codec)
+            .codecLookup(plugins::codec)
             .eviction("lru")
             .deduplication(deduplication)
             .open();

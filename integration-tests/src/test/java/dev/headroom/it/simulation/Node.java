@@ -90,7 +90,7 @@ final class Node {
             .spillFolder(new OneFileSystem(spillFile, program.faults).path)
             .placement(placement)
             .eviction(program.plugins.unreliable(policy))
-            .codecs(program.plugins::codec)
+            .codecLookup(program.plugins::codec)
             .deduplication(deduplication)
             .allocationStacks(AllocationStacks.NONE)
             .open();

@@ -43,7 +43,7 @@ final class TensorSteps {
     boolean readOnly = random.nextInt(6) == 0;
     boolean lossy = readOnly && random.nextInt(3) == 0;
     TensorOptions options =
-        readOnly ? TensorOptions.defaults().readOnly() : TensorOptions.defaults();
+        readOnly ? TensorOptions.defaults().withReadOnly(true) : TensorOptions.defaults();
     if (lossy || random.nextInt(4) == 0) {
       options = options.withCodec(lossy ? Plugins.LOSSY : Plugins.LOSSLESS);
     }

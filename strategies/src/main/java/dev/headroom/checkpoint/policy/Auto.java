@@ -35,8 +35,8 @@ public final class Auto implements CheckpointPolicy {
   }
 
   @Override
-  public Input input() {
-    return Input.LINK;
+  public boolean usesLinkRates() {
+    return true;
   }
 
   @Override

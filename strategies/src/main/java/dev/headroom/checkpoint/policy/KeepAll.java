@@ -14,8 +14,8 @@ public final class KeepAll implements OnlinePolicy {
   }
 
   @Override
-  public Input input() {
-    return Input.LENGTH;
+  public boolean usesSizesAndCosts() {
+    return false;
   }
 
   @Override

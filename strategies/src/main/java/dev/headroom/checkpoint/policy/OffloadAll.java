@@ -18,8 +18,8 @@ public final class OffloadAll implements OnlinePolicy {
   }
 
   @Override
-  public Input input() {
-    return Input.LENGTH;
+  public boolean usesSizesAndCosts() {
+    return false;
   }
 
   @Override

@@ -24,8 +24,8 @@ public abstract sealed class Periodic implements OnlinePolicy {
   }
 
   @Override
-  public Input input() {
-    return Input.LENGTH;
+  public boolean usesSizesAndCosts() {
+    return false;
   }
 
   @Override

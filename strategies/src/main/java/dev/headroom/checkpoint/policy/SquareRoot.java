@@ -17,8 +17,8 @@ public final class SquareRoot implements OnlinePolicy {
   }
 
   @Override
-  public Input input() {
-    return Input.LENGTH;
+  public boolean usesSizesAndCosts() {
+    return false;
   }
 
   @Override

@@ -1,10 +1,10 @@
 package dev.headroom.pool.internal;
 
-import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.MemoryCorruptionException;
 import dev.headroom.telemetry.MemoryCorruptionException.Fault;
 import dev.headroom.telemetry.internal.Origin;
 import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.log.LogEvent;
 import org.jspecify.annotations.Nullable;
 
 /**

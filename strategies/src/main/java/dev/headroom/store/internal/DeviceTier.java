@@ -5,7 +5,7 @@ import dev.headroom.pool.internal.Block;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.util.Collection;
 import java.util.List;
 import java.util.NavigableMap;

@@ -2,9 +2,9 @@ package dev.headroom.store.internal;
 
 import dev.headroom.api.Tier;
 import dev.headroom.pool.internal.Timeline;
-import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Subject;
+import dev.headroom.telemetry.log.LogEvent;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

@@ -3,7 +3,7 @@ package dev.headroom.store.internal;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;

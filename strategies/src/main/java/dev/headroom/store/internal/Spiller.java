@@ -2,9 +2,9 @@ package dev.headroom.store.internal;
 
 import dev.headroom.api.DataException;
 import dev.headroom.api.OutOfBudgetException.Step;
-import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Subject;
+import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;

@@ -82,7 +82,7 @@ record StoreSnapshot(
         new ByteSize(tier.budgetBytes()),
         new ByteSize(tier.reservedBytes()),
         new ByteSize(tier.storedBytes()),
-        Math.round(100 * tier.utilisation()) + "%",
+        Math.round(100 * tier.utilization()) + "%",
         String.format(Locale.ROOT, "%.2f", tier.compressionRatio()),
         tier.count(),
         tier.hits(),

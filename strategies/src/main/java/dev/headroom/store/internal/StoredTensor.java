@@ -72,8 +72,8 @@ final class StoredTensor implements Tensor {
     isWhole = span.length() == entry.byteSize;
     isEmpty = span.isEmpty();
     item = new Item(new Name(entry.scope.name(), entry.name), span);
-    reading = new EvictionPolicy.Use(item, span.length(), true);
-    overwriting = new EvictionPolicy.Use(item, span.length(), false);
+    reading = EvictionPolicy.Use.of(item, span.length(), true);
+    overwriting = EvictionPolicy.Use.of(item, span.length(), false);
   }
 
   @Override

@@ -88,7 +88,7 @@ public final class TensorStore implements Store {
     }
     if (options.codec().isPresent()) {
       throw new IllegalArgumentException(
-          "The %s codec is lossy, so it is for read-only tensors; add readOnly(), or insist with lossyWrites()"
+          "The %s codec is lossy, so it is for read-only tensors; add withReadOnly(true), or insist by withLossyWrites(true)"
               .formatted(codec.name()));
     }
     return null;

@@ -1,8 +1,8 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.store.TierStatistics;
-import dev.headroom.telemetry.LogEvent;
 import dev.headroom.telemetry.internal.Recorder;
+import dev.headroom.telemetry.log.LogEvent;
 import java.time.Duration;
 
 /** The running figures behind {@link TierStatistics}, guarded by the store's lock. */

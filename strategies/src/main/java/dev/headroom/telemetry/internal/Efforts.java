@@ -3,7 +3,7 @@ package dev.headroom.telemetry.internal;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.OutOfBudgetException.Attempt;
 import dev.headroom.api.OutOfBudgetException.Step;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

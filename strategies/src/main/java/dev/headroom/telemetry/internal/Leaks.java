@@ -5,7 +5,7 @@ import dev.headroom.telemetry.AllocationStacks;
 import dev.headroom.telemetry.Holding;
 import dev.headroom.telemetry.LeakListener;
 import dev.headroom.telemetry.LeakReport.Occasion;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import java.lang.System.Logger.Level;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
@@ -97,7 +97,7 @@ public final class Leaks {
       return;
     }
     Leftovers report = new Leftovers(occasion, holdings);
-    if (occasion == Occasion.UNREACHABLE ? hasNewSite(holdings) : isHunting) {
+    if (occasion.equals(Occasion.UNREACHABLE) ? hasNewSite(holdings) : isHunting) {
       String text = report.toString();
       LOG.log(Level.WARNING, text);
       recorder.noticed(LogEvent.Trouble.LEAK, text);

@@ -8,10 +8,19 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Collectors;
 
 /** A leak report, and its text. */
 public record Leftovers(Occasion occasion, List<Holding> holdings) implements LeakReport {
+  private static final Map<Occasion, String> HEADINGS =
+      Map.of(
+          Occasion.ASKED, "%s is held:",
+          Occasion.SCOPE_CLOSED, "Closing a scope freed %s that was still held:",
+          Occasion.RUNTIME_CLOSED, "Closing the runtime freed %s that was still held:",
+          Occasion.UNREACHABLE,
+              "%s became unreachable without close(), and stays until its scope closes:");
+
   private static final int GROUPS_SHOWN = 10;
   private static final int NAMES_SHOWN = 3;
 
@@ -41,19 +50,9 @@ public record Leftovers(Occasion occasion, List<Holding> holdings) implements Le
             .map(Leftovers::describe)
             .collect(Collectors.joining());
     int hidden = bySite.size() - GROUPS_SHOWN;
-    return heading().formatted(new ByteSize(byteSize()))
+    return Objects.requireNonNull(HEADINGS.get(occasion)).formatted(new ByteSize(byteSize()))
         + groups
         + (hidden > 0 ? "\n  and %d smaller groups".formatted(hidden) : "");
-  }
-
-  private String heading() {
-    return switch (occasion) {
-      case ASKED -> "%s is held:";
-      case SCOPE_CLOSED -> "Closing a scope freed %s that was still held:";
-      case RUNTIME_CLOSED -> "Closing the runtime freed %s that was still held:";
-      case UNREACHABLE ->
-          "%s became unreachable without close(), and stays until its scope closes:";
-    };
   }
 
   private static long sum(List<Holding> group) {

@@ -1,6 +1,6 @@
 package dev.headroom.telemetry.internal;
 
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -1,7 +1,7 @@
 package dev.headroom.telemetry.internal;
 
 import dev.headroom.api.DeviceStream;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.LogEvent;
 
 /** Measures when a lease's work or a transfer runs on its stream, and logs that once it has. */
 public final class Timing {

@@ -18,7 +18,7 @@ class SchedulePolicyTest {
   private void run(Object sequence, String leases) {
     for (String lease : leases.strip().split(" ", -1)) {
       forecast.leased(
-          sequence, Stream.of(lease.split("\\+", -1)).map(item -> new Use(item, 1, true)).toList());
+          sequence, Stream.of(lease.split("\\+", -1)).map(item -> Use.of(item, 1, true)).toList());
     }
   }
 

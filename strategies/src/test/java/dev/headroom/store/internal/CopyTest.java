@@ -161,7 +161,7 @@ class CopyTest {
   void wrongSizesAndWritesToReadOnlyTensorsAreRefused() {
     Tensor tensor =
         rig.scope.create(
-            "x", ElementType.UINT8, Shape.of(8), null, TensorOptions.defaults().readOnly());
+            "x", ElementType.UINT8, Shape.of(8), null, TensorOptions.defaults().withReadOnly(true));
     assertThatIllegalArgumentException()
         .isThrownBy(() -> store.copyIn(Source.of(new byte[7]), tensor));
     assertThatThrownBy(() -> store.copyOut(tensor, 1, Sink.of(new byte[8])))

@@ -240,7 +240,7 @@ class EvictionTest {
     TierStatistics device = statistics.device();
     assertThat(List.of(device.hits(), device.misses(), device.evictions(), device.count()))
         .containsExactly(2L, 2L, 2L, 1L);
-    assertThat(device.utilisation()).isEqualTo(0.5);
+    assertThat(device.utilization()).isEqualTo(0.5);
     assertThat(List.of(statistics.prefetchesUsed(), statistics.prefetchesWasted()))
         .containsExactly(1L, 1L);
     assertThat(statistics.bytesToDevice()).isEqualTo(6 * MIB);

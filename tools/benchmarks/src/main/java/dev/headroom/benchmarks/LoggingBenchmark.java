@@ -3,7 +3,7 @@ package dev.headroom.benchmarks;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
-import dev.headroom.telemetry.EventLogReader;
+import dev.headroom.telemetry.log.EventLogReader;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

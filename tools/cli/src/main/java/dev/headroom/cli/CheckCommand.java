@@ -25,7 +25,10 @@ final class CheckCommand implements Callable<Integer> {
   @Option(names = "--backend", paramLabel = "NAME", description = "Default: every available one.")
   private @Nullable String backendName;
 
-  @Option(names = "--device", paramLabel = "INDEX", description = "Default: ${DEFAULT-VALUE}.")
+  @Option(
+      names = "--device-index",
+      paramLabel = "INDEX",
+      description = "Default: ${DEFAULT-VALUE}.")
   private int deviceIndex;
 
   @Option(names = "--full", description = "Also check sizes past 4 GiB.")
@@ -43,7 +46,7 @@ final class CheckCommand implements Callable<Integer> {
       backends.add(checked);
     }
     JsonObject result = new JsonObject();
-    result.addProperty("passed", passed);
+    result.addProperty("all_passed", passed);
     result.add("backends", backends);
     output.result(result);
     return passed ? 0 : Failures.OTHER;

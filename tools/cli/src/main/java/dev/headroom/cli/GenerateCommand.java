@@ -55,7 +55,8 @@ final class GenerateCommand implements Runnable {
 
   private void run(RankRuntime rank, Output output) {
     try (Model model =
-        Model.open(rank.sharded(), folder, rank.threads(), TensorOptions.defaults().readOnly())) {
+        Model.open(
+            rank.sharded(), folder, rank.threads(), TensorOptions.defaults().withReadOnly(true))) {
       int[] start = model.tokenizer().encode(prompt);
       int count =
           tokens != null

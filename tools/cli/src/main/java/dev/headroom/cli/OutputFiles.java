@@ -1,7 +1,7 @@
 package dev.headroom.cli;
 
 import dev.headroom.api.DataException;
-import dev.headroom.telemetry.EventLogReader;
+import dev.headroom.telemetry.log.EventLogReader;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;

@@ -4,7 +4,7 @@ import dev.headroom.api.DataException;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.report.Report;
 import dev.headroom.shard.Job;
-import dev.headroom.telemetry.Totals;
+import dev.headroom.telemetry.log.Totals;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -14,7 +14,7 @@ sealed interface SaveTarget extends AutoCloseable {
     ShardedStore sharded = ranks.sharded();
     return sharded == null
         ? new Alone(SaveFolder.reserve(folder, companions, bytes), ranks.headroom().store())
-        : new Together(ShardedSaveFolder.reserve(sharded, folder, companions, bytes));
+        : new Together(ShardedSaveFolder.reserve(folder, sharded, companions, bytes));
   }
 
   void save(Progress progress, Map<String, Tensor> weights, Map<String, Tensor> moments);

@@ -53,7 +53,8 @@ class ResumeTest {
         .hasSameBinaryContentAs(Fixtures.TINY.resolve("config.json"));
     try (Headroom headroom = Fixtures.runtime(TIGHT);
         Model source = Model.open(headroom, Fixtures.TINY, 1);
-        Model saved = Model.open(headroom, folder, 1, TensorOptions.defaults().readOnly())) {
+        Model saved =
+            Model.open(headroom, folder, 1, TensorOptions.defaults().withReadOnly(true))) {
       assertThat(Fixtures.tokens(saved, "ROMEO:", 8))
           .isEqualTo(Fixtures.tokens(source, "ROMEO:", 8));
       assertThatThrownBy(() -> saved.trainer(Fixtures.TEXT, 1, 4, 0))

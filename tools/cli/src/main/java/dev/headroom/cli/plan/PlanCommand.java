@@ -94,7 +94,7 @@ public final class PlanCommand implements Runnable {
     if (schedule.offloadedBytes() > 0) {
       output.line("offloaded    %s", new ByteSize(schedule.offloadedBytes()));
     }
-    if (chosen.input() == CheckpointPolicy.Input.LINK) {
+    if (chosen.usesLinkRates()) {
       printAssumptions();
     }
     if (!output.isJson()) {

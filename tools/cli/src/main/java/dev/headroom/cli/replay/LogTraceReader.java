@@ -2,8 +2,8 @@ package dev.headroom.cli.replay;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
-import dev.headroom.telemetry.EventLogReader;
-import dev.headroom.telemetry.LogEvent;
+import dev.headroom.telemetry.log.EventLogReader;
+import dev.headroom.telemetry.log.LogEvent;
 import java.io.InputStream;
 import java.util.HashMap;
 import java.util.Map;

@@ -4,7 +4,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
 import dev.headroom.cli.csv.InputFile;
 import dev.headroom.cli.csv.Table;
-import dev.headroom.telemetry.EventLogReader;
+import dev.headroom.telemetry.log.EventLogReader;
 import java.io.PushbackInputStream;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,4 +1,4 @@
-package dev.headroom.telemetry;
+package dev.headroom.telemetry.log;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.DataException;

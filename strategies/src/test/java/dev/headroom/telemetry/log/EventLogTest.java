@@ -1,4 +1,4 @@
-package dev.headroom.telemetry;
+package dev.headroom.telemetry.log;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.DataException;
 import dev.headroom.api.Tier;
-import dev.headroom.telemetry.LogEvent.Access;
-import dev.headroom.telemetry.LogEvent.Range;
-import dev.headroom.telemetry.LogEvent.Use;
+import dev.headroom.telemetry.log.LogEvent.Access;
+import dev.headroom.telemetry.log.LogEvent.Range;
+import dev.headroom.telemetry.log.LogEvent.Use;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;

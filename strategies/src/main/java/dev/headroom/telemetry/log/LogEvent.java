@@ -1,4 +1,4 @@
-package dev.headroom.telemetry;
+package dev.headroom.telemetry.log;
 
 import dev.headroom.api.Tier;
 import java.util.Collections;

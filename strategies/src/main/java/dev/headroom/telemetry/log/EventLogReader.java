@@ -1,4 +1,4 @@
-package dev.headroom.telemetry;
+package dev.headroom.telemetry.log;
 
 import dev.headroom.api.DataException;
 import java.io.BufferedInputStream;

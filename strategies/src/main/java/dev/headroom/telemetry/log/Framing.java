@@ -1,4 +1,4 @@
-package dev.headroom.telemetry;
+package dev.headroom.telemetry.log;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
