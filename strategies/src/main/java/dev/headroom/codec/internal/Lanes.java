@@ -23,6 +23,15 @@ final class Lanes {
     return SHORTS.length() == INTS.length();
   }
 
+  /** A slice of constant size lets the compiler drop the bounds check from each load and store. */
+  static MemorySegment runOfInts(MemorySegment all, long start) {
+    return all.asSlice(start * Integer.BYTES, (long) BulkConversion.RUN * Integer.BYTES);
+  }
+
+  static MemorySegment runOfShorts(MemorySegment all, long start) {
+    return all.asSlice(start * Short.BYTES, (long) BulkConversion.RUN * Short.BYTES);
+  }
+
   static IntVector loadInts(MemorySegment from, long element) {
     return IntVector.fromMemorySegment(INTS, from, element * Integer.BYTES, ORDER);
   }

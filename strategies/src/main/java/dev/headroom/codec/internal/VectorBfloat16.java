@@ -19,13 +19,15 @@ final class VectorBfloat16 implements BulkConversion {
   }
 
   /** Returns the largest magnitude. */
-  private static int narrowRun(MemorySegment floats, MemorySegment halves, long start) {
+  private static int narrowRun(MemorySegment allFloats, MemorySegment allHalves, long start) {
+    MemorySegment floats = Lanes.runOfInts(allFloats, start);
+    MemorySegment halves = Lanes.runOfShorts(allHalves, start);
     IntVector largest = IntVector.zero(Lanes.INTS);
     for (int i = 0; i < RUN; i += Lanes.INTS.length()) {
-      IntVector bits = Lanes.loadInts(floats, start + i);
+      IntVector bits = Lanes.loadInts(floats, i);
       largest = largest.max(bits.and(Integer.MAX_VALUE));
       IntVector odd = bits.lanewise(LSHR, 16).and(1);
-      Lanes.storeShorts(bits.add(0x7fff).add(odd).lanewise(LSHR, 16), halves, start + i);
+      Lanes.storeShorts(bits.add(0x7fff).add(odd).lanewise(LSHR, 16), halves, i);
     }
     return largest.reduceLanes(MAX);
   }
@@ -39,9 +41,11 @@ final class VectorBfloat16 implements BulkConversion {
     return at;
   }
 
-  private static void widenRun(MemorySegment halves, MemorySegment floats, long start) {
+  private static void widenRun(MemorySegment allHalves, MemorySegment allFloats, long start) {
+    MemorySegment halves = Lanes.runOfShorts(allHalves, start);
+    MemorySegment floats = Lanes.runOfInts(allFloats, start);
     for (int i = 0; i < RUN; i += Lanes.INTS.length()) {
-      Lanes.storeInts(Lanes.loadShorts(halves, start + i).lanewise(LSHL, 16), floats, start + i);
+      Lanes.storeInts(Lanes.loadShorts(halves, i).lanewise(LSHL, 16), floats, i);
     }
   }
 }

@@ -23,10 +23,12 @@ final class VectorFloat16 implements BulkConversion {
   }
 
   /** Returns the largest magnitude. */
-  private static int narrowRun(MemorySegment floats, MemorySegment halves, long start) {
+  private static int narrowRun(MemorySegment allFloats, MemorySegment allHalves, long start) {
+    MemorySegment floats = Lanes.runOfInts(allFloats, start);
+    MemorySegment halves = Lanes.runOfShorts(allHalves, start);
     IntVector largest = IntVector.zero(Lanes.INTS);
     for (int i = 0; i < RUN; i += Lanes.INTS.length()) {
-      IntVector bits = Lanes.loadInts(floats, start + i);
+      IntVector bits = Lanes.loadInts(floats, i);
       IntVector magnitude = bits.and(Integer.MAX_VALUE);
       largest = largest.max(magnitude);
       // Adding a power of two so much larger leaves the rounded significand in the sum's low bits.
@@ -37,7 +39,7 @@ final class VectorFloat16 implements BulkConversion {
               .add(exponent.add(DROPPED_BITS << 23).reinterpretAsFloats())
               .reinterpretAsInts();
       IntVector half = exponent.sub(SMALLEST_NORMAL).lanewise(LSHR, DROPPED_BITS).add(significand);
-      Lanes.storeShorts(half.or(bits.lanewise(LSHR, 16).and(0x8000)), halves, start + i);
+      Lanes.storeShorts(half.or(bits.lanewise(LSHR, 16).and(0x8000)), halves, i);
     }
     return largest.reduceLanes(MAX);
   }
@@ -54,14 +56,16 @@ final class VectorFloat16 implements BulkConversion {
   }
 
   /** Returns the largest exponent. Scaling corrects the bias, and is exact for subnormals too. */
-  private static int widenRun(MemorySegment halves, MemorySegment floats, long start) {
+  private static int widenRun(MemorySegment allHalves, MemorySegment allFloats, long start) {
+    MemorySegment halves = Lanes.runOfShorts(allHalves, start);
+    MemorySegment floats = Lanes.runOfInts(allFloats, start);
     IntVector largest = IntVector.zero(Lanes.INTS);
     for (int i = 0; i < RUN; i += Lanes.INTS.length()) {
-      IntVector moved = Lanes.loadShorts(halves, start + i).lanewise(LSHL, DROPPED_BITS);
+      IntVector moved = Lanes.loadShorts(halves, i).lanewise(LSHL, DROPPED_BITS);
       largest = largest.max(moved.and(NOT_FINITE));
       IntVector bits =
           moved.and(0x8fff_ffff).reinterpretAsFloats().mul(0x1p112f).reinterpretAsInts();
-      Lanes.storeInts(bits, floats, start + i);
+      Lanes.storeInts(bits, floats, i);
     }
     return largest.reduceLanes(MAX);
   }
