@@ -40,7 +40,18 @@ class PredictionTest {
     }
   }
 
+  @Test
+  void holdsWhereAThirdOfTheWeightsAreDuplicates() {
+    for (long logged : List.of(12L * TENSOR_BYTES, PLENTY)) {
+      check(headroom -> mixed(headroom, 32), logged, 16, 32, 48);
+    }
+  }
+
   private static void mixed(Headroom headroom) {
+    mixed(headroom, 48);
+  }
+
+  private static void mixed(Headroom headroom, int distinctWeights) {
     Store store = headroom.store();
     Scope scope = headroom.newScope("model");
     DeviceStream stream = headroom.device().newStream();
@@ -49,7 +60,7 @@ class PredictionTest {
     List<Tensor> states = new ArrayList<>();
     for (int i = 0; i < 48; i++) {
       byte[] contents = new byte[TENSOR_BYTES];
-      new Random(i).nextBytes(contents);
+      new Random(i % distinctWeights).nextBytes(contents);
       weights.add(scope.tensor("w" + i, ElementType.UINT8, SHAPE));
       store.copyIn(Source.of(contents), weights.getLast()).join();
       states.add(scope.tensor("s" + i, ElementType.UINT8, SHAPE));

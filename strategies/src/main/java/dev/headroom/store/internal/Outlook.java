@@ -4,6 +4,7 @@ import dev.headroom.pool.internal.Timeline;
 import dev.headroom.store.EvictionPolicy;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +17,9 @@ final class Outlook {
 
   /** For how many leases after a shortage the policy is asked ahead. */
   private static final int AWAKE_LEASES = 1 << 14;
+
+  /** Bounds the cost of weighing a window that thousands of tensors share. */
+  private static final int MOST_DUPLICATES_ASKED = 64;
 
   private final EvictionPolicy.Forecast forecast;
   private final DeviceTier device;
@@ -58,7 +62,22 @@ final class Outlook {
   /** The leases before a window is needed. An idle one is taken to stay idle for as long again. */
   long distance(Window window) {
     long distance = distance(window.item);
+    if (window.storage.entries.size() > 1) {
+      distance = nearestOfDuplicates(window, distance);
+    }
     return distance >= 0 ? distance : device.now - window.usedAt;
+  }
+
+  /** Duplicates share the window, so it is needed as soon as any of them is. */
+  private long nearestOfDuplicates(Window window, long own) {
+    return LongStream.concat(
+            LongStream.of(own),
+            window.storage.entries.stream()
+                .limit(MOST_DUPLICATES_ASKED)
+                .mapToLong(entry -> distance(StoredTensor.Item.of(entry, window.item.span()))))
+        .filter(distance -> distance >= 0)
+        .min()
+        .orElse(own);
   }
 
   long distance(Object item) {

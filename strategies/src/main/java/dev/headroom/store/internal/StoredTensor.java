@@ -19,7 +19,7 @@ final class StoredTensor implements Tensor {
   @Nullable Window lastWindow;
 
   /** What the eviction policy knows it as. */
-  final Object item;
+  final Item item;
 
   private final EvictionPolicy.Use reading;
   private final EvictionPolicy.Use overwriting;
@@ -34,8 +34,9 @@ final class StoredTensor implements Tensor {
 
   /** Equal for the same range of tensors that take turns in having a name. */
   record Item(int hash, Name name, Span span) {
-    Item(Name name, Span span) {
-      this(31 * name.hashCode() + span.hashCode(), name, span);
+    static Item of(Entry entry, Span span) {
+      Name name = new Name(entry.scope.name(), entry.name);
+      return new Item(31 * name.hashCode() + span.hashCode(), name, span);
     }
 
     // Policies look items up for every choice that they make.
@@ -71,7 +72,7 @@ final class StoredTensor implements Tensor {
     span = new Span(start, start + type.byteSize(shape));
     isWhole = span.length() == entry.byteSize;
     isEmpty = span.isEmpty();
-    item = new Item(new Name(entry.scope.name(), entry.name), span);
+    item = Item.of(entry, span);
     reading = EvictionPolicy.Use.of(item, span.length(), true);
     overwriting = EvictionPolicy.Use.of(item, span.length(), false);
   }

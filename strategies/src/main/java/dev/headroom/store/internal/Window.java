@@ -41,7 +41,7 @@ final class Window implements Occupant {
   @Nullable RuntimeException failure;
 
   /** What the eviction policy knows it as. */
-  Object item;
+  StoredTensor.Item item;
 
   /** The number of leases that had been granted when it was last leased or prefetched. */
   long usedAt;
