@@ -26,8 +26,13 @@ final class History {
   private static final int CANDIDATES = 16;
   private static final int CONTEXT = 32;
 
-  private final List<List<Use>> ring = new ArrayList<>();
   private final Map<Object, Trail> trails = new HashMap<>();
+
+  /** The leases from number {@link #start} on. Those before {@link #oldest} are empty. */
+  private List<List<Use>> leases = new ArrayList<>();
+
+  private long start;
+  private long oldest;
 
   /** The number of the next lease. */
   private long time;
@@ -39,6 +44,26 @@ final class History {
     return period;
   }
 
+  int size() {
+    return (int) (time - oldest);
+  }
+
+  /** How many of its leases no prediction rests on. */
+  long spare() {
+    return size() - (isConvinced() ? period : 0);
+  }
+
+  void forgetOldest() {
+    long forgotten = oldest++;
+    for (Use use : leases.set((int) (forgotten - start), List.of())) {
+      trails.computeIfPresent(use.item(), (_, trail) -> trail.last() == forgotten ? null : trail);
+    }
+    if (oldest - start > size()) {
+      leases = new ArrayList<>(leases.subList((int) (oldest - start), leases.size()));
+      start = oldest;
+    }
+  }
+
   void add(List<Use> uses) {
     if (period > 0 && matches(uses, time - period)) {
       matches = Math.min(matches + 1, CONVINCING_MATCHES);
@@ -48,9 +73,9 @@ final class History {
     record(uses, period);
   }
 
-  void declare(List<List<Use>> leases) {
-    leases.forEach(uses -> record(uses, 0));
-    period = leases.size() <= CAPACITY ? leases.size() : 0;
+  void declare(List<List<Use>> pass) {
+    pass.forEach(uses -> record(uses, 0));
+    period = pass.size();
     matches = CONVINCING_MATCHES;
   }
 
@@ -70,7 +95,7 @@ final class History {
   }
 
   private boolean isConvinced() {
-    return period > 0 && matches >= CONVINCING_MATCHES;
+    return period > 0 && period <= size() && matches >= CONVINCING_MATCHES;
   }
 
   private void findPeriod(List<Use> uses) {
@@ -123,27 +148,21 @@ final class History {
   }
 
   private void record(List<Use> uses, long matchedPeriod) {
-    if (time < CAPACITY) {
-      ring.add(uses);
-    } else {
-      long forgotten = time - CAPACITY;
-      for (Use use : ring.set((int) (time % CAPACITY), uses)) {
-        trails.computeIfPresent(use.item(), (_, trail) -> trail.last() == forgotten ? null : trail);
-      }
+    if (size() == CAPACITY) {
+      forgetOldest();
     }
+    leases.add(uses);
     for (Use use : uses) {
-      trails
-          .computeIfAbsent(use.item(), _ -> new Trail(time, matchedPeriod))
-          .add(time, time - CAPACITY);
+      trails.computeIfAbsent(use.item(), _ -> new Trail(time, matchedPeriod)).add(time, oldest);
     }
     time++;
   }
 
   private boolean isKept(long when) {
-    return when >= Math.max(0, time - CAPACITY);
+    return when >= oldest;
   }
 
   private List<Use> at(long when) {
-    return ring.get((int) (when % CAPACITY));
+    return leases.get((int) (when - start));
   }
 }

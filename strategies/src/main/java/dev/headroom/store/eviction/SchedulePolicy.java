@@ -26,12 +26,24 @@ public final class SchedulePolicy implements EvictionPolicy {
     /** The most streams whose order is remembered; the one idle longest makes way. */
     private static final int MOST_SEQUENCES = 64;
 
+    /**
+     * The most leases that are remembered of all streams together. Each keeps its tensors' names
+     * alive, and so some hundred bytes, even after they and the stream have closed.
+     */
+    private static final int MOST_LEASES = 2 * History.CAPACITY;
+
     /** A stream counts as stopped once the others have had time for so many passes of its own. */
     private static final int IDLE_PASSES = 2;
+
+    /** Where no history has a lease to spare, the one idle longest gives up its pass. */
+    private static final Comparator<Tracked> BY_SPARE_LEASES =
+        Comparator.comparingLong((Tracked t) -> t.history.size() == 0 ? -1 : t.history.spare())
+            .thenComparingLong(t -> -t.leasedAt);
 
     private final Map<Object, Tracked> sequences = new HashMap<>();
     private final List<Tracked> running = new ArrayList<>();
     private long clock;
+    private long remembered;
 
     private static final class Tracked {
       final History history = new History();
@@ -40,12 +52,18 @@ public final class SchedulePolicy implements EvictionPolicy {
 
     @Override
     public void leased(Object sequence, List<Use> uses) {
-      track(sequence).history.add(uses);
+      History history = track(sequence).history;
+      remembered -= history.size();
+      history.add(uses);
+      remember(history.size());
     }
 
     @Override
     public void declared(Object sequence, List<List<Use>> leases) {
-      track(sequence).history.declare(leases);
+      History history = track(sequence).history;
+      remembered -= history.size();
+      history.declare(leases);
+      remember(history.size());
     }
 
     @Override
@@ -64,6 +82,12 @@ public final class SchedulePolicy implements EvictionPolicy {
       return nearest == Long.MAX_VALUE ? UNKNOWN : nearest * running.size();
     }
 
+    private void remember(int leases) {
+      for (remembered += leases; remembered > MOST_LEASES; remembered--) {
+        Collections.max(sequences.values(), BY_SPARE_LEASES).history.forgetOldest();
+      }
+    }
+
     private Tracked track(Object sequence) {
       clock++;
       Tracked tracked = sequences.get(sequence);
@@ -73,6 +97,7 @@ public final class SchedulePolicy implements EvictionPolicy {
               Collections.min(sequences.values(), Comparator.comparingLong(t -> t.leasedAt));
           sequences.values().remove(idlest);
           running.remove(idlest);
+          remembered -= idlest.history.size();
         }
         tracked = new Tracked();
         sequences.put(sequence, tracked);

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.store.EvictionPolicy.Forecast;
 import dev.headroom.store.EvictionPolicy.Use;
+import java.lang.ref.WeakReference;
+import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -97,6 +99,32 @@ class SchedulePolicyTest {
       predictions += i < 1000 || forecast.upcoming("s", 0).isEmpty() ? 0 : 1;
     }
     assertThat(predictions).isLessThan(50);
+  }
+
+  @Test
+  void manyStreamsShareOneLimitAndKeepWhatTheyHaveLearnt() {
+    List<List<Use>> pass =
+        IntStream.range(0, 20_000).mapToObj(i -> List.of(new Use("w" + i, 1, true))).toList();
+    forecast.declared("training", pass);
+    Object name = new Object();
+    WeakReference<Object> early = new WeakReference<>(name);
+    forecast.leased(0, List.of(new Use(name, 1, true)));
+    name = null;
+    for (int i = 0; i < 2 * History.CAPACITY; i++) {
+      forecast.leased(i % 16, List.of(new Use(i, 1, true)));
+    }
+    System.gc();
+    assertThat(early.get()).isNull();
+    assertThat(upcoming("training", 3)).isEqualTo("w0 w1 w2");
+  }
+
+  @Test
+  void passesThatDoNotAllFitCostTheIdlestStreamItsOwn() {
+    List<List<Use>> pass =
+        IntStream.range(0, 30_000).mapToObj(i -> List.of(new Use("w" + i, 1, true))).toList();
+    Stream.of("a", "b", "c").forEach(stream -> forecast.declared(stream, pass));
+    assertThat(Stream.of("a", "b", "c").map(stream -> upcoming(stream, 1)))
+        .containsExactly("", "w0", "w0");
   }
 
   @Test
