@@ -104,14 +104,14 @@ class SchedulePolicyTest {
   @Test
   void manyStreamsShareOneLimitAndKeepWhatTheyHaveLearnt() {
     List<List<Use>> pass =
-        IntStream.range(0, 20_000).mapToObj(i -> List.of(new Use("w" + i, 1, true))).toList();
+        IntStream.range(0, 20_000).mapToObj(i -> List.of(Use.of("w" + i, 1, true))).toList();
     forecast.declared("training", pass);
     Object name = new Object();
     WeakReference<Object> early = new WeakReference<>(name);
-    forecast.leased(0, List.of(new Use(name, 1, true)));
+    forecast.leased(0, List.of(Use.of(name, 1, true)));
     name = null;
     for (int i = 0; i < 2 * History.CAPACITY; i++) {
-      forecast.leased(i % 16, List.of(new Use(i, 1, true)));
+      forecast.leased(i % 16, List.of(Use.of(i, 1, true)));
     }
     System.gc();
     assertThat(early.get()).isNull();
@@ -121,7 +121,7 @@ class SchedulePolicyTest {
   @Test
   void passesThatDoNotAllFitCostTheIdlestStreamItsOwn() {
     List<List<Use>> pass =
-        IntStream.range(0, 30_000).mapToObj(i -> List.of(new Use("w" + i, 1, true))).toList();
+        IntStream.range(0, 30_000).mapToObj(i -> List.of(Use.of("w" + i, 1, true))).toList();
     Stream.of("a", "b", "c").forEach(stream -> forecast.declared(stream, pass));
     assertThat(Stream.of("a", "b", "c").map(stream -> upcoming(stream, 1)))
         .containsExactly("", "w0", "w0");
