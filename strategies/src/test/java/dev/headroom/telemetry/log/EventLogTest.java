@@ -13,6 +13,7 @@ import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -74,6 +75,15 @@ class EventLogTest {
     try (EventLogReader log = open(bytesOf(EVERY_KIND))) {
       assertThat(drain(log)).isEqualTo(EVERY_KIND);
       assertThat(log.note()).isEmpty();
+    }
+  }
+
+  /** Never rewrite the fixture: every release must open it. */
+  @Test
+  void everyKindOfFormatVersionOneIsStillRead() throws IOException {
+    try (EventLogReader log =
+        open(Files.readAllBytes(Path.of("src/test/resources/every-kind-version-1.hrlog")))) {
+      assertThat(drain(log)).isEqualTo(EVERY_KIND);
     }
   }
 
