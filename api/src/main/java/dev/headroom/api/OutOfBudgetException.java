@@ -134,7 +134,11 @@ public final class OutOfBudgetException extends HeadroomException {
     return facts.budgetBytes;
   }
 
-  /** A budget under which this request would have been met, if one is known. */
+  /**
+   * A budget under which this request would be met as things lie now, if one is known. Later
+   * requests may need more. So may a new run, whose memory is laid out differently; the {@linkplain
+   * #remedy remedy} then gives a second figure.
+   */
   public OptionalLong sufficientBytes() {
     return known(facts.sufficientBytes);
   }

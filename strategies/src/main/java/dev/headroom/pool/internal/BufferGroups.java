@@ -108,7 +108,7 @@ public final class BufferGroups implements AutoCloseable {
         one.restate(requested)
             .sufficientBytes(sufficient)
             .remedy(
-                "Ask for fewer at once; or else %s would do"
+                "Ask for fewer at once; or else %s would do if set now"
                     .formatted(new ByteSize(sufficient).roundedUp()))
             .build(
                 "No room for %s (%s) of scope '%s' in %s of %s"

@@ -2,7 +2,9 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.api.Allocator;
 import dev.headroom.api.DeviceMemory;
+import java.util.EnumSet;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -70,7 +72,7 @@ final class Segments {
     }
     long step =
         switch (request.zone) {
-          case SMALL -> Math.min(SMALL_STEP, supply.ledger.limit() / 8);
+          case SMALL -> smallStep(supply.ledger.limit());
           case MEDIUM -> mediumStep(request.isForTensor());
           case LARGE -> 0;
         };
@@ -89,8 +91,36 @@ final class Segments {
         : Math.min(sizes.charge(size), sizes.largest) & -sizes.unit;
   }
 
+  /**
+   * Raises a budget that is enough as things lie to one that is likely to be enough in a new run.
+   * Shared segments grow with the budget, so there each kind may end in a longer unused tail.
+   */
+  static long withRoomForTails(long budget, List<Span> staying) {
+    Set<Zone> zones = EnumSet.noneOf(Zone.class);
+    staying.stream()
+        .filter(span -> !span.segment.isVirtual)
+        .forEach(span -> zones.add(span.segment.zone));
+    long raised = budget;
+    for (long before = -1; raised > before; ) {
+      before = raised;
+      long steps =
+          (zones.contains(Zone.SMALL) ? smallStep(before) : 0)
+              + (zones.contains(Zone.MEDIUM) ? leastMediumStep(false, before) : 0);
+      raised = Sizes.saturatedSum(budget, steps);
+    }
+    return raised;
+  }
+
+  private static long smallStep(long limit) {
+    return Math.min(SMALL_STEP, limit / 8);
+  }
+
+  private static long leastMediumStep(boolean forTensor, long limit) {
+    return Math.min(forTensor ? TENSOR_STEP : BUFFER_STEP, limit / 4);
+  }
+
   private long mediumStep(boolean forTensor) {
-    long least = Math.min(forTensor ? TENSOR_STEP : BUFFER_STEP, supply.ledger.limit() / 4);
+    long least = leastMediumStep(forTensor, supply.ledger.limit());
     // Each stream has a tail of its own.
     int divisor =
         forTensor ? TENSOR_GROWTH_DIVISOR : BUFFER_GROWTH_DIVISOR * lanes.streams().size();

@@ -74,15 +74,24 @@ public final class Shortages {
             refusal
                 .sufficientBytes(sufficient)
                 .remedy(
-                    "%s; or else a device budget of %s would do"
+                    "%s; or else a device budget of %s would do%s"
                         .formatted(
                             change(census, requested, alone - pool.setAsideBytes, staying),
-                            new ByteSize(sufficient).roundedUp()));
+                            new ByteSize(sufficient).roundedUp(),
+                            forNewRun(sufficient, staying)));
           }
           return refusal.build(
               "No room for %s (%s) in the device budget of %s"
                   .formatted(what, new ByteSize(requested), new ByteSize(budget)));
         });
+  }
+
+  private String forNewRun(long sufficient, List<Span> staying) {
+    long raised = sizes.canSplit ? Segments.withRoomForTails(sufficient, staying) : sufficient;
+    return raised == sufficient
+        ? ""
+        : " if set now. A new run lays memory out differently: try %s or more"
+            .formatted(new ByteSize(raised).roundedUp());
   }
 
   /** Names the largest thing in the way, if giving that up would be enough. */
