@@ -18,6 +18,8 @@ import dev.headroom.topology.Topology;
  * <p>A failure leaves the source as it was, and the target's range undefined. Memory from outside
  * the group, and ranges that overlap, throw {@link IllegalArgumentException}. A host budget with no
  * room for staging throws {@link dev.headroom.api.OutOfBudgetException}.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Copier {
   /**

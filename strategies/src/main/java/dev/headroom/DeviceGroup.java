@@ -7,7 +7,9 @@ import java.util.List;
 /**
  * Several devices in one process, each with a runtime of its own, and numbered from 0 in the
  * group's order. Any thread may use it, and whoever made it closes it. It copies with the default
- * options.
+ * options. A device number that it lacks throws {@link IndexOutOfBoundsException}.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  *
  * {@snippet :
  * try (DeviceGroup group = Headroom.builder().openGroup(2)) {

@@ -6,7 +6,10 @@ import dev.headroom.topology.PeerTraffic;
 
 /**
  * A group's counters, which are read device by device and so not at one moment. Immutable; {@code
- * toString()} gives them as text.
+ * toString()} gives them as text. A device number that the group lacks throws {@link
+ * IndexOutOfBoundsException}.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface GroupStatistics {
   /** One device's pool. */

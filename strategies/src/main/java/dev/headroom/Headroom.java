@@ -21,6 +21,8 @@ import java.util.function.Function;
 /**
  * One device's memory under a hard budget. Any thread may use it, and whoever opened it closes it.
  *
+ * <p>Only Headroom implements it, so it may gain methods.
+ *
  * {@snippet :
  * try (Headroom headroom = Headroom.builder().deviceBudget(ByteSize.parse("2GiB")).open()) {
  *   Tensor x = headroom.newScope("model").tensor("x", ElementType.FLOAT32, Shape.of(1024));
@@ -68,10 +70,19 @@ public interface Headroom extends AutoCloseable {
   /** Marks for the event log, leak reports, and the debug mode's checks. */
   Diagnostics diagnostics();
 
-  /** Creates a scope. Its name appears in messages, and need not be unique. */
+  /**
+   * Creates a scope. Its name appears in messages, and need not be unique.
+   *
+   * @throws IllegalStateException if the runtime is closed
+   */
   Scope newScope(String name);
 
-  /** Creates a scope whose buffers and tensors may not add up to more than a limit. */
+  /**
+   * Creates a scope whose buffers and tensors may not add up to more than a limit, on whatever
+   * tiers they are. {@link Scope#setDeviceLimit} limits the device alone.
+   *
+   * @throws IllegalStateException if the runtime is closed
+   */
   Scope newScope(String name, ByteSize limit);
 
   /**
@@ -110,14 +121,19 @@ public interface Headroom extends AutoCloseable {
 
   /**
    * Waits for all work that uses its memory, frees every scope, and closes the device if it opened
-   * it. Closing twice does nothing.
+   * it. Closing twice does nothing. Statistics can still be read afterwards.
    *
    * @throws IllegalStateException if a lease is open; nothing is freed then
    */
   @Override
   void close();
 
-  /** Collects settings, on one thread. */
+  /**
+   * Collects settings, on one thread. It may open several runtimes. Of two calls for one setting,
+   * the later counts.
+   *
+   * <p>Only Headroom implements it, so it may gain methods.
+   */
   interface Builder {
     /** Chooses a backend by name, in any letter case. The default is a GPU's, else {@code host}. */
     Builder backend(String name);
@@ -125,19 +141,33 @@ public interface Headroom extends AutoCloseable {
     /** Uses this backend, and looks for no other. */
     Builder backend(Backend backend);
 
-    /** Chooses among the backend's devices. The default is its first GPU, else its first device. */
+    /**
+     * Chooses among the backend's devices. The default is its first GPU, else its first device.
+     *
+     * @throws IllegalArgumentException if it is negative
+     */
     Builder deviceIndex(int index);
 
-    /** Uses a device that is already open, such as an adopted context. The caller closes it. */
+    /**
+     * Uses a device that is already open, such as an adopted context. It overrides the backend and
+     * the index. The caller closes it, after the runtime.
+     */
     Builder device(Device device);
 
-    /** Limits device memory. The default is 90% of what is free. */
+    /**
+     * Limits device memory. The default is 90% of what is free, or of all memory where the driver
+     * does not tell.
+     */
     Builder deviceBudget(Budget budget);
 
     /** Leaves part of the device budget to others, such as cuBLAS. The default is none. */
     Builder setAside(ByteSize size);
 
-    /** Chooses a {@link Placement} by name. The default is {@code default}. */
+    /**
+     * Chooses a {@link Placement} by name. The default is {@code default}.
+     *
+     * @throws IllegalArgumentException if there is none of that name
+     */
     Builder placement(String name);
 
     /** Uses this placement, and looks for no other. */
@@ -146,13 +176,25 @@ public interface Headroom extends AutoCloseable {
     /** Whether the pool may use the backend's virtual memory. By default it may. */
     Builder virtualMemory(boolean allowed);
 
-    /** How often pressure is checked while the pool is in use. The default is 100 ms. */
+    /**
+     * How often pressure is checked while the pool is in use. The default is 100 ms.
+     *
+     * @throws IllegalArgumentException if it is not positive
+     */
     Builder pressureInterval(Duration interval);
 
-    /** The pressure, from 0 to 1, above which listeners are called. The default is 0.8. */
+    /**
+     * The pressure, from 0 to 1, above which listeners are called. The default is 0.8.
+     *
+     * @throws IllegalArgumentException if it is outside that range
+     */
     Builder pressureThreshold(double level);
 
-    /** How long memory may lie idle before the pool gives it back. The default is five minutes. */
+    /**
+     * How long memory may lie idle before the pool gives it back. The default is five minutes.
+     *
+     * @throws IllegalArgumentException if it is negative
+     */
     Builder idleAge(Duration age);
 
     /**
@@ -169,6 +211,8 @@ public interface Headroom extends AutoCloseable {
     /**
      * Says how many processes like this one share the machine, as ranks do. The default budgets of
      * the host, the disk and a CPU device are divided by that; budgets that are given are not.
+     *
+     * @throws IllegalArgumentException if it is less than 1
      */
     Builder processesOnMachine(int count);
 
@@ -236,7 +280,9 @@ public interface Headroom extends AutoCloseable {
      * @throws dev.headroom.api.BackendUnavailableException if the backend is unknown or unusable
      * @throws dev.headroom.api.OutOfBudgetException if a budget is too small to start
      * @throws IllegalArgumentException if a policy or codec is unknown
-     * @throws dev.headroom.api.DataException if the chosen spill folder cannot be written
+     * @throws dev.headroom.api.DataException if the chosen spill folder or the event log cannot be
+     *     written
+     * @throws IllegalStateException if both added codecs and a codec lookup were given
      */
     Headroom open();
 
@@ -248,10 +294,16 @@ public interface Headroom extends AutoCloseable {
      * divided equally, as is the default device budget of CPUs, which share their memory.
      *
      * @throws IllegalStateException if a single device was chosen
+     * @throws IllegalArgumentException if the count is less than 1
+     * @throws dev.headroom.api.BackendUnavailableException if the backend has fewer devices
      */
     DeviceGroup openGroup(int deviceCount);
 
-    /** The same, on the backend's devices with these indexes, in this order. */
+    /**
+     * The same, on the backend's devices with these indexes, in this order.
+     *
+     * @throws IllegalArgumentException if the list is empty, or names a device twice
+     */
     DeviceGroup openGroup(List<Integer> deviceIndexes);
   }
 }

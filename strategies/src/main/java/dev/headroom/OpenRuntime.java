@@ -98,6 +98,7 @@ final class OpenRuntime implements Headroom {
   }
 
   private synchronized Scope addScope(String name, @Nullable Ledger limit) {
+    Objects.requireNonNull(name, "name");
     OwnedMemory owned = new OwnedMemory(this, name, limit);
     add(owned);
     return new ScopeView(owned, TensorOptions.defaults());
@@ -121,6 +122,7 @@ final class OpenRuntime implements Headroom {
 
   @Override
   public MoveResult moveTo(Headroom target, Duration drainLimit) {
+    Objects.requireNonNull(target, "target");
     return RuntimeMove.run(this, target, drainLimit);
   }
 

@@ -56,12 +56,14 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom.Builder backend(String name) {
+    Objects.requireNonNull(name, "name");
     backend = () -> Headroom.backend(name);
     return this;
   }
 
   @Override
   public Headroom.Builder backend(Backend chosen) {
+    Objects.requireNonNull(chosen, "chosen");
     backend = () -> chosen;
     return this;
   }
@@ -77,19 +79,19 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom.Builder device(Device device) {
-    adopted = device;
+    adopted = Objects.requireNonNull(device, "device");
     return this;
   }
 
   @Override
   public Headroom.Builder deviceBudget(Budget budget) {
-    deviceBudget = budget;
+    deviceBudget = Objects.requireNonNull(budget, "budget");
     return this;
   }
 
   @Override
   public Headroom.Builder setAside(ByteSize size) {
-    setAside = size;
+    setAside = Objects.requireNonNull(size, "size");
     return this;
   }
 
@@ -131,13 +133,13 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom.Builder hostBudget(Budget budget) {
-    hostBudget = budget;
+    hostBudget = Objects.requireNonNull(budget, "budget");
     return this;
   }
 
   @Override
   public Headroom.Builder diskBudget(Budget budget) {
-    diskBudget = budget;
+    diskBudget = Objects.requireNonNull(budget, "budget");
     return this;
   }
 
@@ -152,43 +154,46 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom.Builder spillFolder(Path folder) {
-    spillFolder = folder;
+    spillFolder = Objects.requireNonNull(folder, "folder");
     return this;
   }
 
   @Override
   public Headroom.Builder eviction(String name) {
+    Objects.requireNonNull(name, "name");
     eviction = () -> evictionNamed(name);
     return this;
   }
 
   @Override
   public Headroom.Builder eviction(EvictionPolicy policy) {
+    Objects.requireNonNull(policy, "policy");
     eviction = () -> policy;
     return this;
   }
 
   @Override
   public Headroom.Builder codec(String name) {
-    codec = name;
+    codec = Objects.requireNonNull(name, "name");
     return this;
   }
 
   @Override
   public Headroom.Builder addCodec(Codec added) {
+    Objects.requireNonNull(added, "added");
     addedCodecs.add(added);
     return this;
   }
 
   @Override
   public Headroom.Builder codecLookup(Function<String, Codec> byName) {
-    codecLookup = byName;
+    codecLookup = Objects.requireNonNull(byName, "byName");
     return this;
   }
 
   @Override
   public Headroom.Builder deduplication(Deduplication mode) {
-    deduplication = mode;
+    deduplication = Objects.requireNonNull(mode, "mode");
     return this;
   }
 
@@ -343,6 +348,10 @@ final class RuntimeBuilder implements Headroom.Builder {
     if (freeDisk.isEmpty() && spillFolder != null) {
       throw new DataException(
           "Cannot spill to %s; choose a folder that can be written".formatted(folder));
+    }
+    if (codecLookup != null && !addedCodecs.isEmpty()) {
+      throw new IllegalStateException(
+          "A codec lookup would hide the added codecs; have it return them instead");
     }
     Function<String, Codec> codecs = codecLookup != null ? codecLookup : providedCodecs();
     Function<String, @Nullable Codec> codecNamed =

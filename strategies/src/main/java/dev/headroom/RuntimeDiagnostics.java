@@ -45,7 +45,7 @@ final class RuntimeDiagnostics implements Diagnostics {
 
   @Override
   public void removeLeakListener(LeakListener listener) {
-    recorder.leaks.listeners.remove(listener);
+    recorder.leaks.listeners.remove(Objects.requireNonNull(listener));
   }
 
   @Override

@@ -24,8 +24,12 @@ import java.util.Optional;
  * Owns buffers and tensors, is the tensors' namespace, and frees what is left when it closes. Any
  * thread may use it. Its creator or the runtime closes it.
  *
- * <p>A name that is taken throws {@link IllegalArgumentException}. Passing the scope's limit throws
- * {@link dev.headroom.api.OutOfBudgetException}.
+ * <p>Creating anything in a closed scope throws {@link IllegalStateException}. A negative size, a
+ * stream or buffer of another runtime, or a name that is taken throws {@link
+ * IllegalArgumentException}. Passing the scope's limit throws {@link
+ * dev.headroom.api.OutOfBudgetException}.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Scope extends AutoCloseable {
   /** The name that it was given. */
@@ -46,13 +50,17 @@ public interface Scope extends AutoCloseable {
    * addresses, as OpenCL does, its offset within the backend's allocation is.
    *
    * @throws UnsupportedOperationException if the backend neither aligns so far nor sub-allocates
+   * @throws IllegalArgumentException if the alignment is no power of two
    */
   Buffer buffer(long byteSize, long alignment, DeviceStream stream);
 
-  /** Allocates a buffer, and enqueues filling it with zeros. */
+  /** Allocates as {@link #buffer(long, DeviceStream)} does, and enqueues filling it with zeros. */
   Buffer zeroedBuffer(long byteSize, DeviceStream stream);
 
-  /** Allocates an aligned buffer, and enqueues filling it with zeros. */
+  /**
+   * Allocates as {@link #buffer(long, long, DeviceStream)} does, and enqueues filling it with
+   * zeros.
+   */
   Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream);
 
   /**
@@ -87,6 +95,7 @@ public interface Scope extends AutoCloseable {
    * StaticPlan#nextStep()} solves the layout, within the time limit, and takes its memory.
    *
    * @param stream the one that will use the plan most
+   * @throws IllegalArgumentException if the time limit is negative
    */
   StaticPlan recordPlan(Duration timeLimit, DeviceStream stream);
 
@@ -113,11 +122,13 @@ public interface Scope extends AutoCloseable {
   /**
    * Gives a tensor of this scope a second name, as for tied weights. The bytes are held and counted
    * once, until every name is closed.
+   *
+   * @throws IllegalArgumentException if the tensor is a view, or of another scope
    */
   Tensor alias(String name, Tensor tensor);
 
   /**
-   * Returns this same scope, but creating tensors with other options.
+   * Returns this same scope, but creating tensors with other options. Closing either closes both.
    *
    * @throws IllegalArgumentException if the codec is unknown, or lossy for tensors that may change
    */
@@ -137,18 +148,25 @@ public interface Scope extends AutoCloseable {
   /** Its open tensors, oldest first. */
   List<Tensor> tensors();
 
-  /** Closes a resource, such as the file behind its tensors, once this scope is done with it. */
+  /**
+   * Closes a resource, such as the file behind its tensors, once this scope is done with it.
+   *
+   * @throws IllegalStateException if the scope is closed; the resource then stays the caller's
+   */
   void attach(AutoCloseable resource);
 
   /**
    * Closes it on behalf of an owner that has gone, such as a plugin that was stopped. New leases
    * are refused at once; those that are still open after the grace period are closed, and logged.
    * Enqueued work finishes safely, but no pointer from such a lease may be used afterwards.
+   *
+   * @throws IllegalArgumentException if the grace period is negative
    */
   void abort(Duration grace);
 
   /**
    * Frees its buffers and tensors. It waits for copies that are under way, but not for kernels.
+   * Closing twice does nothing.
    *
    * @throws IllegalStateException if a lease on one of its tensors is open; nothing is freed then
    */

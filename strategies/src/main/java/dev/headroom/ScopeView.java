@@ -69,6 +69,7 @@ final class ScopeView implements Scope {
 
   @Override
   public Buffer share(Buffer buffer) {
+    Objects.requireNonNull(buffer, "buffer");
     return owned.confirmed(owned.buffers().share(buffer));
   }
 
@@ -79,6 +80,7 @@ final class ScopeView implements Scope {
 
   @Override
   public StaticPlan plan(Layout layout, DeviceStream stream) {
+    Objects.requireNonNull(layout, "layout");
     return owned.confirmed(owned.groups().plan(layout, stream));
   }
 
@@ -90,21 +92,25 @@ final class ScopeView implements Scope {
   @Override
   public <K> DeclaredBuffers<K> declare(
       Map<K, Long> byteSizes, AllocationMode mode, DeviceStream stream) {
+    Objects.requireNonNull(mode, "mode");
     return owned.confirmed(owned.groups().declare(byteSizes, mode, stream));
   }
 
   @Override
   public Tensor tensor(String name, ElementType type, Shape shape) {
+    Objects.requireNonNull(name, "name");
     return owned.tensors.create(name, type, shape, null, options);
   }
 
   @Override
   public Tensor tensor(String name, ElementType type, Shape shape, Source contents) {
+    Objects.requireNonNull(name, "name");
     return owned.tensors.create(name, type, shape, Objects.requireNonNull(contents), options);
   }
 
   @Override
   public Tensor alias(String name, Tensor tensor) {
+    Objects.requireNonNull(name, "name");
     return owned.tensors.alias(name, tensor);
   }
 
@@ -121,6 +127,7 @@ final class ScopeView implements Scope {
 
   @Override
   public Optional<Tensor> find(String name) {
+    Objects.requireNonNull(name, "name");
     return owned.tensors.find(name);
   }
 
@@ -131,11 +138,15 @@ final class ScopeView implements Scope {
 
   @Override
   public void attach(AutoCloseable resource) {
+    Objects.requireNonNull(resource, "resource");
     owned.attach(resource);
   }
 
   @Override
   public void abort(Duration grace) {
+    if (grace.isNegative()) {
+      throw new IllegalArgumentException("A grace period is not negative: " + grace);
+    }
     owned.abort(TimeUnit.NANOSECONDS.convert(grace));
   }
 

@@ -5,6 +5,8 @@ import dev.headroom.api.Tensor;
 /**
  * A hold on an activation, which keeps its tensor open and whole. Any thread may close it, once the
  * leases on the tensor are closed; their kernels need not have finished.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Activation extends AutoCloseable {
   /** Its key. */

@@ -3,7 +3,11 @@ package dev.headroom.checkpoint;
 import dev.headroom.api.Tier;
 import java.util.stream.Stream;
 
-/** An {@link ActivationStore}'s counters at one moment. Immutable. */
+/**
+ * An {@link ActivationStore}'s counters at one moment. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface ActivationStatistics {
   /** The sizes of the tensors that it holds, on any tier. */
   long bytes();

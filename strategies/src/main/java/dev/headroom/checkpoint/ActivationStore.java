@@ -28,7 +28,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Keeps activations for a program that drives its own loop, as a pipeline does. It keeps those that
  * a policy chooses, and recomputes the others when they are loaded. Any thread may use it, and its
- * creator closes it.
+ * creator closes it. Once it is closed, creating, saving, loading and relieving throw {@link
+ * IllegalStateException}.
  *
  * {@snippet :
  * Activation x = activations.save(ActivationKey.of(0, microBatch), input);
@@ -112,6 +113,7 @@ public final class ActivationStore implements AutoCloseable {
    *     tensor is not the caller's to give; it then stays the caller's
    */
   public synchronized Activation save(ActivationKey key, Tensor tensor) {
+    Objects.requireNonNull(key, "key");
     requireOpen();
     if (slots.find(key) != null) {
       throw new IllegalArgumentException(
@@ -133,6 +135,7 @@ public final class ActivationStore implements AutoCloseable {
    * @throws NoSuchElementException if the key was never saved, or has been released
    */
   public Activation load(ActivationKey key) {
+    Objects.requireNonNull(key, "key");
     Deque<Slot> missing = new ArrayDeque<>();
     Hold held = holdNearest(key, missing);
     try {
@@ -152,6 +155,7 @@ public final class ActivationStore implements AutoCloseable {
 
   /** Whether a key can be loaded. */
   public synchronized boolean contains(ActivationKey key) {
+    Objects.requireNonNull(key, "key");
     return slots.find(key) != null;
   }
 
@@ -166,6 +170,7 @@ public final class ActivationStore implements AutoCloseable {
    * @throws IllegalStateException if the next layer's activation is recomputed from it
    */
   public synchronized void release(ActivationKey key) {
+    Objects.requireNonNull(key, "key");
     Slot slot = slots.find(key);
     if (slot == null) {
       return;
@@ -199,6 +204,7 @@ public final class ActivationStore implements AutoCloseable {
    * @throws OutOfBudgetException if the host and disk cannot take what leaves the device
    */
   public Relief relieve(Preset level) {
+    Objects.requireNonNull(level, "level");
     Relieving relieving;
     synchronized (this) {
       requireOpen();
@@ -215,7 +221,7 @@ public final class ActivationStore implements AutoCloseable {
   }
 
   /**
-   * Frees its activations, held or not.
+   * Frees its activations, held or not. Closing twice does nothing.
    *
    * @throws IllegalStateException if a lease on one is open
    */
@@ -339,12 +345,12 @@ public final class ActivationStore implements AutoCloseable {
     private LongSupplier clock = System::nanoTime;
 
     private Builder(Headroom headroom) {
-      this.headroom = headroom;
+      this.headroom = Objects.requireNonNull(headroom, "headroom");
     }
 
     /** Chooses what is kept, and how far relief goes. The default is {@link Preset#STANDARD}. */
     public Builder preset(Preset preset) {
-      this.preset = preset;
+      this.preset = Objects.requireNonNull(preset, "preset");
       return this;
     }
 
@@ -360,7 +366,7 @@ public final class ActivationStore implements AutoCloseable {
 
     /** Has this policy choose what is kept, in place of the preset's. */
     public Builder policy(OnlinePolicy policy) {
-      this.policy = policy;
+      this.policy = Objects.requireNonNull(policy, "policy");
       return this;
     }
 
@@ -369,19 +375,21 @@ public final class ActivationStore implements AutoCloseable {
      * tensors on the device against the device budget.
      */
     public Builder budget(ByteSize size) {
-      budget = size;
+      budget = Objects.requireNonNull(size, "size");
       return this;
     }
 
     /** Supplies the recomputation. Without one, every activation is kept. */
     public Builder recomputation(Recomputation recomputation) {
-      this.recomputation = recomputation;
+      this.recomputation = Objects.requireNonNull(recomputation, "recomputation");
       return this;
     }
 
     /**
      * How long a recomputed activation stays after its last use, unless its memory is wanted. The
      * default is 30 s. The next call after that frees it.
+     *
+     * @throws IllegalArgumentException if it is negative
      */
     public Builder retention(Duration time) {
       if (time.isNegative()) {

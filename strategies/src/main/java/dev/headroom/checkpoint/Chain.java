@@ -3,9 +3,11 @@ package dev.headroom.checkpoint;
 import dev.headroom.api.ByteSize;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 
 /**
- * The costs and sizes of a network's stages, which are numbered from 1. Immutable.
+ * The costs and sizes of a network's stages, which are numbered from 1. Immutable. A number that is
+ * no stage throws {@link IndexOutOfBoundsException}.
  *
  * <p>Costs are in any one unit, such as seconds or floating-point operations.
  *
@@ -60,12 +62,12 @@ public final class Chain {
 
   /** A stage's name. */
   public String name(int stage) {
-    return rows.get(stage - 1).name();
+    return row(stage).name();
   }
 
   /** What running a stage forward costs. */
   public double cost(int stage) {
-    return rows.get(stage - 1).cost();
+    return row(stage).cost();
   }
 
   /** What running every stage forward once costs. */
@@ -79,22 +81,22 @@ public final class Chain {
 
   /** What a stage's backward pass costs, which matters only for hiding transfers behind it. */
   public double backwardCost(int stage) {
-    return rows.get(stage - 1).backwardCost();
+    return row(stage).backwardCost();
   }
 
   /** The size of a stage's output, and of its gradient. It is 0 for stage 0, the chain's input. */
   public long outputBytes(int stage) {
-    return stage == 0 ? 0 : rows.get(stage - 1).output();
+    return stage == 0 ? 0 : row(stage).output();
   }
 
   /** The size of a stage's record: what it keeps for its backward pass, besides its input. */
   public long savedBytes(int stage) {
-    return rows.get(stage - 1).saved();
+    return row(stage).saved();
   }
 
   /** What a stage holds only while a step runs it. It is 0 for steps that run nothing. */
   public long scratchBytes(Step.Op op, int stage) {
-    Row row = rows.get(stage - 1);
+    Row row = row(stage);
     return switch (op) {
       case FORWARD -> row.forwardScratch();
       case RECORD -> row.recordScratch();
@@ -113,7 +115,11 @@ public final class Chain {
     return fetchRate;
   }
 
-  /** The same stages, with an {@link #offloadRate()} and a {@link #fetchRate()}. */
+  /**
+   * The same stages, with an {@link #offloadRate()} and a {@link #fetchRate()}.
+   *
+   * @throws IllegalArgumentException if a rate is negative or not finite
+   */
   public Chain withLinkRates(double offloadRate, double fetchRate) {
     return new Chain(
         rows,
@@ -130,6 +136,14 @@ public final class Chain {
   /** The same stages, with an {@link #offloadRoomBytes()}. */
   public Chain withOffloadRoom(ByteSize room) {
     return new Chain(rows, offloadRate, fetchRate, room.bytes());
+  }
+
+  private Row row(int stage) {
+    if (stage < 1 || stage > rows.size()) {
+      throw new IndexOutOfBoundsException(
+          "The chain has stages 1 to %d, and no stage %d".formatted(rows.size(), stage));
+    }
+    return rows.get(stage - 1);
   }
 
   private static double checkedCost(String what, double value) {
@@ -159,6 +173,7 @@ public final class Chain {
 
     /** Adds a stage with no scratch memory, whose backward pass costs twice its forward pass. */
     public Builder stage(String name, double cost, long outputBytes, long savedBytes) {
+      Objects.requireNonNull(name, "name");
       if (rows.size() == MOST_STAGES) {
         throw new IllegalArgumentException(
             "A chain has at most %d stages; merge neighbouring ones".formatted(MOST_STAGES));

@@ -9,6 +9,7 @@ import dev.headroom.api.Tensor;
 import dev.headroom.store.StoreStatistics;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.SplittableRandom;
 import java.util.function.Supplier;
@@ -77,7 +78,10 @@ public final class ChainExecutor implements AutoCloseable {
     return new Builder(headroom, stream, stages);
   }
 
-  /** The {@link StageRun#seed()} of a stage, numbered from 1, in a pass with a seed. */
+  /**
+   * The {@link StageRun#seed()} of a stage, numbered from 1, in a pass with a seed. Code that runs
+   * the stages without an executor gets the same results with it.
+   */
   public static long stageSeed(long passSeed, int stage) {
     return new SplittableRandom(new SplittableRandom(passSeed).nextLong() + stage).nextLong();
   }
@@ -91,8 +95,10 @@ public final class ChainExecutor implements AutoCloseable {
    * @throws OutOfBudgetException if the policy cannot meet a budget that was set. The first pass
    *     finds that out only if one stage is too large; the next, before it runs any, and the
    *     executor then measures afresh.
+   * @throws IllegalStateException if the executor is closed
    */
   public PassStatistics run(Tensor input, long seed) {
+    Objects.requireNonNull(input, "input");
     if (closed) {
       throw new IllegalStateException("The executor is closed");
     }
@@ -237,8 +243,8 @@ public final class ChainExecutor implements AutoCloseable {
     private @Nullable UnaryOperator<List<Step>> agreement;
 
     private Builder(Headroom headroom, DeviceStream stream, List<? extends Stage> stages) {
-      this.headroom = headroom;
-      this.stream = stream;
+      this.headroom = Objects.requireNonNull(headroom, "headroom");
+      this.stream = Objects.requireNonNull(stream, "stream");
       this.stages = List.copyOf(stages);
       clock =
           () -> {
@@ -258,7 +264,7 @@ public final class ChainExecutor implements AutoCloseable {
 
     /** Uses this policy. */
     public Builder policy(CheckpointPolicy policy) {
-      this.policy = policy;
+      this.policy = Objects.requireNonNull(policy, "policy");
       return this;
     }
 
@@ -268,7 +274,7 @@ public final class ChainExecutor implements AutoCloseable {
      * store evicts whatever passes that.
      */
     public Builder budget(ByteSize size) {
-      budget = size;
+      budget = Objects.requireNonNull(size, "size");
       return this;
     }
 
@@ -277,7 +283,7 @@ public final class ChainExecutor implements AutoCloseable {
      * The default is the wall clock, which also counts a stage's waits for its parameters.
      */
     public Builder clock(Supplier<Duration> busyTime) {
-      clock = busyTime;
+      clock = Objects.requireNonNull(busyTime, "busyTime");
       return this;
     }
 
@@ -286,7 +292,7 @@ public final class ChainExecutor implements AutoCloseable {
      * pass, the function is given this rank's steps, and returns those that all ranks will run.
      */
     public Builder inStepWith(UnaryOperator<List<Step>> agreement) {
-      this.agreement = agreement;
+      this.agreement = Objects.requireNonNull(agreement, "agreement");
       return this;
     }
 

@@ -5,7 +5,8 @@ import java.util.List;
 
 /**
  * Chooses which activations to keep, offload and recompute. Found by {@link
- * java.util.ServiceLoader}, or passed in. A policy is immutable, and any thread may use it.
+ * java.util.ServiceLoader}, or passed in. A policy is immutable, and any thread may use it. An
+ * executor calls it between passes, with no lock held, and passes on what it throws.
  */
 public interface CheckpointPolicy {
   /**

@@ -2,7 +2,11 @@ package dev.headroom.checkpoint;
 
 import java.util.Optional;
 
-/** What one pass of a {@link ChainExecutor} did. Immutable. */
+/**
+ * What one pass of a {@link ChainExecutor} did. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface PassStatistics {
   /** How often a stage ran forward that had run before. */
   long recomputedStages();

@@ -2,7 +2,8 @@ package dev.headroom.checkpoint;
 
 /**
  * How much an {@link ActivationStore} trades time for memory. Each keeps fewer activations than the
- * one before, and {@link ActivationStore#relieve} does what that one does and more.
+ * one before, and {@link ActivationStore#relieve} does what that one does and more. It may gain
+ * constants.
  */
 public enum Preset {
   /** Keeps every activation. Relief drops recomputed ones. */

@@ -2,7 +2,11 @@ package dev.headroom.checkpoint;
 
 import java.util.List;
 
-/** What {@link ActivationStore#relieve} did. Immutable. */
+/**
+ * What {@link ActivationStore#relieve} did. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface Relief {
   /** The sizes of the activations that were on the device, and no longer are. */
   long freedBytes();

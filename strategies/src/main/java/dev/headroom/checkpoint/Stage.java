@@ -5,11 +5,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One link of a network that a {@link ChainExecutor} runs. Its methods take leases and enqueue
- * kernels on the executor's stream, and need not wait for them.
+ * kernels on the executor's stream, and need not wait for them. They are called on the thread that
+ * runs the pass, with no lock held.
  *
  * <p>The forward pass may run several times in one pass. It must give the same bits each time, so
- * it takes its randomness from {@link StageRun#seed()}, leaves its input unchanged, and has side
- * effects only unless {@link StageRun#isRecomputation()}.
+ * it takes its randomness from {@link StageRun#seed()}, leaves its input unchanged, and skips side
+ * effects when {@link StageRun#isRecomputation()}.
  */
 public interface Stage {
   /** Its name, for messages and the names of its tensors. */

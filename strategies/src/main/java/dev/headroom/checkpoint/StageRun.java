@@ -5,7 +5,11 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 
-/** What a {@link Stage} works with during one call, on the calling thread, and not after it. */
+/**
+ * What a {@link Stage} works with during one call, on the calling thread, and not after it.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface StageRun {
   /** The previous stage's output, or the input of the pass. It may differ from call to call. */
   Tensor input();

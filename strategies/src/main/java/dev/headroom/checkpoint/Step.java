@@ -9,7 +9,7 @@ import java.util.Locale;
  * @param stage to which stage, from 1
  */
 public record Step(Op op, int stage) {
-  /** What a step does to stage i. */
+  /** What a step does to stage i. It may gain constants. */
   public enum Op {
     /** Makes output i from output i − 1. */
     FORWARD,

@@ -5,7 +5,8 @@ import java.lang.foreign.MemorySegment;
 
 /**
  * Encodes tensors on the host and on disk, a piece at a time. Found by {@link
- * java.util.ServiceLoader} or passed in, and chosen by name. Several threads call it at once.
+ * java.util.ServiceLoader} or passed in, and chosen by name. Several threads call it at once. It
+ * must not call Headroom, and nobody closes it. The constants never change.
  *
  * <p>A piece is a whole number of elements, of at most {@link #LARGEST_PIECE_BYTES}, and is decoded
  * without any other. Segments are native, do not overlap, and may have any alignment.

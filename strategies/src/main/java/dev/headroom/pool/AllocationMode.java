@@ -1,6 +1,9 @@
 package dev.headroom.pool;
 
-/** When {@link DeclaredBuffers} hold memory. Their contents are the same in every mode. */
+/**
+ * When {@link DeclaredBuffers} hold memory. Their contents are the same in every mode. It may gain
+ * constants.
+ */
 public enum AllocationMode {
   /** From the declaration on, all or none, so that no later use can run out of memory. */
   EAGER,

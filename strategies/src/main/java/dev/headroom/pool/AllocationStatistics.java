@@ -3,6 +3,8 @@ package dev.headroom.pool;
 /**
  * The counters of a pool, or of one scope's buffers, at one moment. Blocks of no bytes are not
  * counted. Immutable; {@code toString()} gives them as text.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface AllocationStatistics {
   /** The sizes of the blocks in use, rounded as the pool rounds them. */

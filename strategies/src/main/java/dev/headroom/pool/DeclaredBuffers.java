@@ -9,6 +9,8 @@ import dev.headroom.api.Buffer;
  * <p>A use of a buffer lasts from {@link #get} until that buffer is closed, and starts with zeros.
  * An id that was not declared throws {@link IllegalArgumentException}.
  *
+ * <p>Only Headroom implements it, so it may gain methods.
+ *
  * @param <K> the type of the ids
  */
 public interface DeclaredBuffers<K> extends AutoCloseable {

@@ -2,7 +2,8 @@ package dev.headroom.pool;
 
 /**
  * A {@link Placement}'s index of free ranges, which never overlap. The pool calls it from one
- * thread at a time, and nobody closes it.
+ * thread at a time, and nobody closes it. Calls come under the pool's locks, so they must be quick,
+ * and must neither block, throw nor call Headroom.
  *
  * <p>The pool names each range by an id. Ids start at 0 and are reused, so they can index an array.
  */
@@ -19,7 +20,8 @@ public interface FreeRanges {
   /**
    * Chooses a range of at least a size, and leaves it in the index. The block goes at its start.
    *
-   * @return its id, or {@link #NONE} if no range is large enough
+   * @return its id, or {@link #NONE} if no range is large enough. An id of no such range fails the
+   *     request with {@link IllegalStateException}.
    */
   int find(long byteSize);
 }

@@ -8,6 +8,8 @@ import java.util.List;
 /**
  * A place for each buffer of a step, chosen ahead of time. It holds no memory until a scope makes a
  * {@link StaticPlan} of it. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Layout {
   /**
@@ -17,8 +19,8 @@ public interface Layout {
    * <p>The search does a bounded amount of work, so the same input gives the same layout unless the
    * time limit cuts it short. Its first attempt always finishes.
    *
-   * @throws IllegalArgumentException if a buffer is larger than the device can allocate, or the
-   *     sizes add up to more than 1 EiB
+   * @throws IllegalArgumentException if a buffer is larger than the device can allocate, the sizes
+   *     add up to more than 1 EiB, or the time limit is negative
    */
   static Layout solve(List<Lifetime> lifetimes, Device device, Duration timeLimit) {
     return Solver.solve(lifetimes, device.allocator(), timeLimit);

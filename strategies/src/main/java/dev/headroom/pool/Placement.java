@@ -10,9 +10,11 @@ import java.util.List;
  *
  * <p>{@link java.util.ServiceLoader} finds placements by name. Any thread may call one, and nobody
  * closes it.
+ *
+ * <p>It may be called under the pool's locks, so it must neither block nor call Headroom.
  */
 public interface Placement {
-  /** The name that chooses it, such as {@code best-fit}. */
+  /** The name that users choose it by, in lower case, such as {@code best-fit}. */
   String name();
 
   /** Creates an empty index. A pool keeps several: a few for each stream. */

@@ -11,6 +11,8 @@ import java.util.Optional;
  *
  * <p>Memory is <em>idle</em> when a whole allocation or granule holds no live block. Only idle
  * memory can go back to the backend.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Pool {
   /**
@@ -18,6 +20,7 @@ public interface Pool {
    *
    * @throws dev.headroom.api.OutOfBudgetException if buffers and leases hold more; the old budget
    *     then stays
+   * @throws IllegalStateException if the runtime is closed
    */
   void setBudget(Budget budget);
 
@@ -41,7 +44,10 @@ public interface Pool {
    */
   long trim(ByteSize reserved);
 
-  /** Gives all idle memory back, as {@link #trim} does, and returns how many bytes that was. */
+  /**
+   * Gives all idle memory back, as {@link #trim} does, and returns how many bytes that was. No
+   * buffer or tensor is affected.
+   */
   default long clear() {
     return trim(new ByteSize(0));
   }
@@ -49,6 +55,8 @@ public interface Pool {
   /**
    * Gives back the memory that has been idle for an age, as the pool does by itself from time to
    * time, and returns how many bytes that was. Ages are exact to within the pressure interval.
+   *
+   * @throws IllegalArgumentException if the age is negative
    */
   long collectIdle(Duration age);
 

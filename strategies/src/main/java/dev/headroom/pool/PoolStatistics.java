@@ -7,6 +7,8 @@ import java.util.Optional;
 /**
  * A pool's counters at one moment, over buffers and resident tensors alike. Immutable; {@code
  * toString()} gives them as text.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface PoolStatistics extends AllocationStatistics {
   /** The budget, including what is set aside for others. */

@@ -11,6 +11,8 @@ import dev.headroom.api.DeviceStream;
  * <p>Any thread may use it, though requests that race are likely to depart. Its creator or its
  * scope closes it.
  *
+ * <p>Only Headroom implements it, so it may gain methods.
+ *
  * {@snippet :
  * try (StaticPlan plan = scope.recordPlan(Duration.ofSeconds(5), stream)) {
  *   for (Batch batch : batches) {

@@ -7,6 +7,8 @@ import java.lang.foreign.MemorySegment;
  * A buffer that the host reads and writes in place. It is an allocation of its own, which counts
  * against the device budget wherever the driver keeps its pages. Any thread may use it, and its
  * owner or its scope closes it.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface UnifiedBuffer extends Buffer {
   /**

@@ -13,6 +13,8 @@ import java.util.List;
  * time.
  *
  * <p>Segments are native, of any alignment, and may be empty or larger than 2 GiB.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Communicator extends AutoCloseable {
   /** This rank, from 0. */

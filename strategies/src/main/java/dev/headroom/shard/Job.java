@@ -47,7 +47,11 @@ public final class Job implements AutoCloseable {
         launched(providers).orElseGet(() -> providers.named(Collectives.IN_PROCESS)), ranks);
   }
 
-  /** Joins through the provider of a name, in any letter case. */
+  /**
+   * Joins through the provider of a name, in any letter case.
+   *
+   * @throws IllegalArgumentException if there is none of that name
+   */
   public static Job join(String provider, int ranks) {
     return join(load().named(provider), ranks);
   }
@@ -168,7 +172,8 @@ public final class Job implements AutoCloseable {
   }
 
   /**
-   * Closes this process's ranks, and waits for those of other processes to close.
+   * Closes this process's ranks, and waits for those of other processes to close. Closing twice
+   * does nothing.
    *
    * @throws CollectiveException if they make another call instead
    */

@@ -5,6 +5,7 @@ import dev.headroom.api.Shape;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.ToLongFunction;
 
 /**
@@ -28,6 +29,7 @@ public final class Partitioner {
    * Starts with no tensors.
    *
    * @param rank the one that the <i>local</i> figures are for
+   * @throws IllegalArgumentException if the rank is not from 0 to {@code ranks - 1}
    */
   public Partitioner(int rank, int ranks) {
     if (rank < 0 || rank >= ranks) {
@@ -44,6 +46,7 @@ public final class Partitioner {
    * @throws IllegalArgumentException if the name is taken
    */
   public Split add(String name, ElementType type, Shape shape) {
+    Objects.requireNonNull(name, "name");
     Split split = new Split(type, shape, ranks);
     if (splits.putIfAbsent(name, split) != null) {
       throw new IllegalArgumentException("Tensor '%s' has been split already".formatted(name));

@@ -2,7 +2,11 @@ package dev.headroom.shard;
 
 import java.time.Duration;
 
-/** One rank's counters of a {@link ShardedStore}, at one moment. Immutable. */
+/**
+ * One rank's counters of a {@link ShardedStore}, at one moment. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface ShardStatistics {
   /** The whole sizes of the open sharded tensors. */
   long wholeBytes();

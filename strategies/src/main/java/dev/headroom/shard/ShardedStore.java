@@ -18,6 +18,8 @@ import java.util.List;
  * One rank's part of a store whose tensors are split over all ranks, as in ZeRO stage 3. Shards,
  * gathered copies and gradients are all tensors of the local store, within its budgets.
  *
+ * <p>Only Headroom implements it, so it may gain methods.
+ *
  * {@snippet :
  * try (Lease lease = sharded.lease(stream).read(weight, input).write(gradient).acquire()) {
  *   launch(backward, lease.memory(weight), lease.memory(input), lease.memory(gradient));
@@ -154,7 +156,11 @@ public interface ShardedStore extends AutoCloseable {
   @Override
   void close();
 
-  /** Collects settings, on one thread. Where the ranks' sizes differ, the least counts. */
+  /**
+   * Collects settings, on one thread. Where the ranks' sizes differ, the least counts.
+   *
+   * <p>Only Headroom implements it, so it may gain methods.
+   */
   interface Builder {
     /**
      * Gathers further leases ahead while less than this is waiting; 0 turns prefetching off. The
@@ -172,6 +178,8 @@ public interface ShardedStore extends AutoCloseable {
     /**
      * Larger tensors travel in several messages, each of which is pinned in one piece. It is never
      * more than an eighth of the host budget, which is the default, or than 1 GiB.
+     *
+     * @throws IllegalArgumentException if it is 0
      */
     Builder largestMessage(ByteSize size);
 

@@ -8,6 +8,8 @@ import dev.headroom.api.Tensor;
  *
  * <p>Any thread may ask about it. The store's thread, or its scope, closes it, which closes its
  * shard on this rank alone.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface ShardedTensor extends Tensor {
   /** How the whole tensor is split, also if this is a view. */

@@ -1,6 +1,9 @@
 package dev.headroom.store;
 
-/** When the store looks for tensors with equal contents, so as to keep them once. */
+/**
+ * When the store looks for tensors with equal contents, so as to keep them once. It may gain
+ * constants.
+ */
 public enum Deduplication {
   /** Never. */
   OFF,

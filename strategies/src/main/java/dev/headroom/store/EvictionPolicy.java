@@ -6,7 +6,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Predicts when tensors are next leased. The store evicts what is furthest ahead, and prefetches
- * what is nearest. Found by {@link java.util.ServiceLoader} or passed in, and chosen by name.
+ * what is nearest. Found by {@link java.util.ServiceLoader} or passed in, and chosen by name. Any
+ * thread may call it, and nobody closes it.
  */
 public interface EvictionPolicy {
   /** The name that users choose it by, in lower case. */
@@ -75,6 +76,10 @@ public interface EvictionPolicy {
    * late, but always before it asks a question. A wrong answer costs time only.
    *
    * <p>A <i>sequence</i> is an object that stands for one stream's leases.
+   *
+   * <p>Calls come under the store's lock, so they must be quick, and must neither block nor call
+   * Headroom. A forecast is not told when a sequence or an item is gone, so it must bound what it
+   * remembers.
    */
   interface Forecast {
     /**

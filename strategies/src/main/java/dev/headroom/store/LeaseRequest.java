@@ -13,6 +13,12 @@ import java.util.Optional;
  * <p>Reads share a tensor; updates and writes exclude every lease that overlaps them. A tensor that
  * is named twice is held once, and its old contents are fetched unless it is only written.
  *
+ * <p>Only Headroom implements it, so it may gain methods.
+ *
+ * <p>Adding a closed tensor throws {@link IllegalStateException}. Adding one of another runtime, or
+ * a read-only one to be changed, throws {@link IllegalArgumentException}. The caller closes each
+ * lease; the request needs no closing.
+ *
  * @param <L> the kind of lease: on the device, or on the host
  */
 public interface LeaseRequest<L> {

@@ -3,10 +3,13 @@ package dev.headroom.store;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
+import java.util.Objects;
 
 /**
  * Takes bytes that are copied out of a tensor. One copy writes them in order, on a thread of the
  * store's that is never interrupted. Messages use {@code toString()}.
+ *
+ * <p>Programs may implement it. It must not call the store, and the store never closes it.
  */
 public interface Sink {
   /** How many bytes it takes. */
@@ -20,7 +23,11 @@ public interface Sink {
     return false;
   }
 
-  /** A view of a writable segment, native or on the heap. */
+  /**
+   * A view of a writable segment, native or on the heap.
+   *
+   * @throws IllegalArgumentException if it is read-only
+   */
   static Sink of(MemorySegment segment) {
     if (segment.isReadOnly()) {
       throw new IllegalArgumentException("A sink cannot be a read-only segment");
@@ -58,8 +65,12 @@ public interface Sink {
     return of(MemorySegment.ofArray(array));
   }
 
-  /** A range of a file, which is created if need be. The rest of the file stays as it is. */
+  /**
+   * A range of a file, which is created if need be. The rest of the file stays as it is.
+   *
+   * @throws IllegalArgumentException if the offset or size is negative
+   */
   static Sink ofFile(Path file, long offset, long byteSize) {
-    return new FileSink(file, offset, byteSize);
+    return new FileSink(Objects.requireNonNull(file, "file"), offset, byteSize);
   }
 }

@@ -7,6 +7,8 @@ import java.nio.file.Path;
 /**
  * Bytes that can be read in any order, any number of times. The store reads on threads of its own,
  * which it never interrupts, and on several at once. Messages use {@code toString()}.
+ *
+ * <p>Programs may implement it. It must not call the store, and the store never closes it.
  */
 public interface Source {
   /** How many bytes there are. */
@@ -63,6 +65,7 @@ public interface Source {
    * changed or replaced.
    *
    * @throws dev.headroom.api.DataException if the file is missing or ends before the range does
+   * @throws IllegalArgumentException if the offset or size is negative
    */
   static Source ofFile(Path file, long offset, long byteSize) {
     return FileSource.of(file, offset, byteSize);

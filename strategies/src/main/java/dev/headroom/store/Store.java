@@ -11,14 +11,22 @@ import java.util.concurrent.CompletableFuture;
 
 /**
  * Moves tensors between the device, the host and the disk, within their budgets. Any thread may use
- * it.
+ * it, and the runtime closes it.
  *
- * <p>A closed tensor throws {@link IllegalStateException}, and one from another runtime {@link
- * IllegalArgumentException}, as does a view that is given a mark, a priority or a group. Marking a
- * tensor that shares its bytes with a duplicate gives it its own, which needs room.
+ * <p>A closed tensor or runtime throws {@link IllegalStateException}, and a tensor from another
+ * runtime {@link IllegalArgumentException}, as does a view that is given a mark, a priority or a
+ * group. Marking a tensor that shares its bytes with a duplicate gives it its own, which needs
+ * room.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Store {
-  /** Starts asking for tensors to be held on the device, for work on a stream. */
+  /**
+   * Starts asking for tensors to be held on the device, for work on a stream.
+   *
+   * @throws dev.headroom.api.BackendUnavailableException if the runtime is retired, or its scopes
+   *     are moving
+   */
   LeaseRequest<Lease> lease(DeviceStream stream);
 
   /** Starts asking for tensors to be held in host memory. Acquiring waits for their kernels. */
@@ -27,6 +35,8 @@ public interface Store {
   /**
    * Says which leases a stream is about to repeat, in order, so that the eviction policy need not
    * learn that from a first pass. It is a hint.
+   *
+   * @throws IllegalArgumentException if a request is not of this store
    */
   void declareOrder(DeviceStream stream, List<? extends LeaseRequest<Lease>> leases);
 
@@ -117,6 +127,9 @@ public interface Store {
    * the tensor keeps its old contents.
    *
    * @throws dev.headroom.api.OutOfBudgetException through the future, if no tier has room
+   * @throws IndexOutOfBoundsException if the part is not within the tensor
+   * @throws IllegalArgumentException if it is only a part of a read-only tensor
+   * @throws IllegalStateException if it would wait for the thread's own lease
    */
   CompletableFuture<Void> copyIn(Source source, Tensor target, long targetOffset);
 
@@ -132,7 +145,11 @@ public interface Store {
 
   /**
    * Starts filling a sink from part of a tensor, wherever that is, without moving it. It is ordered
-   * like a {@code read} lease taken now.
+   * like a {@code read} lease taken now. If the tensor cannot be read or the sink written, the
+   * future fails.
+   *
+   * @throws IndexOutOfBoundsException if the part is not within the tensor
+   * @throws IllegalStateException if it would wait for the thread's own lease
    */
   CompletableFuture<Void> copyOut(Tensor source, long sourceOffset, Sink target);
 

@@ -1,6 +1,10 @@
 package dev.headroom.store;
 
-/** A store's counters at one moment, which {@code toString()} gives as a table. Immutable. */
+/**
+ * A store's counters at one moment, which {@code toString()} gives as a table. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface StoreStatistics {
   /** The device tier. */
   TierStatistics device();

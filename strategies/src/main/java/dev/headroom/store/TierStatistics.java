@@ -2,7 +2,11 @@ package dev.headroom.store;
 
 import java.time.Duration;
 
-/** One tier's counters at one moment. Immutable. */
+/**
+ * One tier's counters at one moment. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface TierStatistics {
   /** The most that the tier may hold. */
   long budgetBytes();

@@ -1,6 +1,9 @@
 package dev.headroom.telemetry;
 
-/** Which buffers and tensors remember who made them. Only such a buffer is missed when dropped. */
+/**
+ * Which buffers and tensors remember who made them. Only such a buffer is missed when dropped. It
+ * may gain constants.
+ */
 public enum AllocationStacks {
   /** None. */
   NONE,

@@ -1,6 +1,10 @@
 package dev.headroom.telemetry;
 
-/** Looks into a runtime. Any thread may use it, and nobody closes it. */
+/**
+ * Looks into a runtime. Any thread may use it, and nobody closes it.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface Diagnostics {
   /**
    * Marks this moment, such as the start of a training step, in the event log and for Flight

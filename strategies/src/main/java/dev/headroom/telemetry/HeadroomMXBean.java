@@ -3,9 +3,15 @@ package dev.headroom.telemetry;
 /**
  * A runtime's figures for JMX, under {@code dev.headroom:type=Runtime,backend=B,device=D,id=N}. The
  * runtime registers it if asked to, and removes it on closing. Any thread may use it.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface HeadroomMXBean {
-  /** One tier's figures, which mean what they do in the store's statistics. */
+  /**
+   * One tier's figures, which mean what they do in the store's statistics.
+   *
+   * <p>Only Headroom implements it, so it may gain methods.
+   */
   interface TierFigures {
     /** The most that the tier may hold. */
     long getBudgetBytes();

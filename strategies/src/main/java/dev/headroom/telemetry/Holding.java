@@ -3,7 +3,11 @@ package dev.headroom.telemetry;
 import java.util.List;
 import java.util.Optional;
 
-/** An open buffer or tensor, as it was when a report was made. Immutable. */
+/**
+ * An open buffer or tensor, as it was when a report was made. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface Holding {
   /** The name of the scope that owns it. */
   String scope();

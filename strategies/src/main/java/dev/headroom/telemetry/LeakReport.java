@@ -5,6 +5,8 @@ import java.util.List;
 /**
  * Buffers and tensors that nobody has closed. Immutable; {@code toString()} groups them by where
  * they were made, largest group first.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface LeakReport {
   /** Why a report was made. Later releases may add constants; compare them with {@code equals}. */

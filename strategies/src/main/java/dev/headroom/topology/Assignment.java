@@ -41,7 +41,11 @@ public final class Assignment<K> {
     return devices;
   }
 
-  /** The sum of the sizes on a device, which is within its budget. */
+  /**
+   * The sum of the sizes on a device, which is within its budget.
+   *
+   * @throws IndexOutOfBoundsException if there is no such device
+   */
   public long bytesOn(int device) {
     return bytes[device];
   }

@@ -18,6 +18,10 @@ import java.util.Objects;
  * <p>A copy takes its link's latency, and its size over the link's bandwidth. Within a device it is
  * free. Frequencies are for any one unit of work, called a step, and may be fractions.
  *
+ * <p>An allocation that was not added, or a negative size or frequency, throws {@link
+ * IllegalArgumentException}, and a device that the topology lacks {@link
+ * IndexOutOfBoundsException}.
+ *
  * {@snippet :
  * Assignment<String> plan =
  *     new AssignmentPlanner<String>(group.measureTopology(), budgets)
@@ -100,6 +104,7 @@ public final class AssignmentPlanner<K> {
   }
 
   private AssignmentPlanner<K> add(K name, long byteSize, int preferred) {
+    Objects.requireNonNull(name, "name");
     if (byteSize < 0 || byteSize > MOST_BYTES - totalBytes) {
       throw new IllegalArgumentException(
           "Allocation '%s' cannot have %d bytes: sizes add up to between 0 and 1 EiB"

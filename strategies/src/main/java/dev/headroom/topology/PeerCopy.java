@@ -5,6 +5,8 @@ import dev.headroom.api.DeviceStream;
 /**
  * A copy that was started. Any thread may use it, and it needs no closing. If the copy failed,
  * asking about it throws {@link dev.headroom.api.DeviceException}.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface PeerCopy {
   /** The way that it takes. */

@@ -3,7 +3,11 @@ package dev.headroom.topology;
 import java.time.Duration;
 import java.util.OptionalDouble;
 
-/** Counts the copies between different devices that have finished. Immutable. */
+/**
+ * Counts the copies between different devices that have finished. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
+ */
 public interface PeerTraffic {
   /** The copies, each counted once however many chunks it had. Empty ones do not count. */
   long transfers();

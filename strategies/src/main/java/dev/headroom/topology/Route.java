@@ -1,6 +1,6 @@
 package dev.headroom.topology;
 
-/** The way that a copy's bytes take. */
+/** The way that a copy's bytes take. It may gain constants. */
 public enum Route {
   /** Within one device. */
   LOCAL,

@@ -33,7 +33,11 @@ public final class Topology {
         });
   }
 
-  /** Describes so many devices, by calling a function once with each source and target. */
+  /**
+   * Describes so many devices, by calling a function once with each source and target.
+   *
+   * @throws IllegalArgumentException if the size is less than 1
+   */
   public static Topology of(int size, BiFunction<Integer, Integer, PeerLink> linkFromTo) {
     if (size < 1) {
       throw new IllegalArgumentException("A topology has at least one device, not " + size);
@@ -58,6 +62,7 @@ public final class Topology {
    * The link from one device to another.
    *
    * @throws IllegalArgumentException if they are the same
+   * @throws IndexOutOfBoundsException if either does not exist
    */
   public PeerLink link(int from, int to) {
     if (Objects.checkIndex(from, size) == Objects.checkIndex(to, size)) {

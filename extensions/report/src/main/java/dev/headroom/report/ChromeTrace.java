@@ -17,7 +17,9 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.PriorityQueue;
 
-/** Exports an event log in Chrome's JSON trace format, which Perfetto opens. Any thread may. */
+/**
+ * Exports an event log in Chrome's JSON trace format, which Perfetto opens. Any thread may call it.
+ */
 public final class ChromeTrace {
   private static final int PROCESS = 1;
   private static final int MICROSECOND_DIGITS = 3;

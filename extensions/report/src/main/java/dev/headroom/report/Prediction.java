@@ -3,6 +3,8 @@ package dev.headroom.report;
 /**
  * The traffic that a logged run is expected to have within another device budget, if the program
  * makes the same requests there. Immutable.
+ *
+ * <p>Only Headroom implements it, so it may gain methods.
  */
 public interface Prediction {
   /** The device budget, with what is set aside. */

@@ -109,18 +109,18 @@ public final class Report {
     private @Nullable List<Long> budgets;
 
     private Builder(Path log) {
-      this.log = log;
+      this.log = Objects.requireNonNull(log, "log");
     }
 
     /** Names the run on the page. The default is the log's file name. */
     public Builder title(String text) {
-      title = text;
+      title = Objects.requireNonNull(text, "text");
       return this;
     }
 
     /** Says that the run failed and why, since a log has only what the runtime itself refused. */
     public Builder failure(String message) {
-      failure = message;
+      failure = Objects.requireNonNull(message, "message");
       return this;
     }
 

@@ -10,6 +10,7 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletionException;
 
 /** Opens and saves safetensors models. Any thread may call these methods. */
@@ -86,7 +87,7 @@ public final class Safetensors {
 
   /** A saver for this store's tensors, which writes a single file until told otherwise. */
   public static Saver saver(Store store) {
-    return new Saver(store);
+    return new Saver(Objects.requireNonNull(store, "store"));
   }
 
   /**

@@ -86,6 +86,8 @@ public final class SaveFolder implements AutoCloseable {
    * @param step how many steps have been done
    * @param notes whatever else resuming needs, under any key but {@code step}
    * @throws DataException as {@link Saver#save(Path, Map)} does
+   * @throws IllegalArgumentException if the step is negative, or a note has a reserved key
+   * @throws IllegalStateException if it is closed
    */
   public void save(
       Store store,

@@ -276,7 +276,7 @@ public final class DevicePool implements Pool {
 
   @Override
   public void removePressureListener(PressureListener listener) {
-    watcher.listeners.remove(listener);
+    watcher.listeners.remove(Objects.requireNonNull(listener));
   }
 
   @Override

@@ -4,6 +4,7 @@ import dev.headroom.Headroom;
 import dev.headroom.api.ByteSize;
 import dev.headroom.shard.Communicator;
 import dev.headroom.shard.ShardedStore;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the user's settings, and defaults for the rest, into an open sharded store. */
@@ -30,13 +31,13 @@ public final class RankStoreBuilder implements ShardedStore.Builder {
   private long messageBytes = LARGEST_MESSAGE_BYTES;
 
   public RankStoreBuilder(Headroom headroom, Communicator ranks) {
-    this.headroom = headroom;
-    this.ranks = ranks;
+    this.headroom = Objects.requireNonNull(headroom, "headroom");
+    this.ranks = Objects.requireNonNull(ranks, "ranks");
   }
 
   @Override
   public ShardedStore.Builder prefetch(ByteSize size) {
-    prefetch = size;
+    prefetch = Objects.requireNonNull(size, "size");
     return this;
   }
 

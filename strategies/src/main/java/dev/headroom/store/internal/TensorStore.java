@@ -22,6 +22,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -109,6 +110,7 @@ public final class TensorStore implements Store {
 
   @Override
   public LeaseRequest<Lease> lease(DeviceStream stream) {
+    Objects.requireNonNull(stream, "stream");
     requireOpen();
     requireNotRetired();
     return new Request<>(this) {
@@ -285,6 +287,7 @@ public final class TensorStore implements Store {
 
   @Override
   public boolean contains(Tensor tensor) {
+    Objects.requireNonNull(tensor, "tensor");
     return tensor instanceof StoredTensor stored
         && stored.entry.scope.store == this
         && !stored.isClosed();
@@ -349,6 +352,7 @@ public final class TensorStore implements Store {
 
   StoredTensor own(Tensor tensor) {
     if (!(tensor instanceof StoredTensor stored) || stored.entry.scope.store != this) {
+      Objects.requireNonNull(tensor, "A tensor is null; if it came from a map, check the name");
       requireStaying();
       if (tensor instanceof StoredTensor foreign) {
         foreign.entry.scope.store.requireDevice();
