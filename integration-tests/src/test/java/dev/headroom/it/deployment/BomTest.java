@@ -2,6 +2,7 @@ package dev.headroom.it.deployment;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headroom.it.support.Reactor;
 import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import dev.headroom.it.cuda.StandInLibrary;
+import dev.headroom.it.support.Reactor;
 import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -2,6 +2,7 @@ package dev.headroom.it.deployment;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headroom.it.support.Reactor;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;

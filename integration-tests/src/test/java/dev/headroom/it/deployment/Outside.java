@@ -3,6 +3,7 @@ package dev.headroom.it.deployment;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 
 import dev.headroom.it.support.Prerequisites;
+import dev.headroom.it.support.Reactor;
 import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -7,6 +7,7 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
+import dev.headroom.it.support.Reactor;
 import dev.headroom.it.support.Run;
 import java.io.File;
 import java.io.IOException;

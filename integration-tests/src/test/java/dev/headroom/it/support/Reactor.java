@@ -1,8 +1,6 @@
-package dev.headroom.it.deployment;
+package dev.headroom.it.support;
 
 import dev.headroom.api.Backend;
-import dev.headroom.it.support.Prerequisites;
-import dev.headroom.it.support.Run;
 import java.io.File;
 import java.io.IOException;
 import java.lang.module.Configuration;
@@ -24,22 +22,22 @@ import org.w3c.dom.NodeList;
 import org.xml.sax.SAXException;
 
 /** The modules of the build that runs these tests. */
-final class Reactor {
-  static final String VERSION = read(Run.ROOT, "/project/version").getFirst();
+public final class Reactor {
+  public static final String VERSION = read(Run.ROOT, "/project/version").getFirst();
 
   private Reactor() {}
 
   /** Those of every profile too. */
-  static List<Path> modules() {
+  public static List<Path> modules() {
     return read(Run.ROOT, "//modules/module").stream().map(Run.ROOT::resolve).toList();
   }
 
-  static String artifactId(Path module) {
+  public static String artifactId(Path module) {
     return read(module, "/project/artifactId").getFirst();
   }
 
   /** Where this build puts a module's jar. Skips the test before the package phase. */
-  static Path jarOf(Path module) {
+  public static Path jarOf(Path module) {
     Path api = locationOf(Backend.class);
     Prerequisites.require(Files.isRegularFile(api), "jars exist from the package phase on");
     Prerequisites.require(
@@ -49,7 +47,7 @@ final class Reactor {
   }
 
   /** The jars of the command line: what it requires, and the providers of what that uses. */
-  static List<Path> commandJars() {
+  public static List<Path> commandJars() {
     Prerequisites.require(
         Files.isRegularFile(jarOf(Run.ROOT.resolve("tools/cli"))),
         "the command's jar is not built");
@@ -85,12 +83,12 @@ final class Reactor {
     }
   }
 
-  static Path locationOf(Class<?> type) {
+  public static Path locationOf(Class<?> type) {
     return Path.of(URI.create(type.getProtectionDomain().getCodeSource().getLocation().toString()));
   }
 
   /** The texts that an XPath selects in a folder's pom. */
-  static List<String> read(Path folder, String path) {
+  public static List<String> read(Path folder, String path) {
     try {
       NodeList nodes =
           (NodeList)
