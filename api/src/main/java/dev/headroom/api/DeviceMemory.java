@@ -32,7 +32,8 @@ public interface DeviceMemory extends AutoCloseable {
   /**
    * Returns a view of part of it, which stays usable until it or the allocation is closed. Slices
    * that do not overlap may be written by different streams at once, which OpenCL does not promise
-   * for ranges of one allocation.
+   * for ranges of one allocation. A transfer may also use this memory outside its open slices while
+   * other streams use those.
    *
    * @param offset a multiple of {@link Capabilities#alignment()}
    * @throws UnsupportedOperationException without {@link Capabilities#subAllocation()}

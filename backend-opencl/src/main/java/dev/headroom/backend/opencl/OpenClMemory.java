@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jocl.CL;
 import org.jocl.cl_buffer_region;
 import org.jocl.cl_mem;
@@ -20,6 +21,7 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
   private final OpenClDevice device;
   private final long byteSize;
   private final Handle<cl_mem> buffer;
+  private final AtomicInteger openSlices = new AtomicInteger();
   private volatile boolean closed;
 
   private OpenClMemory(OpenClDevice device, cl_mem buffer, long byteSize) {
@@ -61,8 +63,13 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
             "A slice starts at a multiple of %d, not at %d".formatted(alignment, offset));
       }
       // Sub-buffers cannot nest.
-      return allocation().newSlice(origin() + offset, byteSize);
+      return allocation().newSlice(this, origin() + offset, byteSize);
     }
+  }
+
+  /** Whether a slice that was taken from this very view is open. */
+  final boolean hasOpenSlices() {
+    return openSlices.get() > 0;
   }
 
   final void checkRange(long offset, long length) {
@@ -106,11 +113,12 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
       return 0;
     }
 
-    private synchronized Slice newSlice(long origin, long byteSize) {
+    private synchronized Slice newSlice(OpenClMemory parent, long origin, long byteSize) {
       try (Handle<cl_mem> whole = retain()) {
         cl_mem part = byteSize == 0 ? new cl_mem() : subBuffer(whole.get(), origin, byteSize);
-        Slice slice = new Slice(this, part, origin, byteSize);
+        Slice slice = new Slice(parent, part, origin, byteSize);
         slices.add(slice);
+        parent.openSlices.incrementAndGet();
         return slice;
       }
     }
@@ -126,7 +134,9 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
     }
 
     private synchronized void forget(Slice slice) {
-      slices.remove(slice);
+      if (slices.remove(slice)) {
+        slice.parent.openSlices.decrementAndGet();
+      }
     }
 
     @Override
@@ -140,12 +150,14 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
   }
 
   private static final class Slice extends OpenClMemory {
+    private final OpenClMemory parent;
     private final Allocation allocation;
     private final long origin;
 
-    Slice(Allocation allocation, cl_mem buffer, long origin, long byteSize) {
-      super(allocation.device(), buffer, byteSize);
-      this.allocation = allocation;
+    Slice(OpenClMemory parent, cl_mem buffer, long origin, long byteSize) {
+      super(parent.device(), buffer, byteSize);
+      this.parent = parent;
+      this.allocation = parent.allocation();
       this.origin = origin;
     }
 

@@ -38,10 +38,10 @@ final class OpenClTransfer implements Transfer {
       DeviceStream stream, MemorySegment source, DeviceMemory target, long targetOffset) {
     OpenClStream queue = open(stream);
     checkHost(source);
-    try (Handle<cl_mem> buffer = retain(target, targetOffset, source.byteSize())) {
+    try (Operand to = Operand.of(own(target), targetOffset, source.byteSize())) {
       if (source.byteSize() > 0) {
         queue.enqueue(
-            "clEnqueueWriteBuffer", id -> Downcalls.write(id, buffer.get(), targetOffset, source));
+            "clEnqueueWriteBuffer", id -> Downcalls.write(id, to.buffer(), to.offset, source));
       }
     }
   }
@@ -54,10 +54,10 @@ final class OpenClTransfer implements Transfer {
     if (target.isReadOnly()) {
       throw new IllegalArgumentException("A download needs a writable segment");
     }
-    try (Handle<cl_mem> buffer = retain(source, sourceOffset, target.byteSize())) {
+    try (Operand from = Operand.of(own(source), sourceOffset, target.byteSize())) {
       if (target.byteSize() > 0) {
         queue.enqueue(
-            "clEnqueueReadBuffer", id -> Downcalls.read(id, buffer.get(), sourceOffset, target));
+            "clEnqueueReadBuffer", id -> Downcalls.read(id, from.buffer(), from.offset, target));
       }
     }
   }
@@ -71,26 +71,26 @@ final class OpenClTransfer implements Transfer {
       long targetOffset,
       long byteSize) {
     OpenClStream queue = open(stream);
-    OpenClMemory from = own(source);
-    OpenClMemory to = own(target);
-    try (Handle<cl_mem> fromBuffer = retain(from, sourceOffset, byteSize);
-        Handle<cl_mem> toBuffer = retain(to, targetOffset, byteSize)) {
+    try (Operand from = Operand.of(own(source), sourceOffset, byteSize);
+        Operand to = Operand.of(own(target), targetOffset, byteSize)) {
       if (byteSize == 0) {
         return;
       }
-      if (from.allocation() == to.allocation()) {
-        long fromStart = from.origin() + sourceOffset;
-        long toStart = to.origin() + targetOffset;
-        if (Math.abs(fromStart - toStart) < byteSize) {
+      OpenClMemory read = from.view;
+      OpenClMemory written = to.view;
+      if (read.allocation() == written.allocation()) {
+        if (Math.abs(from.start() - to.start()) < byteSize) {
           throw new IllegalArgumentException(
               "The source and target of a copy overlap; copy through another buffer");
         }
-        long first = Math.min(from.origin(), to.origin());
-        long span = Math.max(from.origin() + from.byteSize(), to.origin() + to.byteSize()) - first;
-        if (from != to && span < from.byteSize() + to.byteSize()) {
+        long first = Math.min(read.origin(), written.origin());
+        long span =
+            Math.max(read.origin() + read.byteSize(), written.origin() + written.byteSize())
+                - first;
+        if (read != written && span < read.byteSize() + written.byteSize()) {
           // A copy between overlapping views is undefined, but not one within a single view.
-          try (OpenClMemory both = from.allocation().slice(first, span)) {
-            copy(stream, both, fromStart - first, both, toStart - first, byteSize);
+          try (OpenClMemory both = read.allocation().slice(first, span)) {
+            copy(stream, both, from.start() - first, both, to.start() - first, byteSize);
           }
           return;
         }
@@ -99,15 +99,7 @@ final class OpenClTransfer implements Transfer {
           "clEnqueueCopyBuffer",
           id ->
               CL.clEnqueueCopyBuffer(
-                  id,
-                  fromBuffer.get(),
-                  toBuffer.get(),
-                  sourceOffset,
-                  targetOffset,
-                  byteSize,
-                  0,
-                  null,
-                  null));
+                  id, from.buffer(), to.buffer(), from.offset, to.offset, byteSize, 0, null, null));
     }
   }
 
@@ -115,19 +107,19 @@ final class OpenClTransfer implements Transfer {
   public void fill(
       DeviceStream stream, DeviceMemory target, long offset, long byteSize, byte value) {
     OpenClStream queue = open(stream);
-    try (Handle<cl_mem> buffer = retain(target, offset, byteSize)) {
+    try (Operand to = Operand.of(own(target), offset, byteSize)) {
       byte[] pattern = new byte[WIDE_PATTERN_BYTES];
       Arrays.fill(pattern, value);
-      long end = offset + byteSize;
+      long end = to.offset + byteSize;
       if (byteSize < SMALL_FILL_BYTES) {
-        fillRange(queue, buffer.get(), offset, end, pattern);
+        fillRange(queue, to.buffer(), to.offset, end, pattern);
         return;
       }
-      long bodyStart = Math.ceilDiv(offset, WIDE_PATTERN_BYTES) * WIDE_PATTERN_BYTES;
+      long bodyStart = Math.ceilDiv(to.offset, WIDE_PATTERN_BYTES) * WIDE_PATTERN_BYTES;
       long bodyEnd = end - end % WIDE_PATTERN_BYTES;
-      fillRange(queue, buffer.get(), offset, bodyStart, pattern);
-      fillRange(queue, buffer.get(), bodyStart, bodyEnd, pattern);
-      fillRange(queue, buffer.get(), bodyEnd, end, pattern);
+      fillRange(queue, to.buffer(), to.offset, bodyStart, pattern);
+      fillRange(queue, to.buffer(), bodyStart, bodyEnd, pattern);
+      fillRange(queue, to.buffer(), bodyEnd, end, pattern);
     }
   }
 
@@ -155,12 +147,6 @@ final class OpenClTransfer implements Transfer {
       return own;
     }
     throw device.foreign("memory");
-  }
-
-  private Handle<cl_mem> retain(DeviceMemory memory, long offset, long byteSize) {
-    OpenClMemory own = own(memory);
-    own.checkRange(offset, byteSize);
-    return own.retain();
   }
 
   private static void checkHost(MemorySegment host) {

@@ -13,6 +13,7 @@ import java.lang.management.ThreadMXBean;
 import java.util.Arrays;
 import java.util.Random;
 import org.jocl.CL;
+import org.jocl.cl_mem;
 import org.junit.jupiter.api.Test;
 
 class TransferTest extends DeviceFixture {
@@ -79,6 +80,57 @@ class TransferTest extends DeviceFixture {
     assertThat(read(whole)).isEqualTo(expected);
     assertThatIllegalArgumentException()
         .isThrownBy(() -> device.transfer().copy(stream, left, step, right, 1, 2));
+  }
+
+  @Test
+  void aCommandBesideAnOpenSliceUsesNoBufferThatOverlapsIt() {
+    long step = device.allocator().capabilities().alignment();
+    OpenClMemory tensor =
+        (OpenClMemory) device.allocator().allocate(8 * step).slice(step, 6 * step);
+    try (DeviceMemory _ = tensor.slice(0, 2 * step);
+        Operand rest = Operand.of(tensor, 2 * step + 3, step)) {
+      assertThat(property(rest.buffer(), CL.CL_MEM_OFFSET)).isEqualTo(3 * step);
+      assertThat(property(rest.buffer(), CL.CL_MEM_SIZE)).isEqualTo(step + 3);
+      assertThat(rest.offset).isEqualTo(3);
+    }
+    try (Operand rest = Operand.of(tensor, 2 * step + 3, step)) {
+      assertThat(rest.buffer()).isEqualTo(OpenCl.buffer(tensor));
+    }
+  }
+
+  private static long property(cl_mem buffer, int name) {
+    return Calls.queryLong(
+        "clGetMemObjectInfo",
+        (size, value, sizeOut) -> CL.clGetMemObjectInfo(buffer, name, size, value, sizeOut));
+  }
+
+  @Test
+  void transfersBesideAnOpenSliceReachTheRightBytes() {
+    int size = 20_000;
+    Random random = new Random(2);
+    DeviceMemory memory = device.allocator().allocate(size);
+    MemorySegment host = device.allocator().allocatePinned(size).segment();
+    byte[] expected = new byte[size];
+    device.transfer().fill(stream, memory, 0, size, (byte) 0);
+    try (DeviceMemory _ = memory.slice(0, 1)) {
+      for (int i = 1; i <= 60; i++) {
+        int length = 1 + random.nextInt(i % 2 == 0 ? 40 : 5000);
+        int at = random.nextInt(5000);
+        byte[] bytes = new byte[length];
+        random.nextBytes(bytes);
+        MemorySegment part = host.asSlice(0, length).copyFrom(MemorySegment.ofArray(bytes));
+        // So near that the two widened views often overlap.
+        int next = at + length + random.nextInt(20);
+        device.transfer().upload(stream, part, memory, at);
+        device.transfer().copy(stream, memory, at, memory, next, length);
+        device.transfer().fill(stream, memory, at, length, (byte) i);
+        device.transfer().download(stream, memory, next, host.asSlice(length, length));
+        Arrays.fill(expected, at, at + length, (byte) i);
+        System.arraycopy(bytes, 0, expected, next, length);
+        assertThat(read(memory)).isEqualTo(expected);
+        assertThat(host.asSlice(length, length).toArray(JAVA_BYTE)).isEqualTo(bytes);
+      }
+    }
   }
 
   @Test
