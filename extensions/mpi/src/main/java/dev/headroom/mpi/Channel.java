@@ -56,7 +56,7 @@ final class Channel {
     long start = System.nanoTime();
     long bytes = piece.byteSize();
     boolean inPlace = piece.address() == all.address() + rank * bytes;
-    mpi.call(
+    requests.start(
         Routine.MPI_Iallgather,
         inPlace ? mpi.inPlace : piece.address(),
         bytes,
@@ -64,8 +64,7 @@ final class Channel {
         all.address(),
         bytes,
         mpi.byteType,
-        comm,
-        requests.next());
+        comm);
     requests.await(bytes > SMALL_BYTES, start);
   }
 
@@ -74,7 +73,7 @@ final class Channel {
       long start = System.nanoTime();
       long bytes = Math.min(LARGEST_MESSAGE_BYTES, data.byteSize() - offset);
       long address = data.address() + offset;
-      mpi.call(Routine.MPI_Ibcast, address, bytes, mpi.byteType, root, comm, requests.next());
+      requests.start(Routine.MPI_Ibcast, address, bytes, mpi.byteType, root, comm);
       requests.await(bytes > SMALL_BYTES, start);
     }
   }
@@ -103,9 +102,13 @@ final class Channel {
     long bytes = Math.clamp(segment.byteSize() - offset, 0, LARGEST_MESSAGE_BYTES);
     if (bytes > 0) {
       long address = segment.address() + offset;
-      mpi.call(routine, address, bytes, mpi.byteType, other, TAG, comm, requests.next());
+      requests.start(routine, address, bytes, mpi.byteType, other, TAG, comm);
     }
     return bytes;
+  }
+
+  boolean hasPendingRequests() {
+    return requests.anyPending();
   }
 
   void free() {

@@ -35,7 +35,8 @@ final class Library {
   final long byteType;
   final long errorsReturn;
   final long inPlace;
-  final long statusesIgnore;
+  final long statusIgnore;
+  final long requestNull;
 
   private final SymbolLookup symbols;
   private final Map<Routine, MethodHandle> handles = new EnumMap<>(Routine.class);
@@ -57,7 +58,8 @@ final class Library {
     byteType = mpich ? 0x4c00010d : symbols.findOrThrow("ompi_mpi_byte").address();
     errorsReturn = mpich ? 0x54000001 : symbols.findOrThrow("ompi_mpi_errors_return").address();
     inPlace = mpich ? -1 : 1;
-    statusesIgnore = mpich ? 1 : 0;
+    statusIgnore = mpich ? 1 : 0;
+    requestNull = mpich ? 0x2c000000 : symbols.findOrThrow("ompi_request_null").address();
   }
 
   /** Loads the first that will. It is never unloaded. */

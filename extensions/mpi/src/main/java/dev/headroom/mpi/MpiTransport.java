@@ -68,6 +68,13 @@ final class MpiTransport implements Transport {
       channel.checkUsable();
       operation.run();
       unfinished = false;
+    } catch (RuntimeException e) {
+      // The caller may free its segments once this throws, and MPI cannot be made to let go of
+      // them: a collective cannot be cancelled, and a send need not be.
+      if (channel.hasPendingRequests()) {
+        world.abort("Rank %d failed with messages in flight: %s".formatted(rank(), e.getMessage()));
+      }
+      throw e;
     } finally {
       // MPI is given bare addresses, which would not keep an automatic arena alive.
       Reference.reachabilityFence(operation);

@@ -4,7 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
 
 /**
  * Operations in flight, and the wait for them. MPI's own waits spin, which takes a core from the
@@ -27,15 +29,28 @@ final class Requests {
   private final MemorySegment handles;
   private final MemorySegment done = Arena.ofAuto().allocate(JAVA_INT);
   private int count;
+  private int finished;
 
   Requests(Library mpi, int most) {
     this.mpi = mpi;
     this.handles = Arena.ofAuto().allocate(most * mpi.handleBytes(), Long.BYTES);
   }
 
-  /** Where the next operation is to put its handle. */
-  long next() {
-    return handles.asSlice(count++ * mpi.handleBytes(), mpi.handleBytes()).address();
+  /** Starts an operation whose last parameter is where it puts its request. */
+  void start(Routine routine, long... arguments) {
+    long[] all = Arrays.copyOf(arguments, arguments.length + 1);
+    all[arguments.length] = cell(count).address();
+    mpi.call(routine, all);
+    count++;
+  }
+
+  /** Whether a failure has left an operation in flight, whose memory MPI may still use. */
+  boolean anyPending() {
+    return IntStream.range(0, count).anyMatch(i -> mpi.handleIn(cell(i)) != mpi.requestNull);
+  }
+
+  private MemorySegment cell(int index) {
+    return handles.asSlice(index * mpi.handleBytes(), mpi.handleBytes());
   }
 
   /**
@@ -62,16 +77,23 @@ final class Requests {
           LockSupport.parkNanos(Math.min((now - idleSince) / SLEEP_DIVISOR, LONGEST_SLEEP_NANOS));
         }
       }
-    } finally {
       count = 0;
+      finished = 0;
+    } finally {
       if (interrupted) {
         Thread.currentThread().interrupt();
       }
     }
   }
 
+  /** One by one, since MPI_Testall hides an error's code. Testing one drives the others too. */
   private boolean poll() {
-    mpi.call(Routine.MPI_Testall, count, handles.address(), done.address(), mpi.statusesIgnore);
-    return done.get(JAVA_INT, 0) != 0;
+    for (; finished < count; finished++) {
+      mpi.call(Routine.MPI_Test, cell(finished).address(), done.address(), mpi.statusIgnore);
+      if (done.get(JAVA_INT, 0) == 0) {
+        return false;
+      }
+    }
+    return true;
   }
 }

@@ -20,7 +20,7 @@ enum Routine {
   MPI_Ibcast("pihihp"),
   MPI_Isend("pihiihp"),
   MPI_Irecv("pihiihp"),
-  MPI_Testall("ippp");
+  MPI_Test("ppp");
 
   /** A letter for each parameter: int, pointer or handle. */
   final String parameters;

@@ -65,6 +65,10 @@ final class World {
       throw new CollectiveException(
           "%s allows calls from one thread only. Start it with MPI_THREAD_MULTIPLE".formatted(mpi));
     }
+    if (ours) {
+      // MPICH 4.0 raises a request's error there, whichever communicator the request is of.
+      mpi.call(Routine.MPI_Comm_set_errhandler, mpi.commWorld, mpi.errorsReturn);
+    }
     World world = new World(mpi);
     if (ours) {
       Runtime.getRuntime().addShutdownHook(new Thread(world::finish, "headroom-mpi-exit"));
@@ -148,6 +152,14 @@ final class World {
   }
 
   private void finish() {
+    // Asked first without the monitor, which a thread holds while it waits to join.
+    if (openJobs.get() == 0) {
+      finishUnlessJoined();
+    }
+  }
+
+  /** Under the monitor, so that no job starts between the check and MPI_Finalize. */
+  private synchronized void finishUnlessJoined() {
     if (openJobs.get() == 0 && !mpi.isFinalised()) {
       announce(EXITING);
       CompletableFuture.runAsync(() -> mpi.call(Routine.MPI_Finalize), MAIN_THREAD).join();

@@ -128,6 +128,23 @@ class MpiJobTest {
   }
 
   @ParameterizedTest
+  @EnumSource
+  void anErrorFoundWhileWaitingIsAnExceptionThatNamesIt(Mpi mpi) {
+    assertThat(outcomes(play(mpi, 2, "truncate"), "truncate", 1).getFirst())
+        .startsWith("MPI_Test failed in ")
+        .containsIgnoringCase("message truncated");
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void anErrorNeverHandsBackMemoryThatMpiStillUses(Mpi mpi) {
+    Run run = play(mpi, 2, "error-in-flight");
+    assertEndedInTime(run);
+    assertThat(run.out()).doesNotContain("error-in-flight 1:");
+    assertThat(run.err()).contains("Rank 1 failed with messages in flight: MPI_Irecv failed");
+  }
+
+  @ParameterizedTest
   @CsvSource({"MPICH,finalise", "OPEN_MPI,start-and-finalise"})
   void nothingCallsMpiOnceTheProgramHasFinalisedIt(Mpi mpi, String how) {
     Run run = play(mpi, 1, how, "operations");

@@ -20,6 +20,7 @@ import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.Function;
@@ -80,6 +81,27 @@ final class RankProgram {
         Transport transport = new MpiCollectives().connect(1).getFirst();
         transport.broadcast(Arena.global().allocate(1), transport.size());
         yield "no error";
+      }
+      case "error-in-flight" -> {
+        // The send starts and is never received; the receive is refused for its null address.
+        Transport transport = new MpiCollectives().connect(1).getFirst();
+        if (rank == 1) {
+          say("died at " + System.currentTimeMillis());
+          transport.exchange(
+              Collections.nCopies(2, Arena.global().allocate(1 << 20)),
+              Collections.nCopies(2, MemorySegment.NULL.reinterpret(8)));
+        }
+        yield waitForEver();
+      }
+      case "truncate" -> {
+        Transport transport = new MpiCollectives().connect(1).getFirst();
+        List<MemorySegment> none = Collections.nCopies(2, MemorySegment.NULL);
+        if (rank == 1) {
+          transport.exchange(none, Collections.nCopies(2, Arena.global().allocate(8)));
+          yield "no error";
+        }
+        transport.exchange(Collections.nCopies(2, Arena.global().allocate(16)), none);
+        yield waitForEver();
       }
       case "finalise" -> {
         Transport transport = new MpiCollectives().connect(1).getFirst();
