@@ -11,21 +11,32 @@ import jcuda.driver.CUresult;
 import jcuda.driver.CUstream;
 import jcuda.driver.JCudaDriver;
 
-/** JCuda's asynchronous copies through pinned memory. One thread makes, uses and closes it. */
+/**
+ * JCuda's asynchronous copies through pinned memory. One platform thread makes, uses and closes it,
+ * since the device's context stays current meanwhile.
+ */
 final class JcudaMover implements Mover {
   private final long byteSize;
-  private final DeviceStream stream;
+  private final Undo undo = new Undo();
   private final CUstream handle;
   private final CUdeviceptr memory = new CUdeviceptr();
   private final Pointer pinned = new Pointer();
 
   JcudaMover(Device device, long byteSize) {
     this.byteSize = byteSize;
-    stream = device.newStream();
-    handle = Cuda.stream(stream);
-    check(JCudaDriver.cuCtxPushCurrent(Cuda.context(device)));
-    check(JCudaDriver.cuMemAlloc(memory, byteSize));
-    check(JCudaDriver.cuMemHostAlloc(pinned, byteSize, 0));
+    try {
+      DeviceStream stream = device.newStream();
+      undo.add(stream::close);
+      handle = Cuda.stream(stream);
+      check(JCudaDriver.cuCtxPushCurrent(Cuda.context(device)));
+      undo.add(() -> check(JCudaDriver.cuCtxPopCurrent(new CUcontext())));
+      check(JCudaDriver.cuMemAlloc(memory, byteSize));
+      undo.add(() -> check(JCudaDriver.cuMemFree(memory)));
+      check(JCudaDriver.cuMemHostAlloc(pinned, byteSize, 0));
+      undo.add(() -> check(JCudaDriver.cuMemFreeHost(pinned)));
+    } catch (RuntimeException e) {
+      throw undo.after(e);
+    }
   }
 
   @Override
@@ -50,10 +61,7 @@ final class JcudaMover implements Mover {
 
   @Override
   public void close() {
-    stream.close();
-    check(JCudaDriver.cuMemFreeHost(pinned));
-    check(JCudaDriver.cuMemFree(memory));
-    check(JCudaDriver.cuCtxPopCurrent(new CUcontext()));
+    undo.close();
   }
 
   private void finish(int enqueued) {

@@ -15,37 +15,42 @@ import org.jocl.cl_mem;
 /** Blocking JOCL copies through a mapped host buffer, as OpenCL programs pin memory. */
 final class JoclMover implements Mover {
   private final long byteSize;
-  private final DeviceStream stream;
+  private final Undo undo = new Undo();
   private final cl_command_queue queue;
   private final cl_mem memory;
-  private final cl_mem pinned;
   private final ByteBuffer mapped;
 
   JoclMover(Device device, long byteSize) {
     this.byteSize = byteSize;
-    stream = device.newStream();
-    queue = OpenCl.queue(stream);
-    cl_context context = OpenCl.context(device);
+    try {
+      DeviceStream stream = device.newStream();
+      undo.add(stream::close);
+      queue = OpenCl.queue(stream);
+      cl_context context = OpenCl.context(device);
+      memory = newBuffer(context, CL.CL_MEM_READ_WRITE);
+      cl_mem pinned = newBuffer(context, CL.CL_MEM_READ_WRITE | CL.CL_MEM_ALLOC_HOST_PTR);
+      int[] status = new int[1];
+      long access = CL.CL_MAP_READ | CL.CL_MAP_WRITE;
+      mapped =
+          CL.clEnqueueMapBuffer(queue, pinned, true, access, 0, byteSize, 0, null, null, status);
+      check(status[0]);
+      undo.add(() -> unmap(pinned));
+    } catch (RuntimeException e) {
+      throw undo.after(e);
+    }
+  }
+
+  private cl_mem newBuffer(cl_context context, long flags) {
     int[] status = new int[1];
-    memory = CL.clCreateBuffer(context, CL.CL_MEM_READ_WRITE, byteSize, null, status);
+    cl_mem buffer = CL.clCreateBuffer(context, flags, byteSize, null, status);
     check(status[0]);
-    pinned =
-        CL.clCreateBuffer(
-            context, CL.CL_MEM_READ_WRITE | CL.CL_MEM_ALLOC_HOST_PTR, byteSize, null, status);
-    check(status[0]);
-    mapped =
-        CL.clEnqueueMapBuffer(
-            queue,
-            pinned,
-            true,
-            CL.CL_MAP_READ | CL.CL_MAP_WRITE,
-            0,
-            byteSize,
-            0,
-            null,
-            null,
-            status);
-    check(status[0]);
+    undo.add(() -> check(CL.clReleaseMemObject(buffer)));
+    return buffer;
+  }
+
+  private void unmap(cl_mem pinned) {
+    check(CL.clEnqueueUnmapMemObject(queue, pinned, mapped, 0, null, null));
+    check(CL.clFinish(queue));
   }
 
   @Override
@@ -80,10 +85,7 @@ final class JoclMover implements Mover {
 
   @Override
   public void close() {
-    check(CL.clEnqueueUnmapMemObject(queue, pinned, mapped, 0, null, null));
-    stream.close();
-    check(CL.clReleaseMemObject(pinned));
-    check(CL.clReleaseMemObject(memory));
+    undo.close();
   }
 
   private static void check(int status) {
