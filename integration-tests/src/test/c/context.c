@@ -53,7 +53,7 @@ static CUresult push(Handle handle) {
 
 API cuDevicePrimaryCtxRetain(Handle *handle, CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   if (!primary[device]) primary[device] = new_context(device);
   primary[device]->retains++;
   *handle = primary[device]->object.handle;
@@ -62,7 +62,7 @@ API cuDevicePrimaryCtxRetain(Handle *handle, CUdevice device) {
 
 API cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   REQUIRE(primary[device], CUDA_ERROR_INVALID_CONTEXT, "the primary context is not retained");
   if (--primary[device]->retains == 0) {
     delete_context(primary[device]);
@@ -73,7 +73,7 @@ API cuDevicePrimaryCtxRelease_v2(CUdevice device) {
 
 API cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   *flags = 0;
   *active = primary[device] != NULL;
   return CUDA_SUCCESS;
@@ -81,7 +81,7 @@ API cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
 
 API cuCtxCreate_v2(Handle *handle, unsigned flags, CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   REQUIRE_VALUE(flags <= 0xFF, "unknown flags %#x", flags);
   *handle = new_context(device)->object.handle;
   return push(*handle);
@@ -131,7 +131,7 @@ API cuCtxGetDevice(CUdevice *device) {
   ENTER();
   Context *context;
   TRY(current_context(&context));
-  *device = context->device;
+  *device = context->device + (int)settings.first_device_handle;
   return CUDA_SUCCESS;
 }
 

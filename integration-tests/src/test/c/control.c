@@ -11,6 +11,7 @@
   {                                                                                        \
     .device_count = DEVICES, .total_bytes = 16LL << 30, .pinned_limit_bytes = 32LL << 30,  \
     .peer_access = 1, .virtual_memory = 1, .numa_node = 0, .concurrent_managed_access = 1, \
+    .page_bytes = GRANULE_BYTES,                                                           \
   }
 
 Settings settings = DEFAULTS;
@@ -122,6 +123,8 @@ EXPORT int64_t *stand_in_variable(const char *name, int device) {
       {"concurrent_managed_access", &settings.concurrent_managed_access},
       {"nvlink_status", &settings.nvlink_status},
       {"pcie_status", &settings.pcie_status},
+      {"first_device_handle", &settings.first_device_handle},
+      {"page_bytes", &settings.page_bytes},
       {"quiet", &settings.quiet},
       {"work_failure", &settings.work_failure},
       {"live_bytes", &device_usage[device].live},

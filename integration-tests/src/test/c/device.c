@@ -3,10 +3,16 @@
 
 #include "driver.h"
 
-CUresult check_device(CUdevice device) {
-  REQUIRE(device >= 0 && device < settings.device_count, CUDA_ERROR_INVALID_DEVICE,
-          "there is no device %d", device);
+CUresult check_device(int ordinal) {
+  REQUIRE(ordinal >= 0 && ordinal < settings.device_count, CUDA_ERROR_INVALID_DEVICE,
+          "there is no device %d", ordinal);
   return CUDA_SUCCESS;
+}
+
+// Within the stand-in, a device is its ordinal.
+CUresult to_ordinal(CUdevice *device) {
+  *device -= (int)settings.first_device_handle;
+  return check_device(*device);
 }
 
 API cuInit(unsigned flags) {
@@ -32,13 +38,13 @@ API cuDeviceGetCount(int *count) {
 API cuDeviceGet(CUdevice *device, int ordinal) {
   ENTER();
   TRY(check_device(ordinal));
-  *device = ordinal;
+  *device = ordinal + (int)settings.first_device_handle;
   return CUDA_SUCCESS;
 }
 
 API cuDeviceGetName(char *name, int capacity, CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   REQUIRE_VALUE(name && capacity > 0, "there is no room for the name");
   snprintf(name, capacity, "Stand-in %d, no GPU", device);
   return CUDA_SUCCESS;
@@ -46,7 +52,7 @@ API cuDeviceGetName(char *name, int capacity, CUdevice device) {
 
 API cuDeviceGetPCIBusId(char *text, int capacity, CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   REQUIRE_VALUE(text && capacity >= BUS_ID_BYTES, "there is no room for the bus id");
   write_bus_id(text, capacity, device);
   return CUDA_SUCCESS;
@@ -54,14 +60,14 @@ API cuDeviceGetPCIBusId(char *text, int capacity, CUdevice device) {
 
 API cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   *bytes = settings.total_bytes;
   return CUDA_SUCCESS;
 }
 
 API cuDeviceGetAttribute(int *value, int attribute, CUdevice device) {
   ENTER();
-  TRY(check_device(device));
+  TRY(to_ordinal(&device));
   const int known[][2] = {
       {1, MAX_THREADS_PER_BLOCK},
       {8, MAX_SHARED_BYTES},
@@ -86,8 +92,8 @@ API cuDeviceGetAttribute(int *value, int attribute, CUdevice device) {
 
 API cuDeviceCanAccessPeer(int *answer, CUdevice device, CUdevice peer) {
   ENTER();
-  TRY(check_device(device));
-  TRY(check_device(peer));
+  TRY(to_ordinal(&device));
+  TRY(to_ordinal(&peer));
   *answer = device != peer && settings.peer_access;
   return CUDA_SUCCESS;
 }

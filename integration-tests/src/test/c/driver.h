@@ -23,6 +23,8 @@ enum {
 typedef struct {
   int64_t device_count, total_bytes, pinned_limit_bytes, peer_access, virtual_memory, numa_node;
   int64_t concurrent_managed_access, nvlink_status, pcie_status;
+  int64_t first_device_handle;  // Handles are opaque, so they need not be the ordinals.
+  int64_t page_bytes;           // The step in which large allocations take memory.
   int64_t quiet;
   int64_t work_failure;  // The status with which the next work to run ruins its context.
 } Settings;
@@ -114,7 +116,8 @@ struct Context {
   size_t peer_count;
 };
 
-CUresult check_device(CUdevice device);
+CUresult check_device(int ordinal);
+CUresult to_ordinal(CUdevice *device);
 CUresult usable_context(Context **context);
 bool has_peer_access(const Context *context, Handle peer);
 bool has_peer_on(const Context *context, CUdevice device);

@@ -7,7 +7,7 @@
 enum { ALIGNMENT = 256, PACKING_BYTES = 512 };
 
 static uint64_t rounded(uint64_t size) {
-  return round_up(size, size <= GRANULE_BYTES / 2 ? PACKING_BYTES : GRANULE_BYTES);
+  return round_up(size, size <= GRANULE_BYTES / 2 ? PACKING_BYTES : settings.page_bytes);
 }
 
 static void destroy_allocation(Object *object) {

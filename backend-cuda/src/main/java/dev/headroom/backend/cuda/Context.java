@@ -36,7 +36,7 @@ final class Context {
     return new Context(gpu, handle, true);
   }
 
-  static Context borrow(CUcontext foreign) {
+  static Context borrow(CUcontext foreign, int gpuCount) {
     if (Handles.valueOf(foreign) == 0) {
       throw new IllegalArgumentException("The context is null; create or retain it first");
     }
@@ -46,7 +46,7 @@ final class Context {
         "cuCtxGetCurrent", run(foreign, () -> JCudaDriver.cuCtxGetCurrent(copy), Context::nothing));
     Status.check(
         "cuCtxGetDevice", run(foreign, () -> JCudaDriver.cuCtxGetDevice(device), Context::nothing));
-    return new Context(new Gpu((int) Handles.valueOf(device), device), copy, false);
+    return new Context(Gpu.withHandle(device, gpuCount), copy, false);
   }
 
   Gpu gpu() {

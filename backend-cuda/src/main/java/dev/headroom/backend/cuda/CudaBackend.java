@@ -47,7 +47,7 @@ public final class CudaBackend implements Backend {
   Device adopt(CUcontext handle) {
     Availability found = availability();
     found.require(NAME, 0);
-    Context context = Context.borrow(handle);
+    Context context = Context.borrow(handle, found.devices().size());
     return CudaDevice.open(found.require(NAME, context.gpu().index()), context);
   }
 

@@ -1,6 +1,7 @@
 package dev.headroom.backend.cuda;
 
 import java.util.OptionalInt;
+import java.util.stream.IntStream;
 import jcuda.driver.CUdevice;
 import jcuda.driver.CUdevice_attribute;
 import jcuda.driver.CUresult;
@@ -17,6 +18,15 @@ record Gpu(int index, CUdevice handle) {
     CUdevice handle = new CUdevice();
     Status.check("cuDeviceGet", () -> JCudaDriver.cuDeviceGet(handle, index));
     return new Gpu(index, handle);
+  }
+
+  /** A handle is opaque: the driver does not promise that it equals the index. */
+  static Gpu withHandle(CUdevice handle, int count) {
+    return IntStream.range(0, count)
+        .mapToObj(Gpu::at)
+        .filter(gpu -> gpu.handle.equals(handle))
+        .findFirst()
+        .orElseThrow(() -> new IllegalArgumentException("The context is on no GPU that is listed"));
   }
 
   boolean hasVirtualMemory() {

@@ -31,6 +31,17 @@ class CudaConformanceTest extends StandInFixture {
   }
 
   @Test
+  void theKitNoticesADriverThatRoundsMoreThanIsAssumed() {
+    driver.set(StandInDriver.Setting.PAGE_BYTES, 4 * MIB);
+    List<Check> checks =
+        QUICK.stream().filter(check -> check.name().startsWith("allocator")).toList();
+    assertThat(unpassed(checks, 0))
+        .singleElement()
+        .asString()
+        .startsWith("FAILED allocator: the driver takes no more than is counted");
+  }
+
+  @Test
   void passesWithoutPeerAccessOrVirtualMemory() {
     driver.set(StandInDriver.Setting.TOTAL_BYTES, SMALL_CARD_BYTES);
     driver.set(StandInDriver.Setting.PEER_ACCESS, 0);

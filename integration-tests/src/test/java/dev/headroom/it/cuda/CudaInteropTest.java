@@ -68,6 +68,18 @@ class CudaInteropTest extends StandInFixture {
   }
 
   @Test
+  void anAdoptedContextsDeviceIsFoundByItsHandleWhateverThatIs() {
+    driver.set(StandInDriver.Setting.FIRST_DEVICE_HANDLE, 100);
+    try (Device adopted = Cuda.adopt(Cuda.context(second))) {
+      assertThat(adopted.info()).isEqualTo(second.info());
+      var _ = adopted.allocator().virtualMemory().orElseThrow().allocateGranule();
+      assertThat(driver.liveBytes(1)).isEqualTo(GRANULE);
+    } finally {
+      driver.set(StandInDriver.Setting.FIRST_DEVICE_HANDLE, 0);
+    }
+  }
+
+  @Test
   void adoptedHandlesOutliveTheirWrappers() {
     CUdevice gpu = new CUdevice();
     CUcontext context = new CUcontext();

@@ -44,6 +44,10 @@ public final class StandInDriver implements AutoCloseable {
     /** What the management library says of NVLink between the devices. */
     NVLINK_STATUS,
     PCIE_STATUS,
+    /** The handle of device 0. Restore it before closing a device that was opened earlier. */
+    FIRST_DEVICE_HANDLE,
+    /** The step in which large allocations take memory. Change it only while none is held. */
+    PAGE_BYTES,
     /** A status with which the next work to run ruins its context. */
     WORK_FAILURE
   }

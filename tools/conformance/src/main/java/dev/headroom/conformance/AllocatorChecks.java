@@ -6,13 +6,16 @@ import static dev.headroom.conformance.Expect.skipUnless;
 
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.Allocator;
+import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceMemory;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** {@link Allocator}. */
 final class AllocatorChecks {
+  private static final long MIB = 1 << 20;
   private static final int[] SIZES = {1, 3, 64, 4095, 4096, 4097, 100_001};
 
   private AllocatorChecks() {}
@@ -23,6 +26,7 @@ final class AllocatorChecks {
         new Check("allocator: pinned memory is native, aligned and apart", AllocatorChecks::pinned),
         new Check("allocator: sizes are rounded consistently", AllocatorChecks::rounds),
         new Check("allocator: free memory is within the total", AllocatorChecks::free),
+        new Check("allocator: the driver takes no more than is counted", AllocatorChecks::counted),
         new Check("allocator: an impossible size is refused", AllocatorChecks::refuses));
   }
 
@@ -79,6 +83,40 @@ final class AllocatorChecks {
     long free = rig.freeBytes();
     long total = rig.device.info().totalBytes();
     expect(free >= 0 && free <= total, "%d bytes of %d are free", free, total);
+  }
+
+  /** Drivers do not document their rounding, so only a real card can confirm a backend's rule. */
+  private static void counted(Rig rig) {
+    skipUnless(
+        rig.device.info().kind() == DeviceInfo.Kind.GPU && rig.allocator.freeBytes().isPresent(),
+        "the device is no GPU that tells its free memory");
+    for (long size : new long[] {MIB + 1, 2 * MIB + 1, 4 * MIB + 1}) {
+      int count = (int) Math.ceilDiv(8 * MIB, size);
+      long counted = count * rig.allocator.roundedSize(size);
+      skipUnless(rig.freeBytes() >= 2 * counted, "the device has too little free memory");
+      // The margin is for page tables. Other programs allocate too, so the least of several counts.
+      long allowed = counted + counted / 4;
+      long taken = Long.MAX_VALUE;
+      for (int attempt = 0; attempt < 5 && taken > allowed; attempt++) {
+        taken = Math.min(taken, takenBy(rig, count, size));
+      }
+      expect(
+          taken <= allowed,
+          "%d allocations of %d bytes took %d, but roundedSize counts %d",
+          count,
+          size,
+          taken,
+          counted);
+    }
+  }
+
+  private static long takenBy(Rig rig, int count, long size) {
+    long before = rig.freeBytes();
+    List<DeviceMemory> held =
+        Stream.generate(() -> rig.allocator.allocate(size)).limit(count).toList();
+    long taken = before - rig.freeBytes();
+    held.forEach(DeviceMemory::close);
+    return taken;
   }
 
   private static void refuses(Rig rig) {
