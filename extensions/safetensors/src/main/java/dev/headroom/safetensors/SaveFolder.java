@@ -44,7 +44,7 @@ public final class SaveFolder implements AutoCloseable {
     if (Layout.isPresent(folder) && !Files.isDirectory(folder)) {
       throw Faults.in(folder, "is not a folder; save elsewhere");
     }
-    layout = Layout.forSaving(Files.createDirectories(folder));
+    layout = Layout.forSaving(Staging.createFolder(folder));
     staging = Staging.begin(layout);
   }
 
@@ -146,7 +146,7 @@ public final class SaveFolder implements AutoCloseable {
     staging.publish(folder.resolve(Manifest.STATE_FILE_NAME));
     publish(folder.resolve(Manifest.FILE_NAME), manifest.toBytes());
     addCompanions(folder);
-    Staging.force(folder);
+    staging.force(folder);
     staging.commit(List.of());
     removeAllBut(Optional.of(folder));
   }

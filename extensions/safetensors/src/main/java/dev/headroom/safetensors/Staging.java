@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.nio.file.attribute.PosixFileAttributeView;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -46,6 +47,7 @@ final class Staging implements AutoCloseable {
   private final Layout layout;
   private final Path claim;
   private final AsynchronousFileChannel lock;
+  private final boolean canForceFolders;
   private boolean mayHaveBothForms;
 
   private Staging(Layout layout, Path claim) throws IOException {
@@ -53,10 +55,12 @@ final class Staging implements AutoCloseable {
     this.claim = claim;
     mayHaveBothForms = Layout.isPresent(claim);
     lock = lock(layout, Files.createDirectories(claim).resolve(LOCK_NAME));
+    // This also secures the rename of a save that was killed, before its predecessor is cleared.
+    canForceFolders = tryForce(layout.folder());
   }
 
   static Staging begin(Layout layout) throws IOException {
-    Path folder = Files.createDirectories(layout.folder()).toRealPath();
+    Path folder = createFolder(layout.folder()).toRealPath();
     Path claim = folder.resolve(Layout.name(layout.staging()));
     if (!CLAIMED.add(claim)) {
       throw busy(layout);
@@ -153,12 +157,40 @@ final class Staging implements AutoCloseable {
     Files.move(draft(file), file, ATOMIC_MOVE);
   }
 
-  static void force(Path path) {
-    // A FileChannel would skip this on an interrupted thread.
-    try (AsynchronousFileChannel folder = AsynchronousFileChannel.open(path)) {
-      folder.force(true);
+  /** Puts a folder's names on disk. A failure must stop the save before it removes the last one. */
+  void force(Path folder) throws IOException {
+    if (canForceFolders) {
+      forceFolder(folder);
+    }
+  }
+
+  /** Creates a folder and its missing parents, so that a power cut cannot take a save with them. */
+  static Path createFolder(Path folder) throws IOException {
+    List<Path> parents = new ArrayList<>();
+    for (Path missing = folder.toAbsolutePath();
+        Files.notExists(missing) && missing.getParent() != null;
+        missing = missing.getParent()) {
+      parents.add(missing.getParent());
+    }
+    Files.createDirectories(folder);
+    parents.forEach(Staging::tryForce);
+    return folder;
+  }
+
+  /** Windows and some network file systems cannot force a folder. */
+  private static boolean tryForce(Path folder) {
+    try {
+      forceFolder(folder);
+      return true;
     } catch (IOException _) {
-      // Windows and some network file systems cannot force a folder.
+      return false;
+    }
+  }
+
+  private static void forceFolder(Path folder) throws IOException {
+    // A FileChannel would skip this on an interrupted thread.
+    try (AsynchronousFileChannel channel = AsynchronousFileChannel.open(folder)) {
+      channel.force(true);
     }
   }
 

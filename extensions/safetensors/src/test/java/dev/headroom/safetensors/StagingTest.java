@@ -105,6 +105,15 @@ class StagingTest {
     assertThat(Files.getPosixFilePermissions(layout.single())).isEqualTo(permissions);
   }
 
+  @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "It cannot force folders")
+  void failureToForceAFolderIsNotTakenForALackOfSupport() throws IOException {
+    try (Staging staging = Staging.begin(layout)) {
+      assertThatThrownBy(() -> staging.force(folder.resolve("gone")))
+          .isInstanceOf(IOException.class);
+    }
+  }
+
   private void saveSingle(String tensor) throws IOException {
     try (Staging staging = Staging.begin(layout)) {
       holding(staging.draft(layout.single()), tensor);
