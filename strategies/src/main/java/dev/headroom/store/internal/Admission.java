@@ -73,11 +73,8 @@ final class Admission {
 
   /** Returns false if other leases were still in the way when the time was up. */
   boolean admit(Grant grant, long timeoutNanos) {
-    if (!hasYielded
-        && grant instanceof DeviceGrant lease
-        && firstBlocked(grant.claims) == null
-        && lease.handOverIfResident()) {
-      register(grant);
+    if (!hasYielded && grant instanceof DeviceGrant lease && lease.handOverIfResident()) {
+      list(grant);
       lease.lookAhead(false);
       return true;
     }
@@ -217,6 +214,10 @@ final class Admission {
     for (Claim claim : grant.claims) {
       claim.entry().add(claim);
     }
+    list(grant);
+  }
+
+  private void list(Grant grant) {
     grant.position = open.size();
     open.add(grant);
   }

@@ -83,21 +83,30 @@ final class DeviceGrant extends Grant implements Lease {
     }
   }
 
-  /** The fast path: grants the lease if each tensor is just as its last one left it. */
+  /**
+   * The fast path: claims the tensors and grants the lease, if each is free and just as its last
+   * one left it. It has only two loops, since entering a loop costs more here than its one turn.
+   */
   boolean handOverIfResident() {
     for (Claim claim : claims) {
       Window window = claim.tensor.lastWindow;
-      if (window == null || !window.isReadyFor(claim)) {
+      if (window == null
+          || claim.tensor.isClosed()
+          || claim.entry().hasConflictWith(claim)
+          || !window.isReadyFor(claim)) {
         return false;
       }
       order(claim, window);
     }
+    tiers.device.now++;
     for (Claim claim : claims) {
       claim.window = claim.tensor.lastWindow;
       tiers.device.pin(window(claim));
+      claim.entry().add(claim);
+      handOver(claim);
     }
     tiers.device.counters.hits += claims.length;
-    handOver();
+    noteGranted();
     return true;
   }
 
@@ -132,7 +141,11 @@ final class DeviceGrant extends Grant implements Lease {
     }
     tiers.device.counters.hits += hits;
     tiers.device.counters.misses += claims.length - hits;
-    handOver();
+    tiers.device.now++;
+    for (Claim claim : claims) {
+      handOver(claim);
+    }
+    noteGranted();
     lookAhead(hits < claims.length);
     return true;
   }
@@ -190,16 +203,18 @@ final class DeviceGrant extends Grant implements Lease {
     }
   }
 
-  private void handOver() {
-    DeviceTier device = tiers.device;
-    device.now++;
-    for (Claim claim : claims) {
-      Window window = window(claim);
-      window.awaitedUntil = 0;
-      window.busyAt = device.now;
-      device.touch(window);
+  private void handOver(Claim claim) {
+    Window window = window(claim);
+    window.awaitedUntil = 0;
+    window.busyAt = tiers.device.now;
+    tiers.device.touch(window);
+    with.outlook.claimed(claim);
+  }
+
+  private void noteGranted() {
+    if (claims.length > 0) {
+      with.outlook.leased(timeline);
     }
-    with.outlook.leased(timeline, claims);
     if (trace != null) {
       trace.granted();
     }

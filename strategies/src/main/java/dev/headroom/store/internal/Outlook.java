@@ -46,12 +46,16 @@ final class Outlook {
     awakeUntil = device.now + AWAKE_LEASES;
   }
 
-  void leased(Timeline sequence, Claim[] claims) {
-    for (int i = 0; i < claims.length; i++) {
-      int index = (int) noted++ & (BACKLOG - 1);
-      uses[index] = claims[i].tensor.use(claims[i].access);
-      ends[index] = i == claims.length - 1 ? sequence : null;
-    }
+  /** Notes a lease's next claim. */
+  void claimed(Claim claim) {
+    int index = (int) noted++ & (BACKLOG - 1);
+    uses[index] = claim.tensor.use(claim.access);
+    ends[index] = null;
+  }
+
+  /** Ends a lease of at least one claim. */
+  void leased(Timeline sequence) {
+    ends[(int) (noted - 1) & (BACKLOG - 1)] = sequence;
   }
 
   void declared(Timeline sequence, List<List<EvictionPolicy.Use>> leases) {
