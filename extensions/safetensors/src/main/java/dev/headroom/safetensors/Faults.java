@@ -46,8 +46,14 @@ final class Faults {
   }
 
   static String quote(String text) {
+    return "'" + brief(text) + "'";
+  }
+
+  /** What a file gave, cut short and unable to steer a terminal. */
+  static String brief(Object value) {
+    String text = value.toString();
     String shown = text.length() > LONGEST_QUOTE ? text.substring(0, LONGEST_QUOTE) + "..." : text;
-    return "'" + CONTROL.matcher(shown).replaceAll("?") + "'";
+    return CONTROL.matcher(shown).replaceAll("?");
   }
 
   static String quote(Collection<String> names) {

@@ -188,14 +188,15 @@ record Header(List<Entry> entries, Map<String, String> metadata) {
         shape = Shape.of(dimensions);
         byteSize = known.elementType.byteSize(shape);
       } catch (IllegalArgumentException e) {
-        throw Faults.inTensor(file, name, "has an impossible shape. " + e.getMessage());
+        throw Faults.inTensor(
+            file, name, "has an impossible shape. " + Faults.brief(String.valueOf(e.getMessage())));
       }
       if (end - begin != byteSize) {
         throw Faults.inTensor(
             file,
             name,
             "is %s %s, which takes %d bytes, but its data_offsets are [%d, %d]"
-                .formatted(known, shape, byteSize, begin, end));
+                .formatted(known, Faults.brief(shape), byteSize, begin, end));
       }
       return new Slot(name, known, shape, begin, end);
     }

@@ -16,9 +16,15 @@ import java.util.regex.Pattern;
 record Index(Path file, SortedMap<Path, Set<String>> shards) {
   static final String MAP_KEY = "weight_map";
 
-  /** A root, a drive or a parent folder, as any system spells it. */
+  /**
+   * A root, a drive, a parent folder or a control character. Windows drops the dots and spaces that
+   * end a name.
+   */
   private static final Pattern ESCAPE =
-      Pattern.compile("^[/\\\\]|^[A-Za-z]:|(^|[/\\\\])\\.\\.($|[/\\\\])");
+      Pattern.compile("^/|(^|/)([A-Za-z]:|\\.\\.[. ]*+($|/))|\\p{Cc}");
+
+  /** No common file system has longer names. */
+  private static final int LONGEST_NAME = 255;
 
   static Index read(Path path) {
     try (OpenFile file = OpenFile.open(path)) {
@@ -73,9 +79,11 @@ record Index(Path file, SortedMap<Path, Set<String>> shards) {
 
   /** Judges the name, not where it leads: a model cache links every file to another folder. */
   private static Path resolve(Path index, String tensor, String shard) {
-    if (!ESCAPE.matcher(shard).find()) {
+    // So that a name means the same on every system.
+    String name = shard.replace('\\', '/');
+    if (name.length() <= LONGEST_NAME && !ESCAPE.matcher(name).find()) {
       try {
-        Path relative = index.getFileSystem().getPath(shard).normalize();
+        Path relative = index.getFileSystem().getPath(name).normalize();
         if (!relative.toString().isEmpty()) {
           return index.resolveSibling(relative);
         }

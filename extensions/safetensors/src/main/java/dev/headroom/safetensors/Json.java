@@ -24,6 +24,12 @@ final class Json {
   /** The formats need three levels; the rest is for fields that other tools add. */
   static final int DEEPEST_NESTING = 64;
 
+  /**
+   * In one object. The largest public models have a few hundred thousand tensors, and a header of
+   * nothing but short names would otherwise take twenty times its size of heap.
+   */
+  static final int MOST_NAMES = 1 << 20;
+
   private final JsonReader reader;
   private final Path file;
 
@@ -77,6 +83,9 @@ final class Json {
       if (!keys.add(key)) {
         throw Faults.in(file, "%s names %s twice".formatted(what, Faults.quote(key)));
       }
+      if (keys.size() > MOST_NAMES) {
+        throw Faults.in(file, "%s is past the limit of %d names".formatted(what, MOST_NAMES));
+      }
       member.read(this, key);
     }
     reader.endObject();
@@ -114,8 +123,46 @@ final class Json {
     return counts.build().toArray();
   }
 
+  /** Reads a number, or passes over any other value and gives 0. */
+  double numberOrZero() throws IOException {
+    if (reader.peek() == JsonToken.NUMBER) {
+      return Double.parseDouble(reader.nextString());
+    }
+    skip();
+    return 0;
+  }
+
+  /** Gson's own skipping lets through strings that other readers refuse. */
   void skip() throws IOException {
-    reader.skipValue();
+    switch (reader.peek()) {
+      case BEGIN_OBJECT -> {
+        reader.beginObject();
+        while (reader.hasNext()) {
+          var _ = reader.nextName();
+          skip();
+        }
+        reader.endObject();
+      }
+      case BEGIN_ARRAY -> {
+        reader.beginArray();
+        while (reader.hasNext()) {
+          skip();
+        }
+        reader.endArray();
+      }
+      case STRING -> {
+        var _ = reader.nextString();
+      }
+      default -> reader.skipValue();
+    }
+  }
+
+  /** Refuses to write what could not be read back. One name is kept for the format's own use. */
+  static void requireRoom(Path target, int count, String things) {
+    if (count >= MOST_NAMES) {
+      throw Faults.in(
+          target, "cannot hold %d %s; the limit is %d".formatted(count, things, MOST_NAMES - 1));
+    }
   }
 
   private long count(String what, String number) {

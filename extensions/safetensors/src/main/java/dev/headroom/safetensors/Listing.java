@@ -84,7 +84,7 @@ public final class Listing implements AutoCloseable {
           entry.file(),
           name,
           "is %s %s, not %s %s; use a save of the same model"
-              .formatted(entry.elementType(), entry.shape(), type, shape));
+              .formatted(entry.elementType(), Faults.brief(entry.shape()), type, shape));
     }
     return entry;
   }

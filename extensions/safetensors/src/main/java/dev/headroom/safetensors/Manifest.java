@@ -4,16 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
 import com.google.gson.GsonBuilder;
-import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
-import com.google.gson.JsonParseException;
-import com.google.gson.JsonParser;
-import com.google.gson.JsonPrimitive;
 import dev.headroom.api.DataException;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -31,12 +27,19 @@ record Manifest(Map<String, String> notes, Map<String, String> weights, Map<Stri
   /** In the weights' metadata, the name of the folder that holds the rest of their save. */
   static final String FOLDER_KEY = "headroom.save";
 
-  static final Pattern FOLDER_NAME = Pattern.compile("headroom-step-\\d+(\\.alt)?");
+  static final Pattern FOLDER_NAME = Pattern.compile("headroom-step-\\d{1,19}(\\.alt)?");
   static final String FILE_NAME = "save.json";
   static final String STATE_FILE_NAME = "optimizer.safetensors";
   static final String STEP_NOTE = "step";
 
   private static final String VERSION_KEY = "format_version";
+  private static final String NOTES_KEY = "notes";
+  private static final String WEIGHTS_KEY = "weights_crc32c";
+  private static final String STATE_KEY = "optimizer_crc32c";
+  private static final String DAMAGED = ", so the save is damaged; restore the folder from a copy";
+
+  /** It says less about a tensor than either of the two headers does. */
+  private static final long LARGEST_BYTES = 2L * Header.LARGEST_BYTES;
 
   /** The folder with the rest of the save, unless these weights are a plain model's. */
   static Optional<Path> folderOf(Listing weights) {
@@ -48,81 +51,97 @@ record Manifest(Map<String, String> notes, Map<String, String> weights, Map<Stri
   }
 
   static Manifest read(Path file) {
-    JsonObject root = parse(file);
-    requireNotNewer(file, root);
-    if (version(root) != VERSION) {
+    // By itself, since another version may give the other keys another form.
+    double version = version(file);
+    requireNotNewer(file, version);
+    if (version != VERSION) {
       throw damaged(file, "has no usable " + VERSION_KEY);
     }
+    Map<String, Map<String, String>> parts = new HashMap<>();
+    parse(
+        file,
+        (json, key) -> {
+          switch (key) {
+            case NOTES_KEY, WEIGHTS_KEY, STATE_KEY ->
+                parts.put(key, new TreeMap<>(json.strings(key)));
+            default -> json.skip();
+          }
+        });
     return new Manifest(
-        strings(file, root, "notes"),
-        strings(file, root, "weights_crc32c"),
-        strings(file, root, "optimizer_crc32c"));
+        part(file, parts, NOTES_KEY), part(file, parts, WEIGHTS_KEY), part(file, parts, STATE_KEY));
   }
 
   /** A damaged save may be replaced, but not one with files that this release does not know. */
   static void requireReplaceable(Path file) {
-    JsonObject root;
+    double version;
     try {
-      root = parse(file);
+      version = version(file);
     } catch (DataException _) {
       return;
     }
-    requireNotNewer(file, root);
+    requireNotNewer(file, version);
   }
 
   static DataException damaged(Path file, String fault) {
-    return Faults.in(file, fault + ", so the save is damaged; restore the folder from a copy");
+    return Faults.in(file, fault + DAMAGED);
   }
 
   byte[] toBytes() {
     Gson gson = new GsonBuilder().setPrettyPrinting().disableHtmlEscaping().create();
     JsonObject root = new JsonObject();
     root.addProperty(VERSION_KEY, VERSION);
-    root.add("notes", gson.toJsonTree(notes));
-    root.add("weights_crc32c", gson.toJsonTree(weights));
-    root.add("optimizer_crc32c", gson.toJsonTree(state));
+    root.add(NOTES_KEY, gson.toJsonTree(notes));
+    root.add(WEIGHTS_KEY, gson.toJsonTree(weights));
+    root.add(STATE_KEY, gson.toJsonTree(state));
     return (gson.toJson(root) + "\n").getBytes(UTF_8);
   }
 
-  private static JsonObject parse(Path file) {
-    if (!Files.isRegularFile(file)) {
-      throw damaged(file, "is missing");
+  private static void parse(Path path, Json.Member member) {
+    if (!Files.isRegularFile(path)) {
+      throw damaged(path, "is missing");
     }
-    try {
-      // It says less about a tensor than either of the two headers does.
-      if (Files.size(file) > 2L * Header.LARGEST_BYTES) {
-        throw damaged(file, "is too large");
+    try (OpenFile file = OpenFile.open(path)) {
+      if (file.byteSize() > LARGEST_BYTES) {
+        throw damaged(path, "is past the limit of %d bytes".formatted(LARGEST_BYTES));
       }
-      return JsonParser.parseString(new String(Files.readAllBytes(file), UTF_8)).getAsJsonObject();
-    } catch (IOException e) {
-      throw Faults.unreadable(file, e);
-    } catch (JsonParseException | IllegalStateException _) {
-      throw damaged(file, "is not a whole JSON object");
+      try {
+        Json.parse(file, 0, file.byteSize(), "the manifest", member);
+      } catch (DataException e) {
+        throw new DataException(e.getMessage() + DAMAGED, e);
+      }
     }
   }
 
-  private static double version(JsonObject root) {
-    return root.get(VERSION_KEY) instanceof JsonPrimitive value && value.isNumber()
-        ? value.getAsDouble()
-        : 0;
+  /** 0 if it has none. */
+  private static double version(Path file) {
+    double[] version = {0};
+    parse(
+        file,
+        (json, key) -> {
+          if (key.equals(VERSION_KEY)) {
+            version[0] = json.numberOrZero();
+          } else {
+            json.skip();
+          }
+        });
+    return version[0];
   }
 
-  private static void requireNotNewer(Path file, JsonObject root) {
-    if (version(root) > VERSION) {
+  private static void requireNotNewer(Path file, double version) {
+    if (version > VERSION) {
       throw Faults.in(
           file,
-          "has format version %.20s, and this release knows up to %d; use a newer Headroom"
-              .formatted(root.get(VERSION_KEY), VERSION));
+          "has format version %d, and this release knows up to %d; use a newer Headroom"
+              .formatted((long) Math.ceil(version), VERSION));
     }
   }
 
-  private static Map<String, String> strings(Path file, JsonObject root, String key) {
-    if (!(root.get(key) instanceof JsonObject object
-        && object.asMap().values().stream().allMatch(JsonElement::isJsonPrimitive))) {
-      throw damaged(file, "has no usable " + key);
+  private static Map<String, String> part(
+      Path file, Map<String, Map<String, String>> parts, String key) {
+    Map<String, String> part = parts.get(key);
+    if (part == null) {
+      throw damaged(file, "has no " + key);
     }
-    Map<String, String> strings = new TreeMap<>();
-    object.asMap().forEach((name, value) -> strings.put(name, value.getAsString()));
-    return Collections.unmodifiableMap(strings);
+    return Collections.unmodifiableMap(part);
   }
 }

@@ -101,7 +101,15 @@ public final class Save implements AutoCloseable {
 
   /** How many steps had been done. */
   public long step() {
-    return note(Manifest.STEP_NOTE, Long::valueOf);
+    return note(Manifest.STEP_NOTE, Save::parseStep);
+  }
+
+  private static long parseStep(String text) {
+    long step = Long.parseLong(text);
+    if (step < 0) {
+      throw new IllegalArgumentException("A step cannot be negative");
+    }
+    return step;
   }
 
   /** Whether a note was saved. */

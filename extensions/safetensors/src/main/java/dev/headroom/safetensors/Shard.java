@@ -49,6 +49,7 @@ final class Shard {
   /** Fills shards in order. A tensor larger than the limit gets one to itself. */
   static List<Shard> split(
       List<Stored> tensors, long largestBytes, Map<String, String> metadata, Path target) {
+    Json.requireRoom(target, metadata.size(), "metadata keys");
     List<Shard> shards = new ArrayList<>();
     int first = 0;
     long room = largestBytes;

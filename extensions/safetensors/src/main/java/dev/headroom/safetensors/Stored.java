@@ -12,6 +12,7 @@ import java.util.Map;
 record Stored(String name, Tensor tensor, Dtype dtype, List<String> tiedNames) {
   /** Keeps each storage once, under its first name, and refuses what the format cannot hold. */
   static List<Stored> of(Map<String, ? extends Tensor> tensors, Path target) {
+    Json.requireRoom(target, tensors.size(), "tensors");
     Map<Object, Stored> byStorage = new LinkedHashMap<>();
     tensors.forEach(
         (name, tensor) -> {

@@ -9,9 +9,14 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonParseException;
 import com.google.gson.JsonParser;
 import com.google.gson.JsonPrimitive;
+import com.google.gson.stream.JsonReader;
+import com.google.gson.stream.JsonToken;
+import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
 import java.io.IOException;
+import java.io.StringReader;
 import java.math.BigDecimal;
+import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -24,7 +29,10 @@ final class ConfigFile {
   static final String NAME = "config.json";
 
   /** Real ones have a kilobyte or so. */
-  private static final long LARGEST_BYTES = 4 << 20;
+  private static final long LARGEST_BYTES = 1 << 20;
+
+  /** Real ones have three levels. Each more is an indent on every line of a save's copy. */
+  private static final int DEEPEST_NESTING = 16;
 
   private final Path file;
   private final JsonObject settings;
@@ -38,14 +46,35 @@ final class ConfigFile {
     }
     try {
       if (Files.size(file) > LARGEST_BYTES) {
-        throw new DataException("%s is too large for a model's configuration".formatted(file));
+        throw new DataException(
+            "%s is too large for a model's configuration, which has at most %s"
+                .formatted(file, new ByteSize(LARGEST_BYTES)));
       }
-      settings = JsonParser.parseString(Files.readString(file)).getAsJsonObject();
+      settings = parse(Files.readString(file));
+    } catch (CharacterCodingException e) {
+      throw new DataException("%s is not UTF-8 text; save it as UTF-8".formatted(file), e);
     } catch (IOException e) {
-      throw new DataException("Cannot read %s as UTF-8 text: %s".formatted(file, e), e);
-    } catch (JsonParseException | IllegalStateException e) {
-      throw new DataException("%s is not a whole JSON object; copy it again".formatted(file), e);
+      throw new DataException("Cannot read %s: %s".formatted(file, e), e);
     }
+  }
+
+  private JsonObject parse(String text) {
+    JsonReader reader = new JsonReader(new StringReader(text));
+    reader.setNestingLimit(DEEPEST_NESTING);
+    try {
+      if (JsonParser.parseReader(reader) instanceof JsonObject object
+          && reader.peek() == JsonToken.END_DOCUMENT) {
+        return object;
+      }
+    } catch (JsonParseException | IOException e) {
+      // Gson reports a full heap so too.
+      if (e.getCause() instanceof OutOfMemoryError full) {
+        throw full;
+      }
+    }
+    throw new DataException(
+        "%s is not a whole JSON object of at most %d levels, near %s; correct it, or copy it again"
+            .formatted(file, DEEPEST_NESTING, Excerpt.of(reader.getPath())));
   }
 
   static Config read(Path folder) {
@@ -124,7 +153,7 @@ final class ConfigFile {
             && List.of(implemented).contains(value.getAsString()))) {
       throw new DataException(
           "%s sets %s to %s, which is not implemented; use a model with %s"
-              .formatted(file, key, settings.get(key), implemented[0]));
+              .formatted(file, key, Excerpt.of(settings.get(key)), implemented[0]));
     }
   }
 
@@ -143,7 +172,7 @@ final class ConfigFile {
       return convert.apply(value.getAsJsonPrimitive().getAsBigDecimal());
     } catch (IllegalStateException | NumberFormatException | ArithmeticException e) {
       throw new DataException(
-          "%s sets %s to %s, which is no usable number".formatted(file, key, value), e);
+          "%s sets %s to %s, which is no usable number".formatted(file, key, Excerpt.of(value)), e);
     }
   }
 

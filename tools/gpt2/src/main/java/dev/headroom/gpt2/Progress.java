@@ -3,6 +3,8 @@ package dev.headroom.gpt2;
 import dev.headroom.safetensors.Save;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Predicate;
 
 /**
  * How far a saved run had come, and with what settings.
@@ -16,15 +18,36 @@ import java.util.Map;
  */
 public record Progress(
     long steps, int batch, int context, double learningRate, double dropout, long seed) {
+  /** Centuries of the fastest steps, and far from where counting on would overflow. */
+  private static final long MOST_STEPS = 1L << 53;
+
+  /**
+   * Reads a save's notes.
+   *
+   * @throws dev.headroom.api.DataException if one is missing, or is what no run could have had
+   */
   static Progress of(Save save) {
     boolean dropped = save.hasNote("dropout");
     return new Progress(
-        save.step(),
-        save.note("batch", Integer::valueOf),
-        save.note("context", Integer::valueOf),
-        save.note("learning_rate", Double::valueOf),
-        dropped ? save.note("dropout", Double::valueOf) : 0,
+        note(save, "step", Long::valueOf, steps -> steps >= 0 && steps <= MOST_STEPS),
+        note(save, "batch", Integer::valueOf, batch -> batch > 0),
+        note(save, "context", Integer::valueOf, context -> context > 0),
+        note(save, "learning_rate", Double::valueOf, rate -> rate >= 0 && Double.isFinite(rate)),
+        dropped ? note(save, "dropout", Double::valueOf, share -> share >= 0 && share < 1) : 0,
         dropped ? save.note("seed", Long::valueOf) : 0);
+  }
+
+  private static <T> T note(
+      Save save, String key, Function<String, T> parser, Predicate<T> isPossible) {
+    return save.note(
+        key,
+        text -> {
+          T value = parser.apply(text);
+          if (!isPossible.test(value)) {
+            throw new IllegalArgumentException(key + " is out of range");
+          }
+          return value;
+        });
   }
 
   Map<String, String> notes() {

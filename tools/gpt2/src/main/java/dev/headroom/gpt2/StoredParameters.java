@@ -72,7 +72,7 @@ final class StoredParameters implements Parameters {
       throw fault(
           entry.file(),
           entry.name(),
-          "has shape %s, but config.json calls for %s".formatted(entry.shape(), shape));
+          "has shape %s, but config.json calls for %s".formatted(Excerpt.of(entry.shape()), shape));
     }
     ElementType type = entry.elementType();
     if (type.equals(ElementType.FLOAT32)) {
@@ -83,7 +83,7 @@ final class StoredParameters implements Parameters {
     }
     throw new DataException(
         "%s: tensor '%s' is %s; save the model as float32, float16 or bfloat16"
-            .formatted(entry.file(), entry.name(), type));
+            .formatted(entry.file(), Excerpt.of(entry.name()), type));
   }
 
   private static void requireTied(Entry head, Source copy, Source table) {
@@ -100,13 +100,14 @@ final class StoredParameters implements Parameters {
       if (left.mismatch(right) >= 0) {
         throw new DataException(
             "%s: tensor '%s' differs from the token embedding; use a model with tied embeddings"
-                .formatted(head.file(), head.name()));
+                .formatted(head.file(), Excerpt.of(head.name())));
       }
     }
   }
 
   private static DataException fault(Path file, String tensor, String problem) {
     return new DataException(
-        "%s: tensor '%s' %s; take both files from the same model".formatted(file, tensor, problem));
+        "%s: tensor '%s' %s; take both files from the same model"
+            .formatted(file, Excerpt.of(tensor), problem));
   }
 }

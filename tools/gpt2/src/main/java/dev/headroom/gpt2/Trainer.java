@@ -82,7 +82,7 @@ public final class Trainer implements AutoCloseable {
     this.options = options;
     store = model.headroom().store();
     batch = new Batch(share.sequences(), context, 0, List.of(), List.of());
-    stepsDone = save == null ? 0 : save.step();
+    stepsDone = save == null ? 0 : Progress.of(save).steps();
     stepsBegun = stepsDone;
     scope = model.headroom().newScope("gpt2 trainer");
     inputs = scope.tensor("inputs", ElementType.INT32, shape);
@@ -219,7 +219,8 @@ public final class Trainer implements AutoCloseable {
     int starts = Math.max(1, text.length - context - 1);
     int[] tokens = new int[batch.rows()];
     for (int row = 0; row < batch.sequences(); row++) {
-      int start = (int) ((stepsDone * share.total() + share.first() + row) * context % starts);
+      int start =
+          Math.floorMod((stepsDone * share.total() + share.first() + row) * context, starts);
       System.arraycopy(text, start + shift, tokens, row * context, context);
     }
     return tokens;
