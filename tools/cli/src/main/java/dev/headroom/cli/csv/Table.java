@@ -11,9 +11,11 @@ import java.io.InputStream;
 import java.io.SequenceInputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -42,6 +44,7 @@ public final class Table {
   private static final long MOST_CHARS = 1L << 29;
   private static final int HEAD_BYTES = 1 << 14;
   private static final int SHOWN_CHARS = 40;
+  private static final int REPEATED = -1;
   private static final char[] SEPARATORS = {',', ';', '\t', '|'};
 
   /** Digits, perhaps in groups of three, perhaps with a fraction of zero. */
@@ -50,7 +53,7 @@ public final class Table {
           "([+-]?(?:\\d{1,19}|\\d{1,3}(?:[,'’_\\h]\\d{3}){1,6}|\\d{1,3}(?:\\.\\d{3}){2,6}))(?:[.,]00?)?");
 
   private static final Pattern DECIMAL =
-      Pattern.compile("[+-]?(\\d+[.,]?\\d*|[.,]\\d+)([eE][+-]?\\d+)?");
+      Pattern.compile("[+-]?(\\d++[.,]?\\d*+|[.,]\\d++)([eE][+-]?\\d+)?");
 
   /** A thousand in some countries, and one in others. */
   private static final Pattern ONE_GROUP = Pattern.compile("[1-9]\\d{0,2}[.,]\\d{3}");
@@ -62,6 +65,7 @@ public final class Table {
   private final Kind kind;
   private final char separator;
   private final List<String> columns;
+  private final Map<String, Integer> places = new HashMap<>();
   private final long headerLine;
   private final Iterator<CsvRecord> records;
   private List<String> cells = List.of();
@@ -92,6 +96,9 @@ public final class Table {
     }
     separator = header.separator;
     columns = header.columns;
+    for (int i = 0; i < columns.size(); i++) {
+      places.merge(columns.get(i), i, (_, _) -> REPEATED);
+    }
     headerLine = header.line;
     records =
         records(new SequenceInputStream(new ByteArrayInputStream(head), input), header.separator);
@@ -211,10 +218,11 @@ public final class Table {
 
   /** A cell without its padding, which is empty if the row or the file lacks it. */
   public String optional(String column) {
-    int index = columns.indexOf(column);
-    return index < 0 || index >= cells.size()
-        ? ""
-        : cells.get(index).replace('\u00a0', ' ').strip();
+    int index = places.getOrDefault(column, Integer.MAX_VALUE);
+    if (index == REPEATED) {
+      throw error(headerLine, "two columns are named '%s'; rename or remove one".formatted(column));
+    }
+    return index >= cells.size() ? "" : cells.get(index).replace('\u00a0', ' ').strip();
   }
 
   public String text(String column) {

@@ -72,6 +72,9 @@ final class LogTraceReader {
     if (++allocations > TraceReader.MOST_LINES / 2) {
       throw pastLimit(TraceReader.MOST_LINES / 2 + " allocations");
     }
+    if (byOffset.size() > TraceReader.MOST_LIVE_BUFFERS) {
+      throw pastLimit(TraceReader.MOST_LIVE_BUFFERS + " buffers live");
+    }
     if (stream >= TraceReader.MOST_STREAMS) {
       throw pastLimit(TraceReader.MOST_STREAMS + " streams");
     }

@@ -24,6 +24,12 @@ final class TraceReader {
   /** Twenty times the longest trace of a real program that we have. */
   static final int MOST_LINES = 5_000_000;
 
+  /** Each takes heap, here and in the pool. Real programs have thousands. */
+  static final int MOST_LIVE_BUFFERS = 1_000_000;
+
+  /** Of an id or a stream, which are kept. */
+  private static final int LONGEST_NAME = 256;
+
   private static final Table.Kind TRACE =
       new Table.Kind(
           "trace",
@@ -137,12 +143,26 @@ final class TraceReader {
   private void allocate(String id, long byteSize, String streamName) {
     int stream = stream(streamName);
     int buffer = allocate(byteSize, stream, table.line());
-    Live earlier = live.put(id, new Live(buffer, byteSize, stream, table.line()));
+    Live earlier = live.put(kept(id), new Live(buffer, byteSize, stream, table.line()));
     if (earlier != null) {
       throw table.error(
           "%s was allocated on line %d, and not freed since"
               .formatted(Table.quoted(id), earlier.line));
     }
+    if (live.size() > MOST_LIVE_BUFFERS) {
+      throw table.error(
+          "a trace has at most %d buffers live; replay its first part"
+              .formatted(MOST_LIVE_BUFFERS));
+    }
+  }
+
+  private String kept(String name) {
+    if (name.length() > LONGEST_NAME) {
+      throw table.error(
+          "%s is too long; an id or a stream has at most %d characters"
+              .formatted(Table.quoted(name), LONGEST_NAME));
+    }
+    return name;
   }
 
   private int allocate(long byteSize, int stream, long line) {
@@ -175,7 +195,7 @@ final class TraceReader {
   }
 
   private int stream(String name) {
-    int number = streams.computeIfAbsent(name, _ -> streams.size());
+    int number = streams.computeIfAbsent(kept(name), _ -> streams.size());
     if (number >= MOST_STREAMS) {
       throw table.error("a trace has at most %d streams".formatted(MOST_STREAMS));
     }
@@ -201,11 +221,16 @@ final class TraceReader {
       if (table.labelsSum("id")) {
         throw table.error("this looks like a sum of the other rows; remove it, or change its id");
       }
-      Long earlier = lineById.put(id, table.line());
+      Long earlier = lineById.put(kept(id), table.line());
       if (earlier != null) {
         throw table.error("line %d has the same id".formatted(earlier));
       }
       rows.add(lifetime());
+      if (rows.size() > MOST_LIVE_BUFFERS) {
+        throw table.error(
+            "a trace of lifetimes has at most %d buffers; replay its first part"
+                .formatted(MOST_LIVE_BUFFERS));
+      }
     }
     rows.sort(Comparator.comparingLong(Row::lower));
     PriorityQueue<Started> started =
