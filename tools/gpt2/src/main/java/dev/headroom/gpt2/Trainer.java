@@ -1,6 +1,7 @@
 package dev.headroom.gpt2;
 
 import dev.headroom.Scope;
+import dev.headroom.api.DataException;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
@@ -61,6 +62,7 @@ public final class Trainer implements AutoCloseable {
   private final Map<Path, SaveTarget> reserved = new HashMap<>();
   private long stepsBegun;
   private long stepsDone;
+  private double lastLoss;
 
   Trainer(
       Model model,
@@ -127,6 +129,7 @@ public final class Trainer implements AutoCloseable {
     long nanos = System.nanoTime() - start;
     StoreStatistics after = store.statistics();
     stepsDone++;
+    lastLoss = loss;
     return new Step(
         loss,
         nanos / 1e9,
@@ -160,11 +163,13 @@ public final class Trainer implements AutoCloseable {
    * Writes a folder that {@code transformers} loads, and {@link Model#resume} carries on from. The
    * folder's previous save stays whole until this one is.
    *
-   * @throws dev.headroom.api.DataException as {@link #reserve} does, or if writing fails
+   * @throws dev.headroom.api.DataException as {@link #reserve} does, if writing fails, or if the
+   *     run has diverged, so that a loss, a weight or the optimizer's state is not finite
    * @throws IllegalStateException if a step has failed
    */
   public void save(Path folder) {
     requireWholeStep();
+    requireFinite(folder);
     SaveTarget target = reserved.get(key(folder));
     if (target != null) {
       save(target);
@@ -201,6 +206,19 @@ public final class Trainer implements AutoCloseable {
 
   private static Path key(Path folder) {
     return folder.toAbsolutePath().normalize();
+  }
+
+  /** A loss is from before its step's update, so it cannot vouch for what would be saved. */
+  private void requireFinite(Path folder) {
+    boolean finite =
+        Double.isFinite(lastLoss)
+            && FiniteCheck.passes(store, model.parameters())
+            && FiniteCheck.passes(store, moments.all());
+    if (model.ranks().largest("whether the run has diverged", finite ? 0 : 1) > 0) {
+      throw new DataException(
+          "Training has diverged to NaN or infinity by step %d, so %s is left as it was; use a learning rate below %s"
+              .formatted(stepsDone, folder, learningRate));
+    }
   }
 
   private void requireWholeStep() {
