@@ -6,6 +6,8 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /** The store's threads, which exist only while they have work. */
 final class Workers {
@@ -46,6 +48,7 @@ final class Workers {
   }
 
   private static ExecutorService newPool(String job, int threads) {
+    AtomicInteger made = new AtomicInteger();
     ThreadPoolExecutor pool =
         new ThreadPoolExecutor(
             threads,
@@ -53,7 +56,17 @@ final class Workers {
             IDLE_SECONDS,
             TimeUnit.SECONDS,
             new LinkedBlockingQueue<>(),
-            Thread.ofPlatform().daemon().name("headroom-" + job + "-", 0).factory());
+            work -> new Worker(work, "headroom-" + job + "-" + made.getAndIncrement())) {
+          @Override
+          protected void beforeExecute(Thread worker, Runnable task) {
+            ((Worker) worker).setHasJob(true);
+          }
+
+          @Override
+          protected void afterExecute(Runnable task, @Nullable Throwable failure) {
+            ((Worker) Thread.currentThread()).setHasJob(false);
+          }
+        };
     pool.allowCoreThreadTimeOut(true);
     return pool;
   }
