@@ -12,6 +12,7 @@ import dev.headroom.store.internal.TensorStore;
 import dev.headroom.telemetry.Diagnostics;
 import dev.headroom.telemetry.Holding;
 import dev.headroom.telemetry.LeakReport;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Leaks;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -133,18 +134,23 @@ final class OpenRuntime implements Headroom {
 
   @Override
   public void close() {
+    List<Runnable> listeners = new ArrayList<>();
     lifecycle.lock();
     try {
-      OwnedMemory.closeAll(beginClosing());
+      OwnedMemory.closeAll(beginClosing(listeners));
     } finally {
       lifecycle.unlock();
+      listeners.forEach(Runnable::run);
+      DeferredLog.flush();
     }
   }
 
   /**
-   * Returns the other steps. They call listeners and attached resources, so need the monitor free.
+   * Returns the other steps. They call attached resources, so need the monitor free.
+   *
+   * @param listeners gets the calls that need every lock free
    */
-  private synchronized List<AutoCloseable> beginClosing() {
+  private synchronized List<AutoCloseable> beginClosing(List<Runnable> listeners) {
     if (closed) {
       return List.of();
     }
@@ -158,7 +164,7 @@ final class OpenRuntime implements Headroom {
     }
     scopes.forEach(scope -> steps.add(scope::free));
     steps.addAll(List.of(timelines::drain, store::close, pool::close, this::throwFindings));
-    steps.add(() -> leaks.report(LeakReport.Occasion.RUNTIME_CLOSED, left));
+    steps.add(() -> listeners.add(leaks.log(LeakReport.Occasion.RUNTIME_CLOSED, left)));
     steps.add(diagnostics::close);
     if (ownsDevice) {
       steps.add(device);

@@ -110,37 +110,47 @@ final class OwnedMemory implements AutoCloseable {
     closeAndReport(tensors::close);
   }
 
-  /** Listeners are called outside the monitor, since they may use the runtime. */
+  /** Attached resources and listeners are called outside the monitor, as they may use the scope. */
   private void closeAndReport(Runnable closeTensors) {
     Leaks leaks = home.runtime().timelines().recorder().leaks;
-    List<Holding> left = List.of();
-    try {
-      synchronized (this) {
-        if (!closed) {
-          List<Holding> held = leaks.isHeard() ? holdings() : List.of();
-          closeTensors.run();
-          left = held;
-          free();
-        }
+    List<AutoCloseable> rest = new ArrayList<>();
+    synchronized (this) {
+      if (!closed) {
+        List<Holding> left = leaks.isHeard() ? holdings() : List.of();
+        closeTensors.run();
+        rest.addAll(freeMemory());
+        rest.add(() -> leaks.report(LeakReport.Occasion.SCOPE_CLOSED, left));
       }
-    } finally {
-      leaks.report(LeakReport.Occasion.SCOPE_CLOSED, left);
     }
+    closeAll(rest);
   }
 
   /** Closes it with no report, for the runtime, which makes one for all scopes. */
-  synchronized void free() {
+  void free() {
+    closeAll(freeMemory());
+  }
+
+  /** Returns the other steps. Until it is forgotten, a runtime that is closing waits for it. */
+  private synchronized List<AutoCloseable> freeMemory() {
     if (closed) {
-      return;
+      return List.of();
     }
     tensors.close();
     closed = true;
+    List<AutoCloseable> rest = new ArrayList<>();
+    try {
+      closeAll(List.of(home.groups(), home.buffers()));
+    } catch (RuntimeException e) {
+      rest.add(
+          () -> {
+            throw e;
+          });
+    }
     home.runtime().forget(this);
-    attached.addFirst(home.runtime()::throwFindings);
-    attached.add(home.buffers());
-    attached.add(home.groups());
-    closeAll(attached.reversed());
+    rest.addAll(attached.reversed());
     attached.clear();
+    rest.add(home.runtime()::throwFindings);
+    return List.copyOf(rest);
   }
 
   /** Closes each, even if one fails, and then throws the first failure. */

@@ -1,5 +1,6 @@
 package dev.headroom;
 
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.logging.Handler;
@@ -19,6 +20,7 @@ final class CapturedLog extends Handler implements AutoCloseable {
   }
 
   List<String> at(Level level) {
+    DeferredLog.flush();
     return records.stream()
         .filter(one -> one.getLevel().equals(level))
         .map(LogRecord::getMessage)
@@ -35,6 +37,7 @@ final class CapturedLog extends Handler implements AutoCloseable {
 
   @Override
   public void close() {
+    DeferredLog.flush();
     logger.removeHandler(this);
     logger.setUseParentHandlers(true);
     logger.setLevel(null);

@@ -122,24 +122,10 @@ public final class BufferGroups implements AutoCloseable {
     return all;
   }
 
-  /** Enqueues filling a buffer with zeros, and closes it if that fails. */
-  <B extends Buffer> B zero(B buffer, DeviceStream stream) {
-    try {
-      owner
-          .pool
-          .device
-          .transfer()
-          .fill(stream, buffer.memory(stream), 0, buffer.byteSize(), (byte) 0);
-      return buffer;
-    } catch (RuntimeException e) {
-      buffer.close();
-      throw e;
-    }
-  }
-
   @Override
   public void close() {
     closed = true;
+    owner.zeroing.stop();
     List.copyOf(open).forEach(Group::free);
   }
 }

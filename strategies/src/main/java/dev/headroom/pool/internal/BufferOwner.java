@@ -25,6 +25,7 @@ public final class BufferOwner implements AutoCloseable {
   final DevicePool pool;
   final String name;
   final Subject subject;
+  final Zeroing zeroing;
   private final @Nullable Ledger limit;
 
   /** One for each stream, of which a scope sees few. Replaced under every lock, like the rest. */
@@ -42,6 +43,7 @@ public final class BufferOwner implements AutoCloseable {
     this.subject = subject;
     name = subject.scope();
     this.limit = limit;
+    zeroing = new Zeroing(pool.device, name);
   }
 
   /** Allocates a buffer, evicting tensors if need be. The caller holds no lock of the store's. */
@@ -76,7 +78,7 @@ public final class BufferOwner implements AutoCloseable {
       }
     }
     if (zeroed) {
-      fillWithZeros(buffer, stream);
+      zeroing.fill(buffer, stream);
     }
     return buffer;
   }
@@ -239,15 +241,6 @@ public final class BufferOwner implements AutoCloseable {
     kept.add(new Account(this, pool, lane, user));
     accounts = kept.toArray(Account[]::new);
     return kept.getLast();
-  }
-
-  private void fillWithZeros(PooledBuffer buffer, DeviceStream stream) {
-    try {
-      pool.device.transfer().fill(stream, buffer.memory(stream), 0, buffer.byteSize(), (byte) 0);
-    } catch (RuntimeException e) {
-      buffer.close();
-      throw e;
-    }
   }
 
   private void charge(long size) {

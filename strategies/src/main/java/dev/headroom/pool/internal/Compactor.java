@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.telemetry.internal.Disposal;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -178,9 +179,14 @@ final class Compactor {
 
   private void copyPiece(Moves.Move move, Timeline user, long start, long length) {
     Span old = move.span();
-    try (DeviceMemory source = old.segment.slice(old.offset + start, length);
-        DeviceMemory target = move.segment().slice(move.offset() + start, length)) {
+    DeviceMemory source = old.segment.slice(old.offset + start, length);
+    DeviceMemory target = null;
+    try {
+      target = move.segment().slice(move.offset() + start, length);
       pool.device.transfer().copy(user.stream(), source, 0, target, 0, length);
+    } finally {
+      Disposal.close(source);
+      Disposal.close(target);
     }
   }
 

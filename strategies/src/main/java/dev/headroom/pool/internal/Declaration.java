@@ -86,7 +86,7 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
     Use use = new Use(entry, held);
     entry.lastUse.hold(home);
     entry.inUse = use;
-    return groups.zero(use, home.stream());
+    return groups.owner.zeroing.fill(use, home.stream());
   }
 
   @Override

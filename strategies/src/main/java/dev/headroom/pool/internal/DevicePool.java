@@ -12,6 +12,7 @@ import dev.headroom.pool.Pool;
 import dev.headroom.pool.PoolStatistics;
 import dev.headroom.pool.PressureListener;
 import dev.headroom.pool.internal.placement.BestFit;
+import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Subject;
 import java.time.Duration;
@@ -124,6 +125,7 @@ public final class DevicePool implements Pool {
   DeviceMemory emptyMemory() {
     synchronized (emptyLock) {
       if (empty == null) {
+        requireOpen();
         empty = device.allocator().allocate(0);
       }
       return empty;
@@ -320,9 +322,7 @@ public final class DevicePool implements Pool {
           segments.close();
           granules.close();
           synchronized (emptyLock) {
-            if (empty != null) {
-              empty.close();
-            }
+            Disposal.close(empty);
           }
           supply.ledger.credit(sizes.charge(0));
         });

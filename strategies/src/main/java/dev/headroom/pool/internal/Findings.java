@@ -2,6 +2,7 @@ package dev.headroom.pool.internal;
 
 import dev.headroom.telemetry.MemoryCorruptionException;
 import dev.headroom.telemetry.MemoryCorruptionException.Fault;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Origin;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.log.LogEvent;
@@ -12,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * finding is logged at once and thrown later. The {@link Inspector}'s monitor guards it.
  */
 final class Findings {
-  private static final System.Logger LOG = System.getLogger(Findings.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Findings.class);
 
   /** One runaway kernel can hit any number of blocks. */
   private static final int MOST_KEPT = 16;

@@ -255,7 +255,7 @@ final class Granules {
   }
 
   private void free(Granule unmapped) {
-    supply.giveBack(granule, unmapped::close);
+    supply.giveBack(granule, unmapped);
   }
 
   /**
@@ -276,7 +276,7 @@ final class Granules {
 
   void close() {
     for (Segment range : ranges) {
-      supply.giveBack(0, range.memory::close);
+      supply.giveBack(0, range.memory);
     }
     byOffset.keySet().forEach(offset -> supply.tap.returned(offset, granule));
     byOffset.values().forEach(this::free);

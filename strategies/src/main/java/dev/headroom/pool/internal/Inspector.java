@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Origin;
 import java.util.HashMap;
 import java.util.List;
@@ -20,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Its monitor comes after the pool's locks, and before a {@link Timeline}'s.
  */
 public final class Inspector {
-  private static final System.Logger LOG = System.getLogger(Inspector.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Inspector.class);
 
   /** NaN in every floating-point type, so that reading it shows too. */
   private static final byte POISON = (byte) 0xFF;

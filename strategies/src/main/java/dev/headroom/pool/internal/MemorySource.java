@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Allocator;
 import dev.headroom.api.Device;
 import dev.headroom.api.VirtualMemory;
+import dev.headroom.telemetry.internal.DeferredLog;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,7 +17,7 @@ record MemorySource(
     @Nullable VirtualMemory virtualMemory,
     @Nullable String numaProblem,
     String virtualMemoryProblem) {
-  private static final System.Logger LOG = System.getLogger(MemorySource.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(MemorySource.class);
 
   static MemorySource choose(Device device, PoolSettings settings) {
     Allocator chosen = device.allocator();

@@ -5,6 +5,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.pool.StaticPlan;
 import dev.headroom.pool.internal.layout.Solution;
+import dev.headroom.telemetry.internal.DeferredLog;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * to the pool.
  */
 final class Plan implements StaticPlan, BufferGroups.Group {
-  private static final System.Logger LOG = System.getLogger(Plan.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Plan.class);
 
   private final BufferGroups groups;
   private final DevicePool pool;
@@ -87,7 +88,7 @@ final class Plan implements StaticPlan, BufferGroups.Group {
 
   @Override
   public Buffer zeroedBuffer(long byteSize, DeviceStream stream) {
-    return groups.zero(buffer(byteSize, stream), stream);
+    return groups.owner.zeroing.fill(buffer(byteSize, stream), stream);
   }
 
   @Override

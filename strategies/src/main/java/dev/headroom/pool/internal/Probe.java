@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.internal.Disposal;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.function.ObjLongConsumer;
@@ -62,7 +63,7 @@ final class Probe {
   }
 
   void close() {
-    stream.close();
+    Disposal.close(stream);
     arena.close();
   }
 }

@@ -161,6 +161,6 @@ final class Segments {
 
   private void giveBack(Segment segment) {
     supply.tap.returned(segment.base, segment.size);
-    supply.giveBack(sizes.charge(segment.size), segment.memory::close);
+    supply.giveBack(sizes.charge(segment.size), segment.memory);
   }
 }

@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Allocator;
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.telemetry.internal.Disposal;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -123,7 +124,11 @@ final class Sizes {
 
   void closeView(DeviceMemory view) {
     if (canSplit) {
-      view.close();
+      try {
+        view.close();
+      } catch (RuntimeException e) {
+        Disposal.failed(e);
+      }
     }
   }
 }

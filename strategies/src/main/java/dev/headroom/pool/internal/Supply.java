@@ -4,6 +4,7 @@ import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.OutOfBudgetException.Step;
 import dev.headroom.api.Tier;
+import dev.headroom.telemetry.internal.Disposal;
 import java.time.Instant;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -59,15 +60,12 @@ final class Supply {
     return result;
   }
 
-  void giveBack(long bytes, Runnable call) {
+  void giveBack(long bytes, AutoCloseable memory) {
     backendCalls++;
-    try {
-      call.run();
-    } finally {
-      ledger.credit(bytes);
-      if (bytes > 0) {
-        tap.recorder.reserved(Tier.DEVICE, ledger.held());
-      }
+    Disposal.close(memory);
+    ledger.credit(bytes);
+    if (bytes > 0) {
+      tap.recorder.reserved(Tier.DEVICE, ledger.held());
     }
   }
 

@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Timing;
 import dev.headroom.telemetry.log.LogEvent;
@@ -163,7 +164,7 @@ public final class Timeline {
   /** Counts every point, past and future, as reached. The stream must hold no more work. */
   synchronized void finish() {
     retireThrough(Long.MAX_VALUE);
-    spareEvents.forEach(DeviceEvent::close);
+    spareEvents.forEach(Disposal::close);
     spareEvents.clear();
   }
 
@@ -261,7 +262,7 @@ public final class Timeline {
   @GuardedBy("this")
   private void recycle(DeviceEvent event) {
     if (reached.get() == Long.MAX_VALUE) {
-      event.close();
+      Disposal.close(event);
     } else {
       spareEvents.push(event);
     }

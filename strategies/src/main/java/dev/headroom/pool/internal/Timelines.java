@@ -3,6 +3,7 @@ package dev.headroom.pool.internal;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.log.LogEvent;
 import java.util.List;
@@ -11,7 +12,7 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /** The one {@link Timeline} of each stream that a runtime has met. */
 public final class Timelines {
-  private static final System.Logger LOG = System.getLogger(Timelines.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Timelines.class);
 
   private final Device device;
   private final Recorder recorder;

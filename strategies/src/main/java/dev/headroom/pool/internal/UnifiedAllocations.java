@@ -44,7 +44,7 @@ final class UnifiedAllocations {
       Freed one = all.next();
       if (isOver.test(one.lastUse())) {
         all.remove();
-        supply.giveBack(one.charge(), one.memory()::close);
+        supply.giveBack(one.charge(), one.memory());
         released += one.charge();
       }
     }

@@ -1,6 +1,7 @@
 package dev.headroom.pool.internal;
 
 import dev.headroom.pool.PressureListener;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Threads;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -11,7 +12,7 @@ import java.util.concurrent.locks.LockSupport;
  * is quiet, it wakes to collect what has grown old, and then sleeps until the next use.
  */
 final class Watcher {
-  private static final System.Logger LOG = System.getLogger(Watcher.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Watcher.class);
 
   /** A busy pool is searched for old memory this many times in an idle age. */
   private static final int COLLECTIONS_PER_AGE = 4;

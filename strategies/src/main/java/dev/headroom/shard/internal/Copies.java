@@ -5,6 +5,7 @@ import static java.util.function.Predicate.not;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -23,7 +24,7 @@ import java.util.stream.Stream;
  * expected next. When a lease closes has no say in that, so any thread may close one.
  */
 final class Copies {
-  private static final System.Logger LOG = System.getLogger(Copies.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Copies.class);
 
   /** Bounds the work of each lease where many tiny ones would fit in the window. */
   private static final int MOST_LEASES_AHEAD = 64;

@@ -1,6 +1,7 @@
 package dev.headroom.store.internal;
 
 import dev.headroom.store.Deduplication;
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -10,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds storages with equal contents: a hash finds them, and a comparison confirms. */
 final class Deduplicator {
-  private static final System.Logger LOG = System.getLogger(Deduplicator.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Deduplicator.class);
 
   private final Tiers tiers;
   private final Deduplication mode;

@@ -1,5 +1,6 @@
 package dev.headroom.store.internal;
 
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -20,7 +21,7 @@ import java.util.function.Predicate;
  * was. One thread uses a departure, and neither store closes or departs otherwise meanwhile.
  */
 public final class Departure {
-  private static final System.Logger LOG = System.getLogger(Departure.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Departure.class);
 
   private final TensorStore from;
   private final TensorStore to;

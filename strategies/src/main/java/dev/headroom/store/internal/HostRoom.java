@@ -4,6 +4,7 @@ import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.OutOfBudgetException.Step;
 import dev.headroom.pool.internal.Fence;
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +14,7 @@ final class HostRoom {
   /** Spilling starts ahead of need, once less than this share of the budget is easy to get. */
   private static final int SPILL_AHEAD_DIVISOR = 8;
 
-  private static final System.Logger LOG = System.getLogger(HostRoom.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(HostRoom.class);
 
   private final Executor waiter;
   private final Monitor monitor;

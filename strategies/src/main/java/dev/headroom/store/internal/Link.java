@@ -6,6 +6,7 @@ import dev.headroom.api.Transfer;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Timeline;
 import dev.headroom.pool.internal.Timelines;
+import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Timing;
 import dev.headroom.telemetry.log.LogEvent;
@@ -35,7 +36,7 @@ final class Link {
     try {
       downloads = timelines.newStream(LogEvent.Role.DOWNLOADS);
     } catch (RuntimeException e) {
-      uploads.stream().close();
+      Disposal.close(uploads.stream());
       throw e;
     }
   }

@@ -4,6 +4,7 @@ import dev.headroom.api.DataException;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.store.Source;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Subject;
 import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
@@ -19,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * lock to find and pin them, and gives it up to read and decode.
  */
 final class PieceReader {
-  private static final System.Logger LOG = System.getLogger(PieceReader.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(PieceReader.class);
 
   private final Monitor monitor;
   private final Pages pages;

@@ -5,6 +5,7 @@ import dev.headroom.api.Allocator;
 import dev.headroom.api.PinnedMemory;
 import dev.headroom.pool.internal.Fence;
 import dev.headroom.pool.internal.Ledger;
+import dev.headroom.telemetry.internal.Disposal;
 import java.lang.foreign.MemorySegment;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -220,7 +221,7 @@ final class PinnedSlabs {
   }
 
   private void release(Slab slab) {
-    slab.memory().close();
+    Disposal.close(slab.memory());
     ledger.credit(slab.span().length());
     driverRefused = false;
   }

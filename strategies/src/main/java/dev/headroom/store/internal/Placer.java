@@ -2,6 +2,7 @@ package dev.headroom.store.internal;
 
 import dev.headroom.pool.internal.Block;
 import dev.headroom.pool.internal.Timeline;
+import dev.headroom.telemetry.internal.Disposal;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -90,7 +91,7 @@ final class Placer {
   void unpin(Claim[] claims) {
     for (Claim claim : claims) {
       if (claim.slice != null) {
-        claim.slice.close();
+        Disposal.close(claim.slice);
         claim.slice = null;
       }
       if (claim.window != null) {

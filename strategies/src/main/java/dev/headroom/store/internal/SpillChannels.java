@@ -5,6 +5,7 @@ import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -18,7 +19,7 @@ import java.util.UUID;
 
 /** Opens spill files: private to the user, nameless, and past the page cache where possible. */
 final class SpillChannels {
-  private static final System.Logger LOG = System.getLogger(SpillChannels.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(SpillChannels.class);
 
   private SpillChannels() {}
 

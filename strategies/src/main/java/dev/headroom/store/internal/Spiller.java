@@ -2,6 +2,7 @@ package dev.headroom.store.internal;
 
 import dev.headroom.api.DataException;
 import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Recorder;
 import dev.headroom.telemetry.internal.Subject;
 import dev.headroom.telemetry.log.LogEvent;
@@ -15,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Shrinks the host tier in the background: encodes pages, and writes them to disk. */
 final class Spiller {
-  private static final System.Logger LOG = System.getLogger(Spiller.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Spiller.class);
 
   private final Monitor monitor;
   private final Pages pages;

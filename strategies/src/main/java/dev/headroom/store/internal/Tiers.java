@@ -10,6 +10,7 @@ import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timelines;
+import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.telemetry.internal.Recorder;
 
 /** The parts that hold and move bytes, wired together. They have no policy. */
@@ -124,8 +125,8 @@ final class Tiers {
       awaitSpills();
     }
     workers.shutDown();
-    link.uploads.stream().close();
-    link.downloads.stream().close();
+    Disposal.close(link.uploads.stream());
+    Disposal.close(link.downloads.stream());
     pages.slabs.close();
     pages.spillFile.close();
   }

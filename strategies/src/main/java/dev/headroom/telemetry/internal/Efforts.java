@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Counts what reclaiming does, so that a refusal can tell what was done while it was decided. */
 public final class Efforts {
-  private static final System.Logger LOG = System.getLogger(Efforts.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Efforts.class);
   private static final Step[] STEPS = Step.values();
 
   private final Recorder recorder;

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Samples allocation stacks, notices dropped buffers, and sends leak reports on their way. */
 public final class Leaks {
-  private static final System.Logger LOG = System.getLogger(Leaks.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Leaks.class);
 
   /** After warnings about so many places, more would not be read. */
   private static final int MOST_WARNED_SITES = 100;
@@ -91,10 +91,18 @@ public final class Leaks {
     return !listeners.isEmpty() || isHunting || LOG.isLoggable(Level.DEBUG);
   }
 
-  /** Letting a scope free what is left is normal use, so it is a warning only to a leak hunter. */
+  /** Logs a report, and tells the listeners. The caller holds no lock. */
   public void report(Occasion occasion, List<Holding> holdings) {
+    log(occasion, holdings).run();
+  }
+
+  /**
+   * Logs a report, and returns the call to the listeners. Letting a scope free what is left is
+   * normal use, so it is a warning only to a leak hunter.
+   */
+  public Runnable log(Occasion occasion, List<Holding> holdings) {
     if (holdings.isEmpty()) {
-      return;
+      return () -> {};
     }
     Leftovers report = new Leftovers(occasion, holdings);
     if (occasion.equals(Occasion.UNREACHABLE) ? hasNewSite(holdings) : isHunting) {
@@ -104,6 +112,11 @@ public final class Leaks {
     } else {
       LOG.log(Level.DEBUG, report);
     }
+    List<LeakListener> told = List.copyOf(listeners);
+    return () -> tell(told, report);
+  }
+
+  private static void tell(List<LeakListener> listeners, Leftovers report) {
     for (LeakListener listener : listeners) {
       try {
         listener.onLeak(report);

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * it under any lock: its own are leaves, and it never throws.
  */
 public final class Recorder {
-  private static final System.Logger LOG = System.getLogger(Recorder.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Recorder.class);
 
   /** A lease that is being acquired. */
   public interface Acquiring {

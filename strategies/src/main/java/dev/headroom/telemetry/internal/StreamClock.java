@@ -19,7 +19,7 @@ final class StreamClock {
   /** Shorter pauses would cost a CPU device a noticeable share of a core. */
   static final long POLL_NANOS = 200_000;
 
-  private static final System.Logger LOG = System.getLogger(StreamClock.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(StreamClock.class);
 
   /** Work that is enqueued further ahead than this goes untimed. */
   private static final int MOST_PENDING = 1 << 15;
@@ -119,7 +119,7 @@ final class StreamClock {
       for (ArrayDeque<Stamp> stamps : pending.values()) {
         abandon(stamps);
       }
-      spareEvents.forEach(DeviceEvent::close);
+      spareEvents.forEach(Disposal::close);
       spareEvents.clear();
     }
     Threads.awaitEnd(started, STOP_MILLIS);

@@ -5,6 +5,8 @@ import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.pool.internal.Timeline;
+import dev.headroom.telemetry.internal.DeferredLog;
+import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.topology.CopyOptions;
 import dev.headroom.topology.PeerCopy;
 import dev.headroom.topology.Route;
@@ -28,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Its monitor is taken after leases, and before a store's lock.
  */
 public final class Channel implements AutoCloseable {
-  private static final System.Logger LOG = System.getLogger(Channel.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Channel.class);
   private static final long IDLE_SECONDS = 5;
 
   final Endpoint from;
@@ -60,7 +62,7 @@ public final class Channel implements AutoCloseable {
     try {
       incoming = isLocal() ? outgoing : to.timelines().of(to.device().newStream());
     } catch (RuntimeException e) {
-      outgoing.stream().close();
+      Disposal.close(outgoing.stream());
       throw e;
     }
   }
@@ -151,15 +153,9 @@ public final class Channel implements AutoCloseable {
       return watch(job, ready, end, enqueuedAt);
     } catch (RuntimeException e) {
       drain();
-      closeIfMade(ready);
-      closeIfMade(end);
+      Disposal.close(ready);
+      Disposal.close(end);
       throw e;
-    }
-  }
-
-  private static void closeIfMade(@Nullable DeviceEvent event) {
-    if (event != null) {
-      event.close();
     }
   }
 
@@ -189,7 +185,7 @@ public final class Channel implements AutoCloseable {
     watcher.execute(
         () -> {
           RuntimeException failure = null;
-          try (ready) {
+          try {
             // If it has begun unseen, the earliest that it could have: no rate is overstated.
             long start = enqueuedAt - lastEndedAt > 0 ? enqueuedAt : lastEndedAt;
             if (!ready.isDone()) {
@@ -200,7 +196,10 @@ public final class Channel implements AutoCloseable {
             count(job, job.byteSize(), start);
           } catch (RuntimeException e) {
             failure = e;
+            // The event may have failed while the copy runs on.
+            drain();
           } finally {
+            Disposal.close(ready);
             flight.land(failure);
           }
         });
@@ -238,10 +237,7 @@ public final class Channel implements AutoCloseable {
     closed = true;
     awaitCounted();
     watcher.shutdown();
-    try {
-      sourceStream().close();
-    } finally {
-      targetStream().close();
-    }
+    Disposal.close(sourceStream());
+    Disposal.close(targetStream());
   }
 }

@@ -5,6 +5,7 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.topology.PeerCopy;
 import dev.headroom.topology.Route;
 import java.util.concurrent.CompletableFuture;
@@ -37,15 +38,9 @@ public final class Flight implements PeerCopy {
   /** Releases the event, and whoever waits. */
   synchronized void land(@Nullable RuntimeException problem) {
     failure = problem;
-    DeviceEvent event = end;
+    Disposal.close(end);
     end = null;
-    try {
-      if (event != null) {
-        event.close();
-      }
-    } finally {
-      landed.complete(true);
-    }
+    landed.complete(true);
   }
 
   @Override

@@ -5,6 +5,7 @@ import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.Fence;
+import dev.headroom.telemetry.internal.Disposal;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -149,7 +150,7 @@ final class StagedCopy implements AutoCloseable {
   public void close() {
     // The channel has made its outgoing stream wait for the last upload, or has drained both.
     loan.giveBack(relayed ? Fence.NONE : Fence.at(channel.outgoing, channel.outgoing.nextPoint()));
-    downloaded.forEach(DeviceEvent::close);
-    uploaded.forEach(DeviceEvent::close);
+    downloaded.forEach(Disposal::close);
+    uploaded.forEach(Disposal::close);
   }
 }
