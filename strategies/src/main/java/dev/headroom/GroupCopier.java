@@ -40,7 +40,7 @@ final class GroupCopier implements Copier {
           options
               .codec()
               .map(TensorOptions.defaults().withReadOnly(true)::withCodec)
-              .map(runtime.store()::codecFor)
+              .map(runtime.store().settings()::codecFor)
               .orElse(null));
     }
   }

@@ -116,7 +116,7 @@ final class ScopeView implements Scope {
 
   @Override
   public Scope with(TensorOptions other) {
-    var _ = owned.tensors.store().codecFor(other);
+    var _ = owned.tensors.store().settings().codecFor(other);
     return new ScopeView(owned, other);
   }
 

@@ -77,7 +77,7 @@ final class Replica {
   /** Copies an entry into a scope of another store, whose codec of the same name it gets. */
   static Replica of(Entry original, TensorScope shadow) {
     State state = State.of(original);
-    Encoding encoding = shadow.store.encodingFor(original.wantedEncoding);
+    Encoding encoding = shadow.store.settings().encodingFor(original.wantedEncoding);
     boolean wasRounded = original.encoding != null && original.encoding.isLossy();
     boolean willRound = encoding != null && encoding.isLossy();
     if (state.backing() != null && wasRounded != willRound && original.byteSize > 0) {

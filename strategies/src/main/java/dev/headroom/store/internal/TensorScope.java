@@ -95,7 +95,7 @@ public final class TensorScope {
               .formatted(tensorName));
     }
     try (var _ = enter()) {
-      Codec codec = store.codecFor(options);
+      Codec codec = store.settings().codecFor(options);
       Storage storage =
           new Storage(
               byteSize, codec != null && codec.supports(type) ? new Encoding(codec, type) : null);

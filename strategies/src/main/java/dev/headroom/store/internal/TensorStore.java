@@ -6,7 +6,6 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import dev.headroom.api.Tier;
-import dev.headroom.codec.Codec;
 import dev.headroom.pool.internal.DevicePool;
 import dev.headroom.pool.internal.Ledger;
 import dev.headroom.pool.internal.Timeline;
@@ -17,7 +16,6 @@ import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.StoreStatistics;
-import dev.headroom.store.TensorOptions;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashSet;
@@ -77,35 +75,8 @@ public final class TensorStore implements Store {
     }
   }
 
-  /** The codec for tensors with these options, or null for none. Refuses options that clash. */
-  public @Nullable Codec codecFor(TensorOptions options) {
-    boolean mayRound = options.isReadOnly() || options.allowsLossyWrites();
-    Codec codec =
-        options.codec().isPresent()
-            ? settings.codecs().apply(options.codec().get())
-            : settings.defaultCodec();
-    if (codec == null || codec.isLossless() || mayRound) {
-      return codec;
-    }
-    if (options.codec().isPresent()) {
-      throw new IllegalArgumentException(
-          "The %s codec is lossy, so it is for read-only tensors; add withReadOnly(true), or insist by withLossyWrites(true)"
-              .formatted(codec.name()));
-    }
-    return null;
-  }
-
-  /** The encoding of a name, or null if this store lacks its codec. */
-  @Nullable Encoding encodingFor(Encoding.@Nullable Name name) {
-    if (name == null) {
-      return null;
-    }
-    try {
-      Codec codec = settings.codecs().apply(name.codec());
-      return codec != null && codec.supports(name.type()) ? new Encoding(codec, name.type()) : null;
-    } catch (IllegalArgumentException _) {
-      return null;
-    }
+  public StoreSettings settings() {
+    return settings;
   }
 
   @Override
