@@ -53,7 +53,8 @@ tornado_options() {
 # ranks_compute_in_java ARGUMENT...: whether several ranks will run on the host backend.
 ranks_compute_in_java() {
   local words=" ${*//=/ } " launched=${PMI_RANK:-}${PMIX_RANK:-}${OMPI_COMM_WORLD_RANK:-}
-  [[ $words == *' --threads '* || $words == *' --link-rate '* || $words == *' --backend host '* ]] &&
+  [[ $words == *' --threads '* || $words == *' --link-rate '* || $words == *' --backend host '* ||
+    $words == ' benchmark '*'ranks '* ]] &&
     [[ -n $launched || ($words == *' --devices '* && $words != *' --devices 1 '*) ]]
 }
 
@@ -77,11 +78,12 @@ launch() {
   # Tensors live off the heap, and a small one saves the process 170 MiB.
   local options=(-XX:+UseSerialGC -Xms32m -XX:-UsePerfData --add-modules "jdk.incubator.vector"
     "-Djava.io.tmpdir=$temporary" "-Dheadroom.stderr=$stderr")
+  local directives=${BASH_SOURCE[0]%/*}/compile-kernels.json
   if ranks_compute_in_java "$@"; then
     # Their kernels leave the optimising compiler no core, and the runtime's code would busy it for
     # a quarter of the first half minute.
     options+=(-XX:+UnlockDiagnosticVMOptions -XX:+DisplayVMOutputToStderr
-      "-XX:CompilerDirectivesFile=${BASH_SOURCE[0]%/*}/compile-kernels.json")
+      "-XX:CompilerDirectivesFile=$directives")
   fi
   local extra preload=
   read -r -a extra <<<"${HEADROOM_JAVA_OPTIONS:-}"
@@ -90,7 +92,7 @@ launch() {
   if [[ ${1:-} == benchmark ]]; then
     [[ -d $benchmark_lib ]] || fail "This archive has no benchmarks; the checkout and the portable bundle have." 2
     shift
-    options+=(--enable-native-access=ALL-UNNAMED "-Dheadroom.home=$home"
+    options+=(--enable-native-access=ALL-UNNAMED "-Dheadroom.home=$home" "-Dheadroom.directives=$directives"
       -cp "$lib/*:$benchmark_lib/*${plugins:+:$plugins}" dev.headroom.benchmarks.Main)
   else
     local native=dev.headroom.cli,dev.headroom.backend.host,dev.headroom.backend.opencl,jocl

@@ -2,6 +2,10 @@ package dev.headroom.benchmarks;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.LinkKind;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.topology.AssignmentPlanner;
 import dev.headroom.topology.PeerLink;
 import dev.headroom.topology.Topology;
@@ -31,16 +35,17 @@ final class AssignmentBenchmark {
 
   private AssignmentBenchmark() {}
 
-  static void run(Report report) {
-    report.heading("assignment planner, 10,000 allocations on 8 devices (goal: within 1 s)");
-    DoubleSupplier planning = Interleaved.timed(() -> plan());
+  static void run(Trial trial) {
+    trial.simulated("the topology: two islands of four devices");
+    double[] cost = new double[1];
+    DoubleSupplier planning = Interleaved.timed(() -> cost[0] = plan());
     double first = planning.getAsDouble();
-    double later = Interleaved.run(1, 5, List.of(planning)).seconds(0);
-    report.line(
-        "%,d transfers, budgets 91%% full: %.2f s the first time, then %.2f s",
-        ALLOCATIONS * TRANSFERS_EACH, first, later);
-    report.line(
-        "its copies take %.2f of the time with each allocation on its preferred device", plan());
+    trial.add(
+        Figure.of("10,000 allocations with 30,000 transfers, the first time", first, Unit.SECONDS)
+            .atMost(1)
+            .beside("later", trial.interleave(1, 5, List.of(planning)).seconds(0), Unit.SECONDS));
+    trial.add(
+        Figure.ratio("its copies' time, over that with each on its preferred device", cost[0]));
   }
 
   /** Returns the plan's cost, as a share of that of following every preference. */

@@ -3,11 +3,14 @@ package dev.headroom.benchmarks;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.checkpoint.CheckpointPolicy;
 import dev.headroom.cli.Backends;
 import dev.headroom.gpt2.Trainer;
 import dev.headroom.gpt2.TrainingOptions;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -31,52 +34,47 @@ final class CheckpointBenchmark {
 
   private CheckpointBenchmark() {}
 
-  static void run(Report report, Path text) {
+  static void run(Trial trial) {
     Backend host = Backends.named("host");
-    ByteSize quarter;
-    try (StandardRun free =
-        new StandardRun(
-            Headroom.builder().backend(host), text, BATCH, TrainingOptions.defaults())) {
-      Interleaved.run(1, 1, List.of(free));
-      quarter = new ByteSize(free.peak().bytes() / 4);
-    }
-    report.heading("checkpoint, on the host backend in %s, unpaced".formatted(quarter));
-    compare(report, host, quarter, text);
-    report.heading("checkpoint, with a simulated link of 100 MB/s");
-    compare(report, host.withOptions(Map.of("link-rate", "100000000")), quarter, text);
+    ByteSize quarter = new ByteSize(StandardRun.unbudgetedPeak(trial, host, BATCH) / 4);
+    trial.note("on the host backend, at batch %d in %s", BATCH, quarter);
+    trial.simulated("the link of 100 MB/s, by pacing the host backend's copies");
+    compare(trial, "unpaced", host, quarter);
+    compare(trial, "100 MB/s", host.withOptions(Map.of("link-rate", "100000000")), quarter);
   }
 
-  private static void compare(Report report, Backend backend, ByteSize budget, Path text) {
+  private static void compare(Trial trial, String link, Backend backend, ByteSize budget) {
     List<StandardRun> runs = new ArrayList<>();
     try {
       for (String policy : POLICIES) {
         runs.add(
             new StandardRun(
+                trial,
                 Headroom.builder().backend(backend).deviceBudget(budget),
-                text,
                 BATCH,
                 TrainingOptions.defaults().withCheckpointing(CheckpointPolicy.named(policy))));
       }
-      Interleaved times = Interleaved.run(WARM_UP_STEPS, STEPS, List.copyOf(runs));
+      Interleaved times = trial.interleave(WARM_UP_STEPS, STEPS, runs);
       if (runs.stream().map(run -> run.steps.getLast().loss()).distinct().count() > 1) {
         throw new IllegalStateException("The policies gave different losses");
       }
       for (int i = 0; i < runs.size(); i++) {
         Trainer.Step last = runs.get(i).steps.getLast();
-        report.line(
-            "%-8s %.2f s a step, recomputing %d stages, moving %s in and %s out",
-            POLICIES.get(i),
-            times.seconds(i),
-            last.recomputedStages(),
-            new ByteSize(last.bytesToDevice()),
-            new ByteSize(last.bytesFromDevice()));
+        trial.add(
+            Figure.of(
+                    "%s: a step under %s".formatted(link, POLICIES.get(i)),
+                    times.seconds(i),
+                    Unit.SECONDS)
+                .beside("recomputed stages", (double) last.recomputedStages(), Unit.COUNT)
+                .beside("to the device", (double) last.bytesToDevice(), Unit.BYTES)
+                .beside("from it", (double) last.bytesFromDevice(), Unit.BYTES));
       }
-      report.line(
-          "auto over the best of the others: %.2f (goal: at most 1.10)",
+      double overBest =
           IntStream.range(1, runs.size())
               .mapToDouble(other -> times.ratio(0, other))
               .max()
-              .orElseThrow());
+              .orElseThrow();
+      trial.add(Figure.ratio(link + ": auto over the best of the others", overBest).atMost(1.10));
     } finally {
       runs.forEach(StandardRun::close);
     }

@@ -3,11 +3,15 @@ package dev.headroom.benchmarks;
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
 import dev.headroom.api.ByteSize;
-import dev.headroom.api.DataException;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
+import dev.headroom.benchmarks.measure.CannotRunException;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import java.io.IOException;
@@ -24,17 +28,18 @@ import java.util.SplittableRandom;
 /** Streaming spilled tensors to the device, against {@code dd} with direct I/O on the same disk. */
 final class DiskBenchmark {
   private static final int TENSOR_BYTES = 8 << 20;
-  private static final int TENSORS = 128;
-  private static final long TOTAL_BYTES = (long) TENSORS * TENSOR_BYTES;
   private static final ByteSize BUDGET = ByteSize.ofMebibytes(64);
 
   private DiskBenchmark() {}
 
-  static void run(Report report, Path folder) throws IOException {
-    report.heading(
-        "disk, %s in %s, through %s each of device and host"
-            .formatted(new ByteSize(TOTAL_BYTES), folder, BUDGET));
+  static void run(Trial trial) throws IOException {
+    Path folder = trial.options().spillFolder();
+    int count = trial.pick(128, 20);
+    long totalBytes = (long) count * TENSOR_BYTES;
+    trial.note(
+        "%s in %s, through %s each of device and host", new ByteSize(totalBytes), folder, BUDGET);
     Path file = Files.createTempFile(folder, "headroom-dd", null);
+    file.toFile().deleteOnExit();
     try (Headroom headroom =
             Headroom.builder()
                 .backend("host")
@@ -43,29 +48,30 @@ final class DiskBenchmark {
                 .spillFolder(folder)
                 .open();
         DeviceStream stream = headroom.device().newStream()) {
-      List<Tensor> tensors = fill(headroom.newScope("spilled"), file);
+      List<Tensor> tensors = fill(headroom.newScope("spilled"), count, file);
       Store store = headroom.store();
       Interleaved times =
-          Interleaved.run(
+          trial.interleave(
               2,
               7,
               List.of(
                   () -> secondsForAll(store, stream, tensors), Interleaved.timed(() -> dd(file))));
-      report.line(
-          "leases: %.0f MB/s from the disk; dd: %.0f MB/s",
-          TOTAL_BYTES / times.seconds(0) / 1e6, TOTAL_BYTES / times.seconds(1) / 1e6);
-      report.line("rate over dd's: %.2f", times.ratio(1, 0));
+      trial.add(
+          Figure.ratio("rate over that of dd with direct I/O", times.ratio(1, 0))
+              .atLeast(0.85)
+              .beside("leases", totalBytes / times.seconds(0), Unit.BYTES_PER_SECOND)
+              .beside("dd", totalBytes / times.seconds(1), Unit.BYTES_PER_SECOND));
     } finally {
       Files.delete(file);
     }
   }
 
-  private static List<Tensor> fill(Scope scope, Path file) throws IOException {
+  private static List<Tensor> fill(Scope scope, int count, Path file) throws IOException {
     SplittableRandom random = new SplittableRandom(0);
     byte[] bytes = new byte[TENSOR_BYTES];
     List<Tensor> tensors = new ArrayList<>();
     try (FileChannel channel = FileChannel.open(file, StandardOpenOption.WRITE)) {
-      while (tensors.size() < TENSORS) {
+      while (tensors.size() < count) {
         random.nextBytes(bytes);
         tensors.add(scope.tensor("t" + tensors.size(), ElementType.UINT8, Shape.of(TENSOR_BYTES)));
         scope.store().copyIn(Source.of(bytes), tensors.getLast()).join();
@@ -89,7 +95,7 @@ final class DiskBenchmark {
     }
     stream.synchronize();
     double seconds = (System.nanoTime() - start) / 1e9;
-    return seconds * TOTAL_BYTES / (store.statistics().bytesFromDisk() - before);
+    return seconds * tensors.size() * TENSOR_BYTES / (store.statistics().bytesFromDisk() - before);
   }
 
   private static void dd(Path file) {
@@ -104,10 +110,9 @@ final class DiskBenchmark {
         throw new IOException(said.strip());
       }
     } catch (IOException e) {
-      throw new DataException(
+      throw new CannotRunException(
           "dd cannot read with direct I/O there (%s); choose another --spill-dir"
-              .formatted(e.getMessage()),
-          e);
+              .formatted(e.getMessage()));
     }
   }
 }

@@ -7,21 +7,19 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.backend.host.Host;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.mpi.MpiCollectives;
 import dev.headroom.shard.Communicator;
 import dev.headroom.shard.Job;
 import dev.headroom.shard.ShardedStore;
 import dev.headroom.shard.ShardedTensor;
 import dev.headroom.store.HostLease;
-import java.io.File;
-import java.io.IOException;
-import java.io.OutputStream;
-import java.io.PrintStream;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,17 +29,11 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * Headroom's all-gather beside a bare MPI_Allgather of the same bytes, in the same job. Under a
- * launcher it measures that job; otherwise it starts two ranks under each MPI that is installed.
+ * Headroom's all-gather beside a bare MPI_Allgather of the same bytes, in the same job. It runs on
+ * each rank.
  */
 final class GatherBenchmark {
-  private static final List<String> LAUNCHERS =
-      List.of(
-          "mpiexec.mpich -launcher fork -hosts 127.0.0.1 -iface lo -genv UCX_TLS self,sm"
-              + " -bind-to core",
-          "mpiexec.openmpi --allow-run-as-root --oversubscribe --mca pml ob1"
-              + " --mca btl self,vader --mca oob_tcp_if_include lo");
-
+  private static final double GOAL = 0.90;
   private static final long LAYER_BYTES = 7 << 20;
 
   /** The whole that is gathered. A layer is about as large as the standard run's. */
@@ -60,56 +52,23 @@ final class GatherBenchmark {
 
   private static final Duration LONG_WAIT = Duration.ofMillis(500);
 
-  private final Report report;
+  private final Trial trial;
   private final Communicator rank;
   private final BareMpi bare;
 
-  private GatherBenchmark(Report report, Communicator rank, BareMpi bare) {
-    this.report = report;
+  private GatherBenchmark(Trial trial, Communicator rank, BareMpi bare) {
+    this.trial = trial;
     this.rank = rank;
     this.bare = bare;
   }
 
-  static void run(Report report) throws IOException, InterruptedException {
-    if (Job.launchedRank().isPresent()) {
-      measureThisJob(report);
-      return;
-    }
-    for (String launcher : LAUNCHERS) {
-      List<String> command = new ArrayList<>(List.of(launcher.split(" ", -1)));
-      String program = command.getFirst();
-      if (Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator, -1))
-          .noneMatch(folder -> Files.isExecutable(Path.of(folder, program)))) {
-        report.heading("gather");
-        report.line("Skipped, since %s is not installed", program);
-        continue;
-      }
-      command.addAll(List.of("-n", "2"));
-      command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-      command.addAll(List.of("-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED", "-cp"));
-      command.addAll(
-          List.of(System.getProperty("java.class.path"), Main.class.getName(), "gather"));
-      Process job =
-          new ProcessBuilder(command)
-              .redirectOutput(ProcessBuilder.Redirect.INHERIT)
-              .redirectError(ProcessBuilder.Redirect.INHERIT)
-              .start();
-      if (job.waitFor() != 0) {
-        throw new IOException("%s ended with status %d".formatted(program, job.exitValue()));
-      }
-    }
-  }
-
-  private static void measureThisJob(Report report) {
+  static void run(Trial trial) {
     MpiCollectives mpi = new MpiCollectives();
     try (Job job = Job.join(mpi, 1)) {
       job.run(
           rank -> {
-            Report own =
-                rank.rank() == 0
-                    ? report
-                    : new Report(new PrintStream(OutputStream.nullOutputStream()));
-            own.heading("gather, on %d ranks of %s".formatted(rank.size(), mpi.libraryFile()));
+            Trial own = rank.rank() == 0 ? trial : trial.silent();
+            own.note("on %d ranks of %s", rank.size(), mpi.libraryFile());
             new GatherBenchmark(own, rank, new BareMpi(mpi.libraryFile())).measure();
             return null;
           });
@@ -120,7 +79,7 @@ final class GatherBenchmark {
     try (Arena arena = Arena.ofShared()) {
       // Large enough to take the same path as the timed ones.
       MemorySegment small = arena.allocate(2L * PAGE * rank.size());
-      for (int call = 0; call < WARM_UP_CALLS; call++) {
+      for (int call = 0; call < trial.count(WARM_UP_CALLS); call++) {
         rank.allGather("warm-up", small);
         bare.allGatherInPlace(small, 2 * PAGE);
       }
@@ -143,12 +102,17 @@ final class GatherBenchmark {
             List.of(
                 slowestRank(calls, () -> rank.allGather("weights", all)),
                 slowestRank(calls, () -> bare.allGatherInPlace(all, pieceBytes))));
-    report.line(
-        "all-gather of %s: %.1f GB/s, MPI_Allgather %.1f GB/s: %.0f%% (goal: at least 90%%)",
-        new ByteSize(all.byteSize()),
-        bytes / timings.seconds(0) / 1e9,
-        bytes / timings.seconds(1) / 1e9,
-        100 * timings.ratio(1, 0));
+    trial.add(
+        Figure.ratio(
+                "%s: rate over MPI_Allgather's".formatted(new ByteSize(all.byteSize())),
+                timings.ratio(1, 0))
+            .atLeast(GOAL)
+            .beside("Headroom", bytes / timings.seconds(0), Unit.BYTES_PER_SECOND)
+            .beside("MPI_Allgather", bytes / timings.seconds(1), Unit.BYTES_PER_SECOND)
+            .beside(
+                "more for each call",
+                (timings.seconds(0) - timings.seconds(1)) / calls,
+                Unit.SECONDS));
   }
 
   /** On the host backend, a lease gathers straight into the device's memory. */
@@ -177,17 +141,20 @@ final class GatherBenchmark {
                   1, () -> pieces.forEach(piece -> bare.allGather(piece, all, pieceBytes))));
       Interleaved cold = interleave(bytes, contestants);
       Runnable smallPass = passOver(layersOf(sharded, "warm-up", 16L * PAGE), sharded, stream);
-      for (int lease = 0; lease < WARM_UP_CALLS; lease += LAYERS) {
+      for (int lease = 0; lease < trial.count(WARM_UP_CALLS); lease += LAYERS) {
         smallPass.run();
       }
       Interleaved warm = interleave(bytes, contestants);
-      report.line(
-          "leases of %d sharded layers of %s: %.1f GB/s, %.0f%% of MPI_Allgather (goal: at least 90%%); %.0f%% in a new JVM, whose compiler shares the core",
-          LAYERS,
-          new ByteSize(layerBytes),
-          bytes / warm.seconds(0) / 1e9,
-          100 * warm.ratio(1, 0),
-          100 * cold.ratio(1, 0));
+      trial.add(
+          Figure.ratio(
+                  "sharded leases of %s: rate over MPI_Allgather's"
+                      .formatted(new ByteSize(layerBytes)),
+                  warm.ratio(1, 0))
+              .atLeast(GOAL)
+              .beside("leases", bytes / warm.seconds(0), Unit.BYTES_PER_SECOND)
+              .beside("MPI_Allgather", bytes / warm.seconds(1), Unit.BYTES_PER_SECOND)
+              .beside(
+                  "in a new JVM, whose compiler shares the core", cold.ratio(1, 0), Unit.RATIO));
     }
   }
 
@@ -217,9 +184,9 @@ final class GatherBenchmark {
     return layers;
   }
 
-  private static Interleaved interleave(long bytesATiming, List<DoubleSupplier> contestants) {
+  private Interleaved interleave(long bytesATiming, List<DoubleSupplier> contestants) {
     int rounds = (int) Math.max(FEWEST_ROUNDS, BYTES_A_COMPARISON / bytesATiming);
-    return Interleaved.run(rounds / 3, rounds, contestants);
+    return trial.interleave(rounds / 3, rounds, contestants);
   }
 
   private DoubleSupplier slowestRank(long calls, Runnable operation) {
@@ -235,9 +202,11 @@ final class GatherBenchmark {
   }
 
   private void measureWaiting() {
-    report.line(
-        "waiting for a late rank: %.0f%% of a core, MPI_Barrier %.0f%%",
-        100 * coreShare(() -> rank.barrier("late")), 100 * coreShare(bare::barrier));
+    trial.add(
+        Figure.ratio(
+                "share of a core used in waiting for a late rank",
+                coreShare(() -> rank.barrier("late")))
+            .beside("MPI_Barrier", coreShare(bare::barrier), Unit.RATIO));
   }
 
   private double coreShare(Runnable barrier) {

@@ -4,28 +4,35 @@ import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
+import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
-import dev.headroom.backend.host.Host;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
+import dev.headroom.cli.replay.SimulatedDevice;
 import dev.headroom.store.Store;
 import java.time.Duration;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 
 /** Taking and closing a lease on a resident tensor, against a Caffeine lookup with its clean-up. */
 final class LeaseBenchmark {
   private static final int CALLS = 500_000;
+  private static final ByteSize AMPLE = ByteSize.ofGibibytes(16);
 
   private LeaseBenchmark() {}
 
-  static void run(Report report) {
-    report.heading("lease, of each resident tensor in turn, without the backend's event calls");
-    for (int count : new int[] {100, 100_000}) {
-      try (Device device = new IdleDevice(Host.backend().open(0));
-          Headroom headroom = Headroom.builder().device(device).open()) {
+  static void run(Trial trial) {
+    trial.simulated("the device, whose event calls do nothing");
+    for (int count : new int[] {100, trial.pick(100_000, 1000)}) {
+      try (Device device = new SimulatedDevice(AMPLE.bytes(), true);
+          Headroom headroom = Headroom.builder().device(device).deviceBudget(AMPLE).open()) {
         Store store = headroom.store();
         DeviceStream stream = device.newStream();
         Scope scope = headroom.newScope("resident");
@@ -42,18 +49,19 @@ final class LeaseBenchmark {
           cache.put(tensors[i], tensors[i]);
         }
         Interleaved times =
-            Interleaved.run(
+            trial.interleave(
                 8,
                 15,
                 List.of(
                     Interleaved.timed(() -> lease(store, stream, tensors)),
                     Interleaved.timed(() -> lookUp(cache, tensors))));
-        report.line(
-            "%,d tensors: lease %.0f ns, Caffeine %.0f ns, ratio %.2f",
-            count,
-            times.seconds(0) * 1e9 / CALLS,
-            times.seconds(1) * 1e9 / CALLS,
-            times.ratio(0, 1));
+        trial.add(
+            Figure.ratio(
+                    String.format(Locale.ROOT, "%,d tensors: time over a Caffeine lookup's", count),
+                    times.ratio(0, 1))
+                .atMost(2)
+                .beside("lease", times.seconds(0) / CALLS, Unit.SECONDS)
+                .beside("Caffeine", times.seconds(1) / CALLS, Unit.SECONDS));
       }
     }
   }

@@ -3,6 +3,10 @@ package dev.headroom.benchmarks;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.telemetry.log.EventLogReader;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -18,22 +22,24 @@ final class LoggingBenchmark {
 
   private LoggingBenchmark() {}
 
-  static void run(Report report, Backend backend, Path text) throws IOException {
-    report.heading("logging, on " + Report.describe(backend));
-    ByteSize eighth = TrainingBenchmark.eighthOfPeak(backend, text);
+  static void run(Trial trial) throws IOException {
+    Backend backend = trial.backend(trial.variant());
+    ByteSize eighth = StandardRun.eighthOfPeak(trial, backend);
     Path file = Files.createTempFile("headroom-", ".log");
     try {
       Interleaved times;
-      try (StandardRun plain = new StandardRun(budgeted(backend, eighth), text);
-          StandardRun logged = new StandardRun(budgeted(backend, eighth).eventLog(file), text)) {
-        times = Interleaved.run(WARM_UP_STEPS, STEPS, List.of(plain, logged));
+      try (StandardRun plain = new StandardRun(trial, budgeted(backend, eighth));
+          StandardRun logged = new StandardRun(trial, budgeted(backend, eighth).eventLog(file))) {
+        times = trial.interleave(WARM_UP_STEPS, STEPS, List.of(plain, logged));
       }
-      int steps = WARM_UP_STEPS + STEPS;
-      report.line("budget of %s, no log: %.3f s a step", eighth, times.seconds(0));
-      report.line(
-          "with the log: %.3f s, %d events and %s a step",
-          times.seconds(1), countEvents(file) / steps, new ByteSize(Files.size(file) / steps));
-      report.line("logged step over plain: %.3f (goal: at most 1.05)", times.ratio(1, 0));
+      double steps = trial.count(WARM_UP_STEPS) + trial.count(STEPS);
+      trial.add(
+          Figure.ratio("budgeted step with the log, over one without", times.ratio(1, 0))
+              .atMost(1.05)
+              .beside("with", times.seconds(1), Unit.SECONDS)
+              .beside("without", times.seconds(0), Unit.SECONDS)
+              .beside("events a step", countEvents(file) / steps, Unit.COUNT)
+              .beside("log a step", Files.size(file) / steps, Unit.BYTES));
     } finally {
       Files.deleteIfExists(file);
     }

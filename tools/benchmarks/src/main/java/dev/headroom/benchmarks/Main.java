@@ -1,20 +1,29 @@
 package dev.headroom.benchmarks;
 
-import dev.headroom.api.Backend;
-import dev.headroom.benchmarks.allocation.AllocationBenchmark;
-import dev.headroom.benchmarks.codec.CodecBenchmark;
-import dev.headroom.cli.Backends;
+import com.google.gson.JsonArray;
+import com.google.gson.JsonObject;
+import dev.headroom.api.ByteSize;
+import dev.headroom.benchmarks.measure.Message;
+import dev.headroom.benchmarks.measure.Options;
+import dev.headroom.benchmarks.measure.Trial;
 import dev.headroom.cli.Failures;
+import dev.headroom.cli.Output;
 import dev.headroom.cli.StandardError;
-import dev.headroom.cli.link.LinkRates;
+import dev.headroom.shard.Job;
 import java.io.PrintWriter;
+import java.io.Writer;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -22,55 +31,42 @@ import picocli.CommandLine.Parameters;
 @Command(
     name = "headroom benchmark",
     sortOptions = false,
-    description = "Measures Headroom beside its peers.")
+    abbreviateSynopsis = true,
+    description = "Measures Headroom beside its peers, each benchmark in a JVM of its own.",
+    footer =
+        "%nExit status: 0 done, even with misses; 1 one failed; 2 bad usage, or none could run.")
 public final class Main implements Callable<Integer> {
-  @SuppressWarnings("IdentifierName") // These are the words that users type.
-  enum Name {
-    link,
-    train,
-    paced,
-    plan,
-    checkpoint,
-    logging,
-    report,
-    sweep,
-    disk,
-    lease,
-    staged,
-    assignment,
-    gather,
-    ranks,
-    codec,
-    allocation
+  private record Run(Benchmark benchmark, Variant variant) {}
+
+  static final class Names implements Iterable<String> {
+    @Override
+    public Iterator<String> iterator() {
+      return Benchmark.names().iterator();
+    }
   }
 
-  @Parameters(paramLabel = "NAME", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
-  private List<Name> names = List.of(Name.values());
-
-  @Option(
-      names = "--backend",
+  @Parameters(
       paramLabel = "NAME",
-      description = "For link, train and logging. Default: every available one.")
-  private @Nullable String backendName;
-
-  @Option(
-      names = "--python",
-      paramLabel = "PROGRAM",
+      completionCandidates = Names.class,
       description =
-          "A Python with PyTorch and transformers, as the peer for train. Default: ${DEFAULT-VALUE}.")
-  private String python = "python3";
+          "Any of: ${COMPLETION-CANDIDATES}; gpu for the first four; or one run, such as link:host. Default: all.")
+  private @Nullable List<String> names;
+
+  @Option(names = "--list", description = "Name the runs, and run none.")
+  private boolean list;
+
+  @Mixin private final Options options = new Options();
 
   @Option(
-      names = "--spill-dir",
-      paramLabel = "DIR",
-      description = "The disk to measure. Default: ${DEFAULT-VALUE}.")
-  private Path spillFolder = Path.of("/var/tmp");
+      names = "--time-limit",
+      paramLabel = "SECONDS",
+      description = "After which a run is stopped, and the next starts. Default: ${DEFAULT-VALUE}.")
+  private int limitSeconds = 3600;
 
-  @Option(
-      names = "--rounds",
-      paramLabel = "N",
-      description = "For allocation, at about three minutes each. Default: ${DEFAULT-VALUE}.")
-  private int rounds = 3;
+  @Mixin private final Output output = new Output();
+
+  @Option(names = Worker.OPTION, hidden = true)
+  private @Nullable String workerId;
 
   @Option(
       names = {"-h", "--help"},
@@ -78,62 +74,129 @@ public final class Main implements Callable<Integer> {
       description = "Show this help.")
   boolean help;
 
-  private final Path data = Path.of(System.getProperty("headroom.home", "."), "data");
-  private final Report report = new Report(System.out);
+  private final List<String> arguments;
 
-  private Main() {}
+  private Main(List<String> arguments) {
+    this.arguments = arguments;
+  }
 
   public static void main(String[] arguments) {
     StandardError.reclaim();
+    PrintWriter out = new PrintWriter(System.out, true, StandardCharsets.UTF_8);
     PrintWriter err = new PrintWriter(System.err, true, StandardCharsets.UTF_8);
+    PrintWriter nowhere = new PrintWriter(Writer.nullWriter());
+    boolean prints = Job.launchedRank().orElse(0) == 0;
     System.exit(
-        new CommandLine(new Main())
-            .setCaseInsensitiveEnumValuesAllowed(true)
+        new CommandLine(new Main(List.of(arguments)))
+            .registerConverter(ByteSize.class, ByteSize::parse)
+            .setExpandAtFiles(false)
+            .setOut(prints ? out : nowhere)
+            .setErr(prints ? err : nowhere)
             .setParameterExceptionHandler((problem, _) -> Failures.reportUsage(problem, err))
             .setExecutionExceptionHandler((failure, _, _) -> Failures.report(failure, err))
             .execute(arguments));
   }
 
   @Override
-  public Integer call() throws Exception {
-    List<Backend> backends = Backends.available(backendName);
-    Path text = data.resolve("text/shakespeare.txt");
-    for (Name name : names) {
-      switch (name) {
-        case link -> backends.forEach(this::link);
-        case train ->
-            backends.forEach(backend -> TrainingBenchmark.budgeted(report, backend, text, python));
-        case paced -> TrainingBenchmark.paced(report, text);
-        case plan -> PlanBenchmark.run(report);
-        case checkpoint -> CheckpointBenchmark.run(report, text);
-        case logging -> {
-          for (Backend backend : backends) {
-            LoggingBenchmark.run(report, backend, text);
-          }
-        }
-        case report -> ReportBenchmark.run(report);
-        case sweep -> SweepBenchmark.run(report);
-        case disk -> DiskBenchmark.run(report, spillFolder);
-        case staged -> StagedCopyBenchmark.run(report);
-        case assignment -> AssignmentBenchmark.run(report);
-        case lease -> LeaseBenchmark.run(report);
-        case gather -> GatherBenchmark.run(report);
-        case ranks -> RanksBenchmark.run(report, text);
-        case codec -> {
-          report.heading("codec");
-          CodecBenchmark.run(report.out(), data.resolve("gpt2-tiny"));
-        }
-        case allocation -> {
-          report.heading("allocation");
-          AllocationBenchmark.run(report.out(), rounds);
-        }
-      }
+  public Integer call() throws InterruptedException {
+    if (workerId != null) {
+      String[] parts = (workerId + ":").split(":", -1);
+      Trial trial = new Trial(options, parts[1], Worker::send);
+      return Worker.runHere(Benchmark.named(parts[0]).getFirst(), trial, Worker::send) ? 0 : 1;
     }
+    options.check();
+    if (limitSeconds < 1) {
+      throw new IllegalArgumentException("--time-limit must be 1 or more, not " + limitSeconds);
+    }
+    Map<String, Run> runs = new LinkedHashMap<>();
+    for (String name : names == null ? Benchmark.names() : names) {
+      choose(name).forEach(run -> runs.put(run.benchmark.id(run.variant), run));
+    }
+    return list ? list(runs) : measure(runs);
+  }
+
+  private List<Run> choose(String typed) {
+    String[] parts = typed.split(":", 2);
+    List<Run> all = new ArrayList<>();
+    for (Benchmark benchmark : Benchmark.named(parts[0])) {
+      variantsOf(benchmark).forEach(variant -> all.add(new Run(benchmark, variant)));
+    }
+    List<Run> chosen =
+        all.stream()
+            .filter(run -> parts.length == 1 || run.variant.name().equalsIgnoreCase(parts[1]))
+            .toList();
+    if (chosen.isEmpty()) {
+      throw new IllegalArgumentException(
+          "There is no run '%s' here. Choose from: %s"
+              .formatted(
+                  typed,
+                  String.join(
+                      ", ", all.stream().map(run -> run.benchmark.id(run.variant)).toList())));
+    }
+    return chosen;
+  }
+
+  private List<Variant> variantsOf(Benchmark benchmark) {
+    if (Job.launchedRank().isEmpty()) {
+      return benchmark.variants().apply(options);
+    }
+    if (!benchmark.runsOnRanks() || names == null || names.size() > 1) {
+      throw new IllegalArgumentException(
+          "Under mpiexec, name either gather or ranks. By itself, the command starts mpiexec where it needs it");
+    }
+    return List.of(Variant.ONLY);
+  }
+
+  private int list(Map<String, Run> runs) {
+    JsonArray entries = new JsonArray();
+    runs.forEach(
+        (id, run) -> {
+          output.line("%-34s %s", id, run.benchmark.title());
+          JsonObject entry = new JsonObject();
+          entry.addProperty("name", id);
+          entries.add(entry);
+        });
+    JsonObject json = new JsonObject();
+    json.add("benchmarks", entries);
+    output.result(json);
     return 0;
   }
 
-  private void link(Backend backend) {
-    report.heading("link, on " + Report.describe(backend));
-    LinkRates.measure(backend, 0).lines().forEach(line -> report.line("%s", line));
+  private int measure(Map<String, Run> runs) throws InterruptedException {
+    Hardware hardware = Hardware.probe();
+    hardware.print(output);
+    if (options.isSmoke()) {
+      output.line("This is a smoke run: its sizes are tiny, and its figures mean nothing.");
+    }
+    List<Outcome> outcomes = new ArrayList<>();
+    for (Run run : runs.values()) {
+      outcomes.add(measure(run.benchmark, run.variant));
+    }
+    Summary summary = Summary.of(outcomes);
+    summary.print(outcomes, output);
+    JsonArray benchmarks = new JsonArray();
+    outcomes.forEach(outcome -> benchmarks.add(outcome.toJson()));
+    JsonObject json = new JsonObject();
+    json.add("hardware", Worker.GSON.toJsonTree(hardware));
+    json.addProperty("smoke", options.isSmoke());
+    json.add("benchmarks", benchmarks);
+    json.add("summary", Worker.GSON.toJsonTree(summary));
+    output.result(json);
+    return summary.exitStatus();
+  }
+
+  private Outcome measure(Benchmark benchmark, Variant variant) throws InterruptedException {
+    Outcome outcome = new Outcome(benchmark.id(variant), benchmark.title(), output);
+    String obstacle = variant.obstacle();
+    if (obstacle != null) {
+      outcome.accept(Message.of(Message.Kind.SKIPPED, obstacle));
+    } else if (Job.launchedRank().isPresent()) {
+      // A new process would not be a rank.
+      Worker.runHere(benchmark, new Trial(options, "", outcome), outcome);
+    } else {
+      Worker.fork(outcome.id, variant, arguments, Duration.ofSeconds(limitSeconds), outcome);
+    }
+    outcome.finish();
+    return outcome;
   }
 }

@@ -2,12 +2,15 @@ package dev.headroom.benchmarks;
 
 import dev.headroom.Headroom;
 import dev.headroom.api.ByteSize;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.gpt2.Model;
 import dev.headroom.gpt2.Trainer;
 import dev.headroom.shard.Communicator;
 import dev.headroom.shard.Job;
 import dev.headroom.shard.ShardedStore;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.DoubleSupplier;
@@ -27,55 +30,76 @@ final class RanksBenchmark {
 
   private RanksBenchmark() {}
 
-  static void run(Report report, Path text) {
+  static void run(Trial trial) {
     try (Job job = Job.join(Job.launchedRank().isPresent() ? 1 : 2)) {
-      job.run(rank -> measure(report, text, rank, job.provider()));
+      job.run(rank -> measure(trial, rank, job.provider()));
     }
   }
 
-  private static boolean measure(Report report, Path text, Communicator rank, String provider) {
-    // Only rank 0 steps the lone model, and a model takes no memory until it is used.
+  private static boolean measure(Trial trial, Communicator rank, String provider) {
+    // Only rank 0 steps the lone models, and a model takes no memory until it is used.
     try (Headroom own = open();
-        Model whole = Model.fresh(own, StandardRun.CONFIG, 0, 1);
-        Trainer alone = trainer(whole, text);
+        Model whole = Model.fresh(own, StandardRun.config(trial), 0, 1);
+        Trainer alone = trainer(whole);
+        Headroom wide = open();
+        Model wholeOnTwo = Model.fresh(wide, StandardRun.config(trial), 0, 2);
+        Trainer twoThreads = trainer(wholeOnTwo);
         Headroom shared = open();
         ShardedStore sharded = ShardedStore.builder(shared, rank).open();
-        Model part = Model.fresh(sharded, StandardRun.CONFIG, 0, 1);
-        Trainer together = trainer(part, text)) {
+        Model part = Model.fresh(sharded, StandardRun.config(trial), 0, 1);
+        Trainer together = trainer(part)) {
       List<Trainer.Step> lone = new ArrayList<>();
       List<Trainer.Step> joint = new ArrayList<>();
-      DoubleSupplier oneRank =
-          () -> {
-            double seconds = rank.rank() == 0 ? step(alone, lone) : 0;
-            sharded.endPass();
-            return seconds;
-          };
-      Interleaved times =
-          Interleaved.run(WARM_UP_STEPS, STEPS, List.of(oneRank, () -> step(together, joint)));
+      List<DoubleSupplier> contestants = new ArrayList<>();
+      contestants.add(onRankZero(sharded, () -> step(alone, lone)));
+      contestants.add(() -> step(together, joint));
+      // A launcher may have bound the rank to one core.
+      boolean withLimit = Job.launchedRank().isEmpty();
+      if (withLimit) {
+        contestants.add(onRankZero(sharded, () -> twoThreads.step().seconds()));
+      }
+      Interleaved times = trial.interleave(WARM_UP_STEPS, STEPS, contestants);
       if (rank.rank() == 0) {
-        report.heading(
-            "ranks, %s, where rank 0 may use %d cores"
-                .formatted(provider, Runtime.getRuntime().availableProcessors()));
-        report.line(
-            "one rank: %.3f s a step, %.3f s of it in kernels",
-            times.seconds(0), kernelSeconds(lone));
-        report.line(
-            "%d ranks: %.3f s a step, %.3f s of it in rank 0's kernels; losses differ by at most %.1e",
-            rank.size(), times.seconds(1), kernelSeconds(joint), largestDifference(lone, joint));
-        report.line(
-            "speed over one rank: %.2f (goal for two ranks: at least 1.6)", times.ratio(0, 1));
+        trial.note(
+            "%s, where rank 0 may use %d cores; the losses differ by at most %.1e",
+            provider, Runtime.getRuntime().availableProcessors(), largestDifference(lone, joint));
+        Figure speed =
+            Figure.ratio(
+                    "%d ranks of one thread: speed over one".formatted(rank.size()),
+                    times.ratio(0, 1))
+                .beside("step", times.seconds(1), Unit.SECONDS)
+                .beside("in rank 0's kernels", kernelSeconds(trial, joint), Unit.SECONDS)
+                .beside("one rank's step", times.seconds(0), Unit.SECONDS)
+                .beside("in its kernels", kernelSeconds(trial, lone), Unit.SECONDS);
+        trial.add(rank.size() == 2 ? speed.atLeast(1.6) : speed);
+        if (withLimit) {
+          trial.add(
+              Figure.ratio(
+                      "one rank of two threads, with no messages: speed over one",
+                      times.ratio(0, 2))
+                  .beside("step", times.seconds(2), Unit.SECONDS));
+        }
       }
     }
     return true;
+  }
+
+  /** The other ranks wait meanwhile. */
+  private static DoubleSupplier onRankZero(ShardedStore sharded, DoubleSupplier step) {
+    return () -> {
+      double seconds = sharded.rank() == 0 ? step.getAsDouble() : 0;
+      sharded.endPass();
+      return seconds;
+    };
   }
 
   private static Headroom open() {
     return Headroom.builder().backend("host").deviceBudget(AMPLE).hostBudget(AMPLE).open();
   }
 
-  private static Trainer trainer(Model model, Path text) {
+  private static Trainer trainer(Model model) {
     return model.trainer(
-        model.tokenizer().read(List.of(text)), BATCH, model.config().positions(), 1e-3);
+        model.tokenizer().read(List.of(StandardRun.TEXT)), BATCH, model.config().positions(), 1e-3);
   }
 
   private static double step(Trainer trainer, List<Trainer.Step> done) {
@@ -83,10 +107,10 @@ final class RanksBenchmark {
     return done.getLast().seconds();
   }
 
-  private static double kernelSeconds(List<Trainer.Step> steps) {
+  private static double kernelSeconds(Trial trial, List<Trainer.Step> steps) {
     return Interleaved.median(
         steps.stream()
-            .skip(WARM_UP_STEPS)
+            .skip(trial.count(WARM_UP_STEPS))
             .mapToDouble(step -> step.seconds() - step.stallSeconds())
             .toArray());
   }

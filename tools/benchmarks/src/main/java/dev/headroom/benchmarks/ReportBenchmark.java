@@ -7,14 +7,19 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
-import java.io.File;
+import dev.headroom.benchmarks.measure.Commands;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Scratch;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
+import dev.headroom.report.Report;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Random;
@@ -30,38 +35,32 @@ final class ReportBenchmark {
 
   private ReportBenchmark() {}
 
-  static void run(Report report) throws IOException {
-    report.heading(
-        "report, of %d sweeps over %,d tensors of which a quarter fit".formatted(STEPS, TENSORS));
-    Path folder = Files.createTempDirectory("headroom-report");
-    try {
+  static void run(Trial trial) throws IOException {
+    int steps = trial.count(STEPS);
+    trial.note("%d sweeps over %,d tensors, of which a quarter fit", steps, TENSORS);
+    try (Scratch folder = new Scratch()) {
       Path log = folder.resolve("run.hrlog");
       Path page = folder.resolve("report.html");
-      record(log);
+      record(log, steps);
       long start = System.nanoTime();
-      var read = dev.headroom.report.Report.of(log);
+      Report read = Report.of(log);
       read.writePage(page);
-      report.line(
-          "%,d events in %s, written as a page in %.1f s with %d predictions",
-          read.eventCount(),
-          new ByteSize(Files.size(log)),
-          (System.nanoTime() - start) / 1e9,
-          read.predictions().size());
-      report.line("page    %s (goal: under 10 MiB)", new ByteSize(Files.size(page)));
+      double seconds = (System.nanoTime() - start) / 1e9;
+      trial.add(
+          Figure.of("the page's size", (double) Files.size(page), Unit.BYTES)
+              .atMost(10 << 20)
+              .beside("events", (double) read.eventCount(), Unit.COUNT)
+              .beside("log", (double) Files.size(log), Unit.BYTES)
+              .beside("predictions", read.predictions().size(), Unit.COUNT)
+              .beside("written in", seconds, Unit.SECONDS));
       open(
-          report,
+          trial,
           page,
           Files.writeString(folder.resolve("blank.html"), "<body data-ready-millis=\"0\">"));
-    } finally {
-      try (Stream<Path> files = Files.walk(folder)) {
-        for (Path file : files.sorted(Comparator.reverseOrder()).toList()) {
-          Files.deleteIfExists(file);
-        }
-      }
     }
   }
 
-  private static void record(Path log) {
+  private static void record(Path log, int steps) {
     Random random = new Random(0);
     try (Headroom headroom =
         Headroom.builder()
@@ -78,38 +77,36 @@ final class ReportBenchmark {
                       scope.tensor(
                           "t" + i, ElementType.UINT8, Shape.of(1024L * (1 + random.nextInt(16)))))
               .toList();
-      for (int step = 1; step <= STEPS; step++) {
+      for (int step = 1; step <= steps; step++) {
         headroom.diagnostics().mark("step " + step);
         tensors.forEach(tensor -> headroom.store().lease(stream).update(tensor).acquire().close());
       }
     }
   }
 
-  private static void open(Report report, Path page, Path blank) {
-    Optional<Path> chromium =
-        Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator, -1))
-            .flatMap(
-                folder -> Stream.of(Path.of(folder, "chromium"), Path.of(folder, "google-chrome")))
-            .filter(Files::isExecutable)
-            .findFirst();
+  private static void open(Trial trial, Path page, Path blank) {
+    Optional<String> chromium =
+        Stream.of("chromium", "google-chrome").filter(Commands::isInstalled).findFirst();
     if (chromium.isEmpty()) {
-      report.line("opening is not timed, since chromium is not on the PATH");
+      trial.unmeasured("opening the page", "chromium is not on the PATH");
       return;
     }
     List<DoubleSupplier> pages =
         Stream.of(page, blank)
             .map(file -> Interleaved.timed(() -> load(chromium.get(), file)))
             .toList();
-    Interleaved times = Interleaved.run(1, ROUNDS, pages);
-    report.line(
-        "opens   in %.2f s from starting headless Chromium to its exit (goal: within 3 s)",
-        times.seconds(0));
-    report.line("        %.1f x a blank page's %.2f s", times.ratio(0, 1), times.seconds(1));
+    Interleaved times = trial.interleave(1, ROUNDS, pages);
+    trial.add(
+        Figure.of(
+                "opening it, from starting headless Chromium to its exit",
+                times.seconds(0),
+                Unit.SECONDS)
+            .atMost(3)
+            .beside("a blank page", times.seconds(1), Unit.SECONDS));
   }
 
-  private static void load(Path chromium, Path page) {
-    List<String> command =
-        new ArrayList<>(List.of(chromium.toString(), "--headless", "--dump-dom"));
+  private static void load(String chromium, Path page) {
+    List<String> command = new ArrayList<>(List.of(chromium, "--headless", "--dump-dom"));
     command.addAll(
         List.of(
             // This waits until the page has nothing left to do, and no longer.

@@ -9,6 +9,10 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.PinnedMemory;
 import dev.headroom.backend.host.Host;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.codec.Codec;
 import dev.headroom.topology.CopyOptions;
 import java.lang.foreign.MemorySegment;
@@ -49,16 +53,15 @@ final class StagedCopyBenchmark {
 
   private StagedCopyBenchmark() {}
 
-  static void run(Report report) {
-    report.heading(
-        "staged copy of %s over simulated links, against its slower leg (goal: at most 1.15)"
-            .formatted(new ByteSize(BYTES)));
-    measure(report, "500MB", "500MB");
-    measure(report, "1GB", "500MB");
-    measure(report, "500MB", "1GB");
+  static void run(Trial trial) {
+    trial.simulated(
+        "both links, by pacing the host backend's copies of %s".formatted(new ByteSize(BYTES)));
+    measure(trial, "500MB", "500MB");
+    measure(trial, "1GB", "500MB");
+    measure(trial, "500MB", "1GB");
   }
 
-  private static void measure(Report report, String downRate, String upRate) {
+  private static void measure(Trial trial, String downRate, String upRate) {
     try (Headroom from = open(downRate);
         Headroom to = open(upRate);
         DeviceGroup group = DeviceGroup.of(List.of(from, to));
@@ -81,7 +84,7 @@ final class StagedCopyBenchmark {
             in.synchronize();
           };
       Interleaved times =
-          Interleaved.run(
+          trial.interleave(
               2,
               7,
               List.of(
@@ -90,13 +93,16 @@ final class StagedCopyBenchmark {
                   Interleaved.timed(() -> byEvents.copy(source, out, target, in).await()),
                   Interleaved.timed(() -> relayed.copy(source, out, target, in).await())));
       int slower = times.seconds(0) > times.seconds(1) ? 0 : 1;
-      report.line(
-          "%s/s down, %s/s up: slower leg %.0f ms; ratio %.2f ordered by events, %.2f relayed by the caller",
-          downRate,
-          upRate,
-          1e3 * times.seconds(slower),
-          times.ratio(2, slower),
-          times.ratio(3, slower));
+      for (int way = 2; way < 4; way++) {
+        String name =
+            "%s/s down, %s/s up, %s: over the slower leg"
+                .formatted(downRate, upRate, way == 2 ? "by events" : "relayed");
+        trial.add(
+            Figure.ratio(name, times.ratio(way, slower))
+                .atMost(1.15)
+                .beside("copy", times.seconds(way), Unit.SECONDS)
+                .beside("slower leg", times.seconds(slower), Unit.SECONDS));
+      }
     }
   }
 

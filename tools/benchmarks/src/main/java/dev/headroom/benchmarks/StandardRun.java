@@ -1,7 +1,11 @@
 package dev.headroom.benchmarks;
 
 import dev.headroom.Headroom;
+import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Options;
+import dev.headroom.benchmarks.measure.Trial;
 import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Model;
 import dev.headroom.gpt2.Trainer;
@@ -14,7 +18,7 @@ import java.util.function.ToLongFunction;
 
 /** The standard training run, a step at a time. */
 final class StandardRun implements DoubleSupplier, AutoCloseable {
-  static final Config CONFIG = Config.ofBytes(128, 12, 384, 6);
+  static final Path TEXT = Options.ownData("text/shakespeare.txt");
   static final int THREADS = Runtime.getRuntime().availableProcessors();
   private static final int BATCH = 4;
   private static final double LEARNING_RATE = 1e-3;
@@ -24,20 +28,38 @@ final class StandardRun implements DoubleSupplier, AutoCloseable {
   private final Model model;
   private final Trainer trainer;
 
-  StandardRun(Headroom.Builder runtime, Path text) {
-    this(runtime, text, BATCH, TrainingOptions.defaults());
+  StandardRun(Trial trial, Headroom.Builder runtime) {
+    this(trial, runtime, BATCH, TrainingOptions.defaults());
   }
 
-  StandardRun(Headroom.Builder runtime, Path text, int batch, TrainingOptions options) {
+  StandardRun(Trial trial, Headroom.Builder runtime, int batch, TrainingOptions options) {
     headroom = runtime.open();
-    model = Model.fresh(headroom, CONFIG, 0, THREADS);
+    model = Model.fresh(headroom, config(trial), 0, THREADS);
     trainer =
         model.trainer(
-            model.tokenizer().read(List.of(text)),
+            model.tokenizer().read(List.of(TEXT)),
             batch,
-            CONFIG.positions(),
+            model.config().positions(),
             LEARNING_RATE,
             options);
+  }
+
+  static Config config(Trial trial) {
+    return trial.pick(Config.ofBytes(128, 12, 384, 6), Config.ofBytes(32, 12, 96, 2));
+  }
+
+  /** The peak with no budget. The optimizer's state is all there from the second step on. */
+  static long unbudgetedPeak(Trial trial, Backend backend, int batch) {
+    try (StandardRun run =
+        new StandardRun(
+            trial, Headroom.builder().backend(backend), batch, TrainingOptions.defaults())) {
+      Interleaved.run(1, 1, List.of(run));
+      return run.peakBytes();
+    }
+  }
+
+  static ByteSize eighthOfPeak(Trial trial, Backend backend) {
+    return new ByteSize(unbudgetedPeak(trial, backend, BATCH) / 8);
   }
 
   /** Takes a step, and returns its seconds. */
@@ -47,13 +69,13 @@ final class StandardRun implements DoubleSupplier, AutoCloseable {
     return steps.getLast().seconds();
   }
 
-  ByteSize peak() {
-    return new ByteSize(headroom.pool().statistics().peakReservedBytes());
+  long peakBytes() {
+    return headroom.pool().statistics().peakReservedBytes();
   }
 
   /** The most that any step after the first few moved, in one direction. */
-  ByteSize mostMoved(int skippedSteps, ToLongFunction<Trainer.Step> direction) {
-    return new ByteSize(steps.stream().skip(skippedSteps).mapToLong(direction).max().orElseThrow());
+  long mostMoved(int skippedSteps, ToLongFunction<Trainer.Step> direction) {
+    return steps.stream().skip(skippedSteps).mapToLong(direction).max().orElseThrow();
   }
 
   @Override

@@ -9,6 +9,11 @@ import dev.headroom.api.Lease;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.backend.host.Host;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
+import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Generator;
 import dev.headroom.gpt2.Model;
 import dev.headroom.store.Source;
@@ -24,52 +29,61 @@ import java.util.zip.CRC32C;
 
 /** What sweeping a model's weights moves, when half of them fit on the device. */
 final class SweepBenchmark {
-  private static final long WEIGHT_BYTES = Float.BYTES * StandardRun.CONFIG.parameterCount();
   private static final int LEARNING_TOKENS = 3;
   private static final int THREADS = 4;
-  private static final int SWEEPS = 30;
 
-  private SweepBenchmark() {}
+  private final Config config;
+  private final long weightBytes;
+  private final int sweeps;
+
+  private SweepBenchmark(Trial trial) {
+    config = StandardRun.config(trial);
+    weightBytes = Float.BYTES * config.parameterCount();
+    sweeps = trial.pick(30, 3);
+  }
 
   private record Generated(List<Integer> tokens, double movedShare) {}
 
-  static void run(Report report) {
-    report.heading(
-        "sweep, on the host backend with a budget of half of %s of weights"
-            .formatted(new ByteSize(WEIGHT_BYTES)));
+  static void run(Trial trial) {
+    new SweepBenchmark(trial).measure(trial);
+  }
+
+  private void measure(Trial trial) {
+    trial.note("on the host backend, with %s of weights", new ByteSize(weightBytes));
     Generated schedule = generate("schedule");
     Generated lru = generate("lru");
     if (!schedule.tokens().equals(lru.tokens())) {
       throw new IllegalStateException("The eviction policy changed the tokens");
     }
-    report.line(
-        "generate, weights moved for each token: schedule %.3f, lru %.3f, with the same tokens",
-        schedule.movedShare(), lru.movedShare());
-    for (int threads : new int[] {1, THREADS}) {
-      report.line(
-          "%d %s, weights moved for each sweep: schedule %.3f, lru %.3f",
-          threads,
-          threads == 1 ? "thread" : "staggered threads",
-          sweep("schedule", threads),
-          sweep("lru", threads));
-    }
+    trial.add(
+        Figure.ratio("generate: share uploaded for each token", schedule.movedShare())
+            .atMost(0.65)
+            .beside("lru, with the same tokens", lru.movedShare(), Unit.RATIO));
+    double alone = sweep("schedule", 1);
+    trial.add(
+        Figure.ratio("one thread: share uploaded for each sweep", alone)
+            .beside("lru", sweep("lru", 1), Unit.RATIO));
+    trial.add(
+        Figure.ratio(
+                "four staggered threads: share uploaded for each sweep", sweep("schedule", THREADS))
+            .atMost(alone)
+            .beside("lru", sweep("lru", THREADS), Unit.RATIO));
   }
 
-  private static Headroom open(String eviction) {
+  private Headroom open(String eviction) {
     return Headroom.builder()
         .backend("host")
-        .deviceBudget(new ByteSize(WEIGHT_BYTES / 2))
+        .deviceBudget(new ByteSize(weightBytes / 2))
         .eviction(eviction)
         .open();
   }
 
-  private static Generated generate(String eviction) {
+  private Generated generate(String eviction) {
     try (Headroom headroom = open(eviction);
-        Model model = Model.fresh(headroom, StandardRun.CONFIG, 0, StandardRun.THREADS)) {
+        Model model = Model.fresh(headroom, config, 0, StandardRun.THREADS)) {
       int[] prompt = model.tokenizer().encode("ROMEO:\n");
       List<Generator.Step> steps = new ArrayList<>();
-      try (Generator generator =
-          model.generator(prompt, StandardRun.CONFIG.positions() - prompt.length)) {
+      try (Generator generator = model.generator(prompt, config.positions() - prompt.length)) {
         while (generator.hasNext()) {
           steps.add(generator.next());
         }
@@ -80,13 +94,12 @@ final class SweepBenchmark {
                   .skip(LEARNING_TOKENS)
                   .mapToDouble(Generator.Step::bytesToDevice)
                   .toArray());
-      return new Generated(
-          steps.stream().map(Generator.Step::token).toList(), moved / WEIGHT_BYTES);
+      return new Generated(steps.stream().map(Generator.Step::token).toList(), moved / weightBytes);
     }
   }
 
   /** The share of the weights moved for each sweep of each thread, from a cold start. */
-  private static double sweep(String eviction, int threads) {
+  private double sweep(String eviction, int threads) {
     try (Headroom headroom = open(eviction);
         ExecutorService pool = Executors.newFixedThreadPool(threads)) {
       List<Tensor> weights = matrices(headroom.newScope("weights"));
@@ -103,17 +116,17 @@ final class SweepBenchmark {
       }
       sweepers.forEach(CompletableFuture::join);
       StoreStatistics statistics = headroom.store().statistics();
-      return (double) statistics.bytesToDevice() / statistics.tensorBytes() / SWEEPS / threads;
+      return (double) statistics.bytesToDevice() / statistics.tensorBytes() / sweeps / threads;
     }
   }
 
   /**
    * Reads every weight on the device, as a kernel would, and lets the next thread start on the way.
    */
-  private static void sweep(
+  private void sweep(
       Headroom headroom, List<Tensor> weights, int cue, CompletableFuture<Void> next) {
     try (DeviceStream stream = headroom.device().newStream()) {
-      for (int i = 0; i < SWEEPS * weights.size(); i++) {
+      for (int i = 0; i < sweeps * weights.size(); i++) {
         Tensor weight = weights.get(i % weights.size());
         try (Lease lease = headroom.store().lease(stream).read(weight).acquire()) {
           MemorySegment memory = Host.segment(lease, weight);
@@ -127,11 +140,11 @@ final class SweepBenchmark {
     }
   }
 
-  private static List<Tensor> matrices(Scope scope) {
-    int width = StandardRun.CONFIG.width();
+  private List<Tensor> matrices(Scope scope) {
+    int width = config.width();
     SplittableRandom random = new SplittableRandom(0);
     List<Tensor> weights = new ArrayList<>();
-    for (int layer = 0; layer < StandardRun.CONFIG.layers(); layer++) {
+    for (int layer = 0; layer < config.layers(); layer++) {
       for (int columns : new int[] {3 * width, width, 4 * width, 4 * width}) {
         Tensor weight =
             scope.tensor("w" + weights.size(), ElementType.FLOAT32, Shape.of(width, columns));

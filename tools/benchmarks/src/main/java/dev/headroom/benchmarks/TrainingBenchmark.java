@@ -3,12 +3,18 @@ package dev.headroom.benchmarks;
 import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.TorchPeer;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.cli.Backends;
+import dev.headroom.gpt2.Config;
 import dev.headroom.gpt2.Trainer;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.function.DoubleSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** The standard run in an eighth of its memory: against no budget, PyTorch, and a slow link. */
 final class TrainingBenchmark {
@@ -17,88 +23,111 @@ final class TrainingBenchmark {
 
   private TrainingBenchmark() {}
 
-  static void budgeted(Report report, Backend backend, Path text, String python) {
-    report.heading("train, on " + Report.describe(backend));
-    ByteSize eighth = eighthOfPeak(backend, text);
-    // PyTorch has no OpenCL.
-    try (TorchPeer torch =
-            backend.name().equals("opencl")
-                ? null
-                : TorchPeer.start(report, python, backend.name().equals("cuda"), text);
-        StandardRun free = new StandardRun(Headroom.builder().backend(backend), text);
+  static void budgeted(Trial trial) {
+    Backend backend = trial.backend(trial.variant());
+    boolean onHost = backend.name().equals("host");
+    ByteSize eighth = StandardRun.eighthOfPeak(trial, backend);
+    try (TorchPeer torch = startTorch(trial, backend);
+        StandardRun free = new StandardRun(trial, Headroom.builder().backend(backend));
         StandardRun tight =
-            new StandardRun(Headroom.builder().backend(backend).deviceBudget(eighth), text)) {
+            new StandardRun(trial, Headroom.builder().backend(backend).deviceBudget(eighth))) {
       List<DoubleSupplier> contestants =
-          torch == null ? List.of(free, tight) : List.of(free, tight, torch);
-      Interleaved times = Interleaved.run(WARM_UP_STEPS, STEPS, contestants);
+          torch == null ? List.of(free, tight) : List.of(free, tight, torch.timed(Map.of()));
+      Interleaved times = trial.interleave(WARM_UP_STEPS, STEPS, contestants);
       if (!losses(free).equals(losses(tight))) {
         throw new IllegalStateException(
             "The budget changed the losses: %s, not %s".formatted(losses(tight), losses(free)));
       }
-      report.line("no budget: %.3f s a step, peak %s", times.seconds(0), free.peak());
-      report.line(
-          "budget of %s: %.3f s a step, peak %s, the same losses bit for bit",
-          eighth, times.seconds(1), tight.peak());
-      reportTraffic(report, tight);
-      report.line("budgeted step over unbudgeted: %.2f", times.ratio(1, 0));
+      trial.note("the losses are the same, bit for bit");
+      trial.add(
+          Figure.of("peak under the budget", (double) tight.peakBytes(), Unit.BYTES)
+              .atMost((double) eighth.bytes())
+              .beside("with no budget", (double) free.peakBytes(), Unit.BYTES));
+      trial.add(
+          Figure.ratio("budgeted step over unbudgeted", times.ratio(1, 0))
+              .atMost(1.25)
+              .beside("budgeted", times.seconds(1), Unit.SECONDS)
+              .beside("unbudgeted", times.seconds(0), Unit.SECONDS));
+      trial.add(traffic(trial, "", tight));
       if (torch != null) {
-        report.line(
-            "%s: %.3f s a step; unbudgeted step over that: %.2f",
-            torch, times.seconds(2), times.ratio(0, 2));
+        Figure figure =
+            Figure.ratio("unbudgeted step over PyTorch's", times.ratio(0, 2))
+                .beside("Headroom", times.seconds(0), Unit.SECONDS)
+                .beside("PyTorch", times.seconds(2), Unit.SECONDS);
+        trial.add(onHost ? figure.atMost(2.5) : figure);
       }
     }
   }
 
-  static void paced(Report report, Path text) {
-    report.heading("paced, on the host backend with a simulated link");
+  /** PyTorch has only these two of the backends. */
+  private static @Nullable TorchPeer startTorch(Trial trial, Backend backend) {
+    String device = Map.of("host", "cpu", "cuda", "cuda").get(backend.name());
+    Config config = StandardRun.config(trial);
+    return device == null
+        ? null
+        : TorchPeer.start(
+            trial,
+            "PyTorch",
+            "train_peer.py",
+            StandardRun.TEXT.toString(),
+            "--on-demand",
+            "--device=" + device,
+            "--threads=" + StandardRun.THREADS,
+            "--layers=" + config.layers(),
+            "--width=" + config.width(),
+            "--heads=" + config.heads(),
+            "--context=" + config.positions());
+  }
+
+  static void paced(Trial trial) {
+    trial.simulated("the link, by pacing the host backend's copies");
     Backend host = Backends.named("host");
-    ByteSize eighth = eighthOfPeak(host, text);
+    ByteSize eighth = StandardRun.eighthOfPeak(trial, host);
     try (StandardRun unpaced =
-        new StandardRun(Headroom.builder().backend(host).deviceBudget(eighth), text)) {
-      double stepSeconds = Interleaved.run(WARM_UP_STEPS, 5, List.of(unpaced)).seconds(0);
+        new StandardRun(trial, Headroom.builder().backend(host).deviceBudget(eighth))) {
+      double stepSeconds = trial.interleave(WARM_UP_STEPS, 5, List.of(unpaced)).seconds(0);
       long bytes = busierDirection(unpaced.steps.getLast());
       long fastRate = Math.round(bytes / (stepSeconds / 2));
       long slowRate = Math.round(bytes / (stepSeconds * 2));
-      try (StandardRun fast = pacedRun(host, fastRate, eighth, text);
-          StandardRun slow = pacedRun(host, slowRate, eighth, text)) {
-        Interleaved times = Interleaved.run(WARM_UP_STEPS, STEPS, List.of(unpaced, fast, slow));
+      try (StandardRun fast = pacedRun(trial, host, fastRate, eighth);
+          StandardRun slow = pacedRun(trial, host, slowRate, eighth)) {
+        Interleaved times = trial.interleave(WARM_UP_STEPS, STEPS, List.of(unpaced, fast, slow));
         double overLink =
             Interleaved.median(
                 slow.steps.stream()
-                    .skip(WARM_UP_STEPS)
+                    .skip(trial.count(WARM_UP_STEPS))
                     .mapToDouble(step -> step.seconds() * slowRate / busierDirection(step))
                     .toArray());
-        report.line("unpaced, budget of %s: %.3f s a step", eighth, times.seconds(0));
-        report.line(
-            "%d MB/s, half a step's time: %.3f s, %.2f times the unpaced step",
-            fastRate / 1_000_000, times.seconds(1), times.ratio(1, 0));
-        reportTraffic(report, fast);
-        report.line(
-            "%d MB/s, twice a step's time: %.3f s, %.2f times the busier direction's own time",
-            slowRate / 1_000_000, times.seconds(2), overLink);
-        reportTraffic(report, slow);
+        trial.add(
+            Figure.ratio("link busy for half a step: step over the unpaced", times.ratio(1, 0))
+                .atMost(1.12)
+                .beside("link", (double) fastRate, Unit.BYTES_PER_SECOND)
+                .beside("step", times.seconds(1), Unit.SECONDS)
+                .beside("unpaced", times.seconds(0), Unit.SECONDS)
+                .beside("budget", (double) eighth.bytes(), Unit.BYTES));
+        trial.add(traffic(trial, "link busy for half a step: ", fast));
+        trial.add(
+            Figure.ratio("link busy for two steps: step over the link's own time", overLink)
+                .atMost(1.30)
+                .beside("link", (double) slowRate, Unit.BYTES_PER_SECOND)
+                .beside("step", times.seconds(2), Unit.SECONDS));
+        trial.add(traffic(trial, "link busy for two steps: ", slow));
       }
     }
   }
 
-  private static StandardRun pacedRun(Backend host, long rate, ByteSize budget, Path text) {
+  private static StandardRun pacedRun(Trial trial, Backend host, long rate, ByteSize budget) {
     Backend paced = host.withOptions(Map.of("link-rate", Long.toString(rate)));
-    return new StandardRun(Headroom.builder().backend(paced).deviceBudget(budget), text);
+    return new StandardRun(trial, Headroom.builder().backend(paced).deviceBudget(budget));
   }
 
-  static ByteSize eighthOfPeak(Backend backend, Path text) {
-    try (StandardRun run = new StandardRun(Headroom.builder().backend(backend), text)) {
-      // The optimizer's state is all there from the second step on.
-      Interleaved.run(1, 1, List.of(run));
-      return new ByteSize(run.peak().bytes() / 8);
-    }
-  }
-
-  private static void reportTraffic(Report report, StandardRun run) {
-    report.line(
-        "  a step moves at most %s to the device and %s from it",
-        run.mostMoved(WARM_UP_STEPS, Trainer.Step::bytesToDevice),
-        run.mostMoved(WARM_UP_STEPS, Trainer.Step::bytesFromDevice));
+  private static Figure traffic(Trial trial, String prefix, StandardRun run) {
+    double in = (double) run.mostMoved(trial.count(WARM_UP_STEPS), Trainer.Step::bytesToDevice);
+    double out = (double) run.mostMoved(trial.count(WARM_UP_STEPS), Trainer.Step::bytesFromDevice);
+    return Figure.of(prefix + "most moved one way in a step", Math.max(in, out), Unit.BYTES)
+        .atMost(470 << 20)
+        .beside("to the device", in, Unit.BYTES)
+        .beside("from it", out, Unit.BYTES);
   }
 
   private static long busierDirection(Trainer.Step step) {

@@ -8,10 +8,12 @@ import static dev.headroom.benchmarks.allocation.Contender.NETTY_ADAPTIVE;
 import static dev.headroom.benchmarks.allocation.Contender.NETTY_POOLED;
 import static dev.headroom.benchmarks.allocation.Contender.NOTHING;
 
-import java.io.PrintStream;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Interleaved;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 import org.openjdk.jmh.runner.Runner;
@@ -28,7 +30,7 @@ public final class AllocationBenchmark {
   private static final int WARM_UPS = 8;
   private static final int MEASUREMENTS = 5;
 
-  /** Netty is at its fastest with Unsafe, and without leak tracking, which the pool lacks too. */
+  /** Netty is at its fastest with Unsafe, and without leak tracking. */
   private static final List<String> JVM_FLAGS =
       List.of(
           "-Xms1g",
@@ -43,88 +45,86 @@ public final class AllocationBenchmark {
           "-Djmh.executor=CUSTOM",
           "-Djmh.executor.class=" + NettyThreads.class.getName());
 
-  private AllocationBenchmark() {}
+  private final Trial trial;
+  private final int rounds;
 
-  /**
-   * Measures in forked JVMs, for about three minutes a round.
-   *
-   * @param rounds how often the contenders take turns; each ratio is the median over them
-   * @return whether every goal was met
-   */
-  public static boolean run(PrintStream out, int rounds) {
-    boolean met = true;
-    out.println(
-        "Free and allocate, in ns, on the host backend with 256 blocks live in each thread");
-    for (Workload workload : List.of(Workload.FOUR_KIB, Workload.MIXED)) {
-      met &= compare(out, workload, 1, rounds);
-      met &= compare(out, workload, 2, rounds);
-    }
-    out.println(
-        "Free and allocate, in ns, with a thousand and a million blocks of 64 B to 1 KiB live");
-    met &= scale(out, Workload.THOUSAND_HELD, Workload.MILLION_HELD, rounds);
-    met &= scale(out, Workload.THOUSAND, Workload.MILLION, rounds);
-    met &= scale(out, Workload.THOUSAND_AT_RANDOM, Workload.MILLION_AT_RANDOM, rounds);
-    return met;
+  private AllocationBenchmark(Trial trial) {
+    this.trial = trial;
+    rounds = trial.count(trial.options().rounds());
   }
 
-  private static boolean compare(PrintStream out, Workload workload, int threads, int rounds) {
+  /** Measures in forked JVMs. The contenders take turns, and a ratio is the median over rounds. */
+  public static void run(Trial trial) {
+    AllocationBenchmark benchmark = new AllocationBenchmark(trial);
+    trial.note("the time of a free and an allocation, with 256 blocks live in each thread");
+    benchmark.compare(Workload.FOUR_KIB, 1);
+    if (trial.options().isSmoke()) {
+      benchmark.scale(Workload.THOUSAND, Workload.THOUSAND);
+      return;
+    }
+    benchmark.compare(Workload.FOUR_KIB, 2);
+    benchmark.compare(Workload.MIXED, 1);
+    benchmark.compare(Workload.MIXED, 2);
+    trial.note("with a million blocks of 64 B to 1 KiB live, and with a thousand");
+    benchmark.scale(Workload.THOUSAND_HELD, Workload.MILLION_HELD);
+    benchmark.scale(Workload.THOUSAND, Workload.MILLION);
+    benchmark.scale(Workload.THOUSAND_AT_RANDOM, Workload.MILLION_AT_RANDOM);
+  }
+
+  private void compare(Workload workload, int threads) {
     double[] pool = new double[rounds];
     double[] pooled = new double[rounds];
     double[] adaptive = new double[rounds];
     for (int round = 0; round < rounds; round++) {
-      pooled[round] = nanos(NETTY_POOLED, workload, threads);
-      pool[round] = nanos(HEADROOM, workload, threads);
-      adaptive[round] = nanos(NETTY_ADAPTIVE, workload, threads);
+      pooled[round] = seconds(NETTY_POOLED, workload, threads);
+      pool[round] = seconds(HEADROOM, workload, threads);
+      adaptive[round] = seconds(NETTY_ADAPTIVE, workload, threads);
     }
-    double ratio = median(rounds, i -> Math.min(pooled[i], adaptive[i]) / pool[i]);
-    out.printf(
-        Locale.ROOT,
-        "  %s, %d thread(s): Headroom %.0f (%.0f with unwrapping), Netty pooled %.0f, adaptive %.0f,"
-            + " Arena %.0f, raw backend %.0f; %.2fx the faster Netty (goal: at least %.0fx)%n",
-        workload.label,
-        threads,
-        median(rounds, i -> pool[i]),
-        nanos(HEADROOM_UNWRAPPED, workload, threads),
-        median(rounds, i -> pooled[i]),
-        median(rounds, i -> adaptive[i]),
-        nanos(ARENA, workload, threads),
-        nanos(BACKEND, workload, threads),
-        ratio,
-        SPEED_GOAL);
-    return ratio >= SPEED_GOAL;
+    String name =
+        "%s, %s: speed over the faster Netty"
+            .formatted(workload.label, threads == 1 ? "one thread" : "two threads");
+    trial.add(
+        Figure.ratio(name, median(i -> Math.min(pooled[i], adaptive[i]) / pool[i]))
+            .atLeast(SPEED_GOAL)
+            .beside("Headroom", Interleaved.median(pool), Unit.SECONDS)
+            .beside("its fastest JVM", Arrays.stream(pool).min().orElseThrow(), Unit.SECONDS)
+            .beside("its slowest", Arrays.stream(pool).max().orElseThrow(), Unit.SECONDS)
+            .beside("with memory()", seconds(HEADROOM_UNWRAPPED, workload, threads), Unit.SECONDS)
+            .beside("Netty pooled", Interleaved.median(pooled), Unit.SECONDS)
+            .beside("Netty adaptive", Interleaved.median(adaptive), Unit.SECONDS)
+            .beside("Arena", seconds(ARENA, workload, threads), Unit.SECONDS)
+            .beside("raw backend", seconds(BACKEND, workload, threads), Unit.SECONDS));
   }
 
-  private static boolean scale(PrintStream out, Workload few, Workload many, int rounds) {
+  private void scale(Workload few, Workload many) {
     double[] withFew = new double[rounds];
     double[] withMany = new double[rounds];
     for (int round = 0; round < rounds; round++) {
-      withFew[round] = nanos(HEADROOM, few, 1);
-      withMany[round] = nanos(HEADROOM, many, 1);
+      withFew[round] = seconds(HEADROOM, few, 1);
+      withMany[round] = seconds(HEADROOM, many, 1);
     }
-    double ratio = median(rounds, i -> withMany[i] / withFew[i]);
-    out.printf(
-        Locale.ROOT,
-        "  replacing %s: Headroom %.0f and %.0f, Netty pooled %.0f and %.0f, no allocator %.0f and %.0f;"
-            + " %.2fx (goal: at most %.0fx)%n",
-        few.label,
-        median(rounds, i -> withFew[i]),
-        median(rounds, i -> withMany[i]),
-        nanos(NETTY_POOLED, few, 1),
-        nanos(NETTY_POOLED, many, 1),
-        nanos(NOTHING, few, 1),
-        nanos(NOTHING, many, 1),
-        ratio,
-        SCALING_GOAL);
-    return ratio <= SCALING_GOAL;
+    trial.add(
+        Figure.ratio(
+                "replacing %s: million over thousand".formatted(few.label),
+                median(i -> withMany[i] / withFew[i]))
+            .atMost(SCALING_GOAL)
+            .beside("Headroom, thousand", Interleaved.median(withFew), Unit.SECONDS)
+            .beside("Headroom, million", Interleaved.median(withMany), Unit.SECONDS)
+            .beside("Netty pooled, thousand", seconds(NETTY_POOLED, few, 1), Unit.SECONDS)
+            .beside("Netty pooled, million", seconds(NETTY_POOLED, many, 1), Unit.SECONDS)
+            .beside("no allocator, thousand", seconds(NOTHING, few, 1), Unit.SECONDS)
+            .beside("no allocator, million", seconds(NOTHING, many, 1), Unit.SECONDS));
   }
 
-  private static double median(int count, IntToDoubleFunction value) {
-    double[] values = IntStream.range(0, count).mapToDouble(value).toArray();
-    Arrays.sort(values);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+  private double median(IntToDoubleFunction ofRound) {
+    return Interleaved.median(IntStream.range(0, rounds).mapToDouble(ofRound).toArray());
   }
 
-  static double nanos(String contender, Workload workload, int threads) {
+  private double seconds(String contender, Workload workload, int threads) {
+    return nanos(contender, workload, threads) / 1e9;
+  }
+
+  private double nanos(String contender, Workload workload, int threads) {
     try {
       return new Runner(
               new OptionsBuilder()
@@ -134,9 +134,9 @@ public final class AllocationBenchmark {
                   .threads(threads)
                   .forks(1)
                   .jvmArgs(JVM_FLAGS.toArray(String[]::new))
-                  .warmupIterations(WARM_UPS)
+                  .warmupIterations(trial.pick(WARM_UPS, 0))
                   .warmupTime(ITERATION)
-                  .measurementIterations(MEASUREMENTS)
+                  .measurementIterations(trial.count(MEASUREMENTS))
                   .measurementTime(ITERATION)
                   .shouldFailOnError(true)
                   .verbosity(VerboseMode.SILENT)

@@ -4,13 +4,17 @@ import static dev.headroom.api.ElementType.BFLOAT16;
 import static dev.headroom.api.ElementType.FLOAT32;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
+import dev.headroom.api.ByteSize;
 import dev.headroom.api.ElementType;
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Options;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import dev.headroom.codec.Codec;
 import dev.headroom.safetensors.Entry;
 import dev.headroom.safetensors.Listing;
 import dev.headroom.safetensors.Safetensors;
 import java.io.IOException;
-import java.io.PrintStream;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,7 +22,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.ServiceLoader;
 import java.util.SplittableRandom;
 
@@ -32,60 +35,65 @@ public final class CodecBenchmark {
 
   private CodecBenchmark() {}
 
-  /** Prints the figures for the float32 tensors of a safetensors model. */
-  public static void run(PrintStream out, Path modelFolder) {
+  /** Measures on the small model's weights. Without the Vector API there are no goals. */
+  public static void run(Trial trial) {
     try (Arena arena = Arena.ofShared()) {
-      List<MemorySegment> weights = read(modelFolder, arena);
-      MemorySegment drawn = draw(weights, 2 * LARGE_BYTES, arena);
+      List<MemorySegment> weights = read(Options.ownData("gpt2-tiny"), arena);
+      long largeBytes = trial.pick(LARGE_BYTES, 1L << 20);
+      MemorySegment drawn = draw(weights, 2 * largeBytes, arena);
       boolean vectors = ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent();
-      out.printf(
-          "64 MiB of float32 drawn from the weights, %s the Vector API%n",
-          vectors ? "with" : "without");
-      for (String name : List.of("float16", "bfloat16", "int8")) {
-        againstCopy(out, codec(name), drawn.asSlice(0, LARGE_BYTES));
+      trial.note(
+          "%s the Vector API, on gpt2-tiny's weights and on %s drawn from them",
+          vectors ? "with" : "without", new ByteSize(largeBytes));
+      againstCopy(trial, codec("float16"), drawn.asSlice(0, largeBytes), vectors);
+      againstCopy(trial, codec("bfloat16"), drawn.asSlice(0, largeBytes), vectors);
+      againstCopy(trial, codec("int8"), drawn.asSlice(0, largeBytes), false);
+      if (vectors) {
+        List<MemorySegment> halves = weights.stream().map(each -> narrow(each, arena)).toList();
+        againstZstd(trial, "bfloat16 weights", BFLOAT16, halves, true);
+        againstZstd(trial, "bfloat16 drawn", BFLOAT16, List.of(narrow(drawn, arena)), false);
+        againstZstd(trial, "float32 weights", FLOAT32, weights, false);
       }
-      out.println("The weights as bfloat16, tensor by tensor");
-      againstZstd(out, BFLOAT16, weights.stream().map(each -> narrow(each, arena)).toList());
-      out.println("64 MiB of bfloat16 drawn from the weights");
-      againstZstd(out, BFLOAT16, List.of(narrow(drawn, arena)));
-      out.println("The weights as float32, tensor by tensor");
-      againstZstd(out, FLOAT32, weights);
     }
   }
 
-  private static void againstCopy(PrintStream out, Codec codec, MemorySegment floats) {
+  private static void againstCopy(Trial trial, Codec codec, MemorySegment floats, boolean hasGoal) {
     try (Arena arena = Arena.ofShared()) {
       Workload own = new Workload(codec, FLOAT32, List.of(floats), arena);
       MemorySegment target = arena.allocate(floats.byteSize(), Codec.BLOCK_BYTES);
       Runnable copy = () -> target.copyFrom(floats);
-      long bytes = own.plainBytes();
-      out.println(
-          Pair.measure(own::encode, copy).describe(codec.name() + " encode", "copy", bytes));
-      out.println(
-          Pair.measure(own::decode, copy).describe(codec.name() + " decode", "copy", bytes));
+      for (String work : List.of("encoding", "decoding")) {
+        Figure figure =
+            Pair.measure(trial, work.equals("encoding") ? own::encode : own::decode, copy)
+                .figure(
+                    "%s: %s rate over a copy's".formatted(codec.name(), work),
+                    "copy",
+                    own.plainBytes());
+        trial.add(hasGoal ? figure.atLeast(1) : figure);
+      }
     }
   }
 
-  private static void againstZstd(PrintStream out, ElementType type, List<MemorySegment> tensors) {
+  private static void againstZstd(
+      Trial trial, String data, ElementType type, List<MemorySegment> tensors, boolean hasGoal) {
     for (int level : ZSTD_LEVELS) {
       try (Arena arena = Arena.ofShared();
           PlainZstd zstd = new PlainZstd(level)) {
         Workload own = new Workload(codec("lossless"), type, tensors, arena);
         Workload peer = new Workload(zstd, type, tensors, arena);
         long bytes = own.plainBytes();
-        out.printf(
-            Locale.ROOT,
-            "  %-18s %6.3f        %-13s %6.3f%n",
-            "lossless size",
-            own.ratio(),
-            zstd.name(),
-            peer.ratio());
-        out.println(
-            Pair.measure(own::encode, peer::encode)
-                .describe("lossless encode", zstd.name(), bytes));
-        out.println(
-            Pair.measure(own::decode, peer::decode)
-                .describe("lossless decode", zstd.name(), bytes));
+        String name = "lossless, %s: ".formatted(data);
+        Figure size =
+            Figure.ratio(name + "size, beside " + zstd.name(), own.ratio())
+                .beside("zstd", peer.ratio(), Unit.RATIO);
+        trial.add(hasGoal ? size.atMost(0.70) : size);
+        trial.add(
+            Pair.measure(trial, own::encode, peer::encode)
+                .figure(name + "encoding rate over " + zstd.name(), "zstd", bytes));
+        Figure decoding =
+            Pair.measure(trial, own::decode, peer::decode)
+                .figure(name + "decoding rate over " + zstd.name(), "zstd", bytes);
+        trial.add(hasGoal ? decoding.atLeast(1.5) : decoding);
       }
     }
   }

@@ -1,9 +1,11 @@
 package dev.headroom.benchmarks.codec;
 
+import dev.headroom.benchmarks.measure.Figure;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.measure.Unit;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.util.Arrays;
-import java.util.Locale;
 
 /**
  * The median times of a job and its peer, run by turns so that both meet the same noise. Neither
@@ -14,14 +16,15 @@ record Pair(long ownNanos, long peerNanos) {
   private static final int ROUNDS = 21;
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
-  static Pair measure(Runnable own, Runnable peer) {
-    for (long start = System.nanoTime(); System.nanoTime() - start < WARM_UP_NANOS; ) {
+  static Pair measure(Trial trial, Runnable own, Runnable peer) {
+    for (long start = System.nanoTime();
+        System.nanoTime() - start < trial.pick(WARM_UP_NANOS, 0L); ) {
       own.run();
       peer.run();
     }
-    long[] owns = new long[ROUNDS];
-    long[] peers = new long[ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
+    long[] owns = new long[trial.count(ROUNDS)];
+    long[] peers = new long[trial.count(ROUNDS)];
+    for (int round = 0; round < owns.length; round++) {
       owns[round] = time(own);
       peers[round] = time(peer);
     }
@@ -29,15 +32,10 @@ record Pair(long ownNanos, long peerNanos) {
   }
 
   /** Both rates, in plain bytes, and their ratio. */
-  String describe(String own, String peer, long plainBytes) {
-    return String.format(
-        Locale.ROOT,
-        "  %-18s %6.2f GB/s   %-13s %6.2f GB/s   %5.2fx",
-        own,
-        (double) plainBytes / ownNanos,
-        peer,
-        (double) plainBytes / peerNanos,
-        (double) peerNanos / ownNanos);
+  Figure figure(String name, String peer, long plainBytes) {
+    return Figure.ratio(name, (double) peerNanos / ownNanos)
+        .beside("codec", 1e9 * plainBytes / ownNanos, Unit.BYTES_PER_SECOND)
+        .beside(peer, 1e9 * plainBytes / peerNanos, Unit.BYTES_PER_SECOND);
   }
 
   private static long time(Runnable job) {

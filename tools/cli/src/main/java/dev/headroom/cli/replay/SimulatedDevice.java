@@ -12,13 +12,13 @@ import java.lang.foreign.MemorySegment;
  * A device that has addresses but no memory. A trace says nothing of kernels, so its streams hold
  * no work, and its events are always done.
  */
-final class SimulatedDevice implements Device, Transfer {
+public final class SimulatedDevice implements Device, Transfer {
   /** What a share such as 80% is a share of. Any budget works, since no memory is taken. */
   static final long TOTAL_BYTES = 80L << 30;
 
   private final SimulatedAllocator allocator;
 
-  SimulatedDevice(long budgetBytes, boolean hasVirtualMemory) {
+  public SimulatedDevice(long budgetBytes, boolean hasVirtualMemory) {
     allocator = new SimulatedAllocator(this, budgetBytes, hasVirtualMemory);
   }
 

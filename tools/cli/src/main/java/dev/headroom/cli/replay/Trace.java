@@ -1,14 +1,15 @@
 package dev.headroom.cli.replay;
 
 import dev.headroom.pool.Lifetime;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /** Allocations and frees in order. Buffers are numbered as they are allocated. Immutable. */
-final class Trace {
-  final long peakLiveBytes;
+public final class Trace {
+  public final long peakLiveBytes;
   final int streamCount;
 
   /** The requests that failed when the trace was recorded, and so are not in it. */
@@ -39,19 +40,24 @@ final class Trace {
     streamCount = Arrays.stream(streams).max().orElse(0) + 1;
   }
 
-  int eventCount() {
+  /** Reads a file of any kind that {@code replay} takes. */
+  public static Trace read(Path file) {
+    return TraceReader.read(file);
+  }
+
+  public int eventCount() {
     return events.length;
   }
 
-  int bufferCount() {
+  public int bufferCount() {
     return sizes.length;
   }
 
-  boolean isFree(int event) {
+  public boolean isFree(int event) {
     return events[event] < 0;
   }
 
-  int buffer(int event) {
+  public int buffer(int event) {
     return isFree(event) ? ~events[event] : events[event];
   }
 
@@ -59,7 +65,7 @@ final class Trace {
     return streams[event];
   }
 
-  long byteSize(int buffer) {
+  public long byteSize(int buffer) {
     return sizes[buffer];
   }
 

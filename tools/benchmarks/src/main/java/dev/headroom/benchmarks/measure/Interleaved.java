@@ -1,8 +1,10 @@
-package dev.headroom.benchmarks;
+package dev.headroom.benchmarks.measure;
 
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.DoubleSupplier;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.IntStream;
 
 /** Timings taken in turns, so that a noisy machine disturbs all contestants alike. */
 public final class Interleaved {
@@ -42,12 +44,19 @@ public final class Interleaved {
 
   /** The median, over the rounds, of one contestant's time over another's. */
   public double ratio(int contestant, int baseline) {
-    double[] ratios = new double[seconds[contestant].length];
-    Arrays.setAll(ratios, round -> seconds[contestant][round] / seconds[baseline][round]);
-    return median(ratios);
+    return median(round -> round[contestant] / round[baseline]);
   }
 
-  static double median(double[] values) {
+  /** The median, over the rounds, of a function of every contestant's time in one. */
+  public double median(ToDoubleFunction<double[]> ofRound) {
+    return median(
+        IntStream.range(0, seconds[0].length)
+            .mapToObj(round -> Arrays.stream(seconds).mapToDouble(times -> times[round]).toArray())
+            .mapToDouble(ofRound)
+            .toArray());
+  }
+
+  public static double median(double[] values) {
     double[] sorted = Arrays.stream(values).sorted().toArray();
     return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
   }

@@ -1,0 +1,124 @@
+package dev.headroom.it.benchmarks;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import dev.headroom.benchmarks.Main;
+import dev.headroom.it.cuda.StandInLibrary;
+import dev.headroom.it.support.Mpi;
+import dev.headroom.it.support.Run;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/**
+ * The command's workings, and the GPU benchmarks on the stand-in driver. No timing is looked at.
+ */
+class BenchmarkCommandTest {
+  @TempDir Path folder;
+
+  @Test
+  void theGpuBenchmarksRunOnTheStandInAndNeverPassForHardware() throws Exception {
+    Run run =
+        benchmark(
+            Map.of("STAND_IN_INTERPRET", "1"),
+            "gpu-allocation gpu-link gpu-stream gpu-traces:resnet50 --json --python no-such-python");
+
+    assertThat(run.err()).contains("No figure below is from a GPU").doesNotContain("violation");
+    assertThat(objects(run.json().getAsJsonObject("hardware"), "devices"))
+        .noneMatch(
+            device -> text(device, "kind").equals("gpu") && text(device, "backend").equals("cuda"));
+    assertThat(objects(run.json(), "benchmarks"))
+        .hasSize(4)
+        .allSatisfy(
+            each -> {
+              assertThat(text(each, "status")).isEqualTo("done");
+              assertThat(each.get("simulated").toString()).contains("stand-in");
+              assertThat(each.get("not_measured").toString()).contains("PyTorch", "no-such-python");
+              assertThat(objects(each, "figures"))
+                  .isNotEmpty()
+                  .allMatch(figure -> figure.get("value").getAsDouble() > 0)
+                  .allMatch(figure -> figure.get("met").isJsonNull());
+            });
+  }
+
+  @Test
+  void aFailureAndASkipSayWhyAndTheRestGoOnAndMarkTheirMisses() throws Exception {
+    // Far costlier to recompute than the chain whose name and goals it takes.
+    Files.writeString(
+        Files.createDirectories(folder.resolve("more data/Chains")).resolve("gpt2.CSV"),
+        "stage,name,forward_flops,output_bytes,saved_bytes\n1,a,90,1,900\n2,b,10,1,900\n");
+
+    // Here the stand-in runs no kernel, so the streamed result is wrong.
+    Run run =
+        benchmark(
+            Map.of(),
+            "gpu-stream layout chains --json --python no-such-python --data",
+            "more data");
+
+    assertThat(run.status()).as(run.err()).isEqualTo(1);
+    JsonObject json = JsonParser.parseString(run.out()).getAsJsonObject();
+    List<JsonObject> runs = objects(json, "benchmarks");
+    assertThat(runs).map(each -> text(each, "status")).containsExactly("failed", "skipped", "done");
+    assertThat(text(runs.get(0), "reason")).contains("wrong result");
+    assertThat(text(runs.get(1), "reason")).contains("minimalloc", "--data");
+    assertThat(objects(runs.get(2), "figures"))
+        .hasSize(8)
+        .allMatch(
+            figure ->
+                figure.get("met").getAsBoolean() == text(figure, "name").startsWith("resnet50"));
+    assertThat(run.err().substring(run.err().indexOf("Summary")))
+        .contains("1 done, 1 skipped, 1 failed; goals: 4 met, 4 missed")
+        .containsPattern("chains +gpt2 in 70% .* 0.900 +goal: at most 0.200, MISS");
+  }
+
+  @Test
+  void aRunIsStoppedAtTheTimeLimit() throws Exception {
+    Run run = benchmark(Map.of(), "checkpoint --time-limit 1");
+
+    assertThat(run.status()).isEqualTo(1);
+    assertThat(run.out()).contains("FAILED checkpoint: It was stopped at the time limit");
+  }
+
+  @Test
+  void aMistypedRunIsRefusedBeforeAnyStarts() throws Exception {
+    Run run = benchmark(Map.of(), "chains spill:huge");
+
+    assertThat(run.status()).isEqualTo(2);
+    assertThat(run.out()).isEmpty();
+    assertThat(run.err()).contains("spill:huge", "spill:standard, spill:large");
+  }
+
+  private Run benchmark(Map<String, String> environment, String words, String... rest)
+      throws IOException, InterruptedException {
+    List<String> command = new ArrayList<>(Mpi.java(Main.class, words.split(" ", -1)));
+    command.add(1, "-Dheadroom.home=" + Run.ROOT);
+    command.addAll(List.of(rest));
+    Path out = folder.resolve("out");
+    Path err = folder.resolve("err");
+    ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
+    builder.environment().putAll(environment);
+    builder.environment().put("LD_LIBRARY_PATH", StandInLibrary.folder().toString());
+    Process process = builder.redirectOutput(out.toFile()).redirectError(err.toFile()).start();
+    try {
+      return new Run(process.waitFor(), Files.readString(out), Files.readString(err));
+    } finally {
+      process.destroy();
+    }
+  }
+
+  private static List<JsonObject> objects(JsonObject json, String key) {
+    return json.getAsJsonArray(key).asList().stream().map(JsonElement::getAsJsonObject).toList();
+  }
+
+  private static String text(JsonObject json, String key) {
+    return json.get(key).getAsString();
+  }
+}

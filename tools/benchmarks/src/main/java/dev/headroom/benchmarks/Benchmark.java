@@ -1,0 +1,131 @@
+package dev.headroom.benchmarks;
+
+import dev.headroom.benchmarks.allocation.AllocationBenchmark;
+import dev.headroom.benchmarks.codec.CodecBenchmark;
+import dev.headroom.benchmarks.gpu.GpuAllocationBenchmark;
+import dev.headroom.benchmarks.gpu.GpuLinkBenchmark;
+import dev.headroom.benchmarks.gpu.GpuStreamBenchmark;
+import dev.headroom.benchmarks.gpu.GpuTraceBenchmark;
+import dev.headroom.benchmarks.measure.Options;
+import dev.headroom.benchmarks.measure.Trial;
+import dev.headroom.benchmarks.replay.LayoutBenchmark;
+import dev.headroom.benchmarks.replay.RepeatBenchmark;
+import dev.headroom.benchmarks.replay.TraceBenchmark;
+import java.io.IOException;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Function;
+
+/** A benchmark, and the runs that it has on a machine. */
+record Benchmark(String name, String title, Function<Options, List<Variant>> variants, Body body) {
+  interface Body {
+    void run(Trial trial) throws IOException;
+  }
+
+  /**
+   * In the order that they run: those for a GPU first, since its time is dear, and the long last.
+   */
+  static final List<Benchmark> ALL =
+      List.of(
+          new Benchmark(
+              "gpu-allocation",
+              "freeing and allocating device memory",
+              Variants::cuda,
+              GpuAllocationBenchmark::run),
+          new Benchmark(
+              "gpu-link",
+              "the link, each way and both at once",
+              Variants::cuda,
+              GpuLinkBenchmark::run),
+          new Benchmark(
+              "gpu-stream",
+              "streaming weights through an eighth of their size",
+              Variants::cuda,
+              GpuStreamBenchmark::run),
+          new Benchmark(
+              "gpu-traces",
+              "a trace's smallest budget on device memory",
+              Variants::cudaTraces,
+              GpuTraceBenchmark::run),
+          new Benchmark(
+              "link",
+              "evicting a tensor and leasing it again",
+              Variants::everyBackend,
+              LinkBenchmark::run),
+          once("lease", "taking and closing a lease on a resident tensor", LeaseBenchmark::run),
+          new Benchmark(
+              "codec",
+              "one thread's encoding and decoding",
+              _ ->
+                  List.of(
+                      Variant.named("vector"),
+                      Variant.named("scalar").without("jdk.incubator.vector")),
+              CodecBenchmark::run),
+          once("chains", "the extra work of optimal checkpointing", PlanBenchmark::chains),
+          new Benchmark(
+              "plan",
+              "the time to plan long chains",
+              _ -> List.of(Variant.ONLY.with("-Xmx1g")),
+              PlanBenchmark::run),
+          once("traces", "the pool's memory for recorded traces", TraceBenchmark::run),
+          once("repeat", "backend calls in repeated steps", RepeatBenchmark::run),
+          once("layout", "static layouts of minimalloc's problems", LayoutBenchmark::run),
+          once("sweep", "sweeping weights of which half fit", SweepBenchmark::run),
+          once("disk", "streaming spilled tensors", DiskBenchmark::run),
+          new Benchmark(
+              "spill",
+              "resident memory while training spills",
+              _ -> Variants.named("standard", "large"),
+              SpillBenchmark::run),
+          once("staged", "a staged copy between two devices", StagedCopyBenchmark::run),
+          once("assignment", "placing allocations on eight devices", AssignmentBenchmark::run),
+          new Benchmark(
+              "gather", "all-gather on two ranks", Variants::gather, GatherBenchmark::run),
+          once("report", "the page of a million events", ReportBenchmark::run),
+          once("predict", "the report's predictions of traffic", PredictionBenchmark::run),
+          new Benchmark(
+              "train",
+              "the standard run in an eighth of its memory",
+              Variants::everyBackend,
+              TrainingBenchmark::budgeted),
+          once("paced", "the budgeted standard run over a slow link", TrainingBenchmark::paced),
+          new Benchmark(
+              "logging", "the cost of the event log", Variants::hostAndGpus, LoggingBenchmark::run),
+          new Benchmark("ranks", "the standard run on ranks", Variants::ranks, RanksBenchmark::run),
+          once(
+              "allocation", "freeing and allocating on the host backend", AllocationBenchmark::run),
+          once(
+              "checkpoint", "auto beside the other checkpoint policies", CheckpointBenchmark::run));
+
+  private static Benchmark once(String name, String title, Body body) {
+    return new Benchmark(name, title, Variants::only, body);
+  }
+
+  static List<String> names() {
+    return ALL.stream().map(Benchmark::name).toList();
+  }
+
+  /** The one of that name, or all for the word {@code gpu}. */
+  static List<Benchmark> named(String typed) {
+    String name = typed.toLowerCase(Locale.ROOT);
+    List<Benchmark> found =
+        ALL.stream()
+            .filter(each -> each.name.equals(name) || each.name.startsWith(name + "-"))
+            .toList();
+    if (found.isEmpty()) {
+      throw new IllegalArgumentException(
+          "There is no benchmark '%s'. Choose from: %s"
+              .formatted(typed, String.join(", ", names())));
+    }
+    return found;
+  }
+
+  /** Whether it measures the job that it finds itself in, under a launcher. */
+  boolean runsOnRanks() {
+    return name.equals("gather") || name.equals("ranks");
+  }
+
+  String id(Variant variant) {
+    return variant.name().isEmpty() ? name : name + ":" + variant.name();
+  }
+}

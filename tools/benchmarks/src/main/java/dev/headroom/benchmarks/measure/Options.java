@@ -1,0 +1,134 @@
+package dev.headroom.benchmarks.measure;
+
+import dev.headroom.api.ByteSize;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.FileVisitOption;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The command's options that benchmarks read. */
+public final class Options {
+  /** The checkout, or the unpacked bundle. */
+  public static final Path HOME = Path.of(System.getProperty("headroom.home", "."));
+
+  private static final Path OWN_DATA = HOME.resolve("data");
+  private static final int DATA_DEPTH = 3;
+  private static final ByteSize FEWEST_WEIGHTS = ByteSize.ofMebibytes(16);
+
+  @Option(
+      names = "--backend",
+      paramLabel = "NAME",
+      description = "For link, train and logging. Default: every one that suits.")
+  private @Nullable String backend;
+
+  @Option(
+      names = "--data",
+      paramLabel = "DIR",
+      description = "More inputs, in folders named traces, chains and minimalloc.")
+  private @Nullable Path data;
+
+  @Option(
+      names = "--python",
+      paramLabel = "PROGRAM",
+      description = "A Python with PyTorch, as a peer. Default: ${DEFAULT-VALUE}.")
+  private String python = "python3";
+
+  @Option(
+      names = "--spill-dir",
+      paramLabel = "DIR",
+      description = "The disk to measure. Default: ${DEFAULT-VALUE}.")
+  private Path spillFolder = Path.of("/var/tmp");
+
+  @Option(
+      names = "--rounds",
+      paramLabel = "N",
+      description = "For allocation: the JVMs behind each figure. Default: ${DEFAULT-VALUE}.")
+  private int rounds = 3;
+
+  @Option(
+      names = "--weights",
+      paramLabel = "SIZE",
+      description = "For gpu-stream, whose budget is an eighth of it. Default: 16GiB.")
+  private @Nullable ByteSize weights;
+
+  @Option(
+      names = "--smoke",
+      description = "Tiny sizes, to see that everything runs. No goal is judged.")
+  private boolean smoke;
+
+  /** Refuses now what a benchmark would refuse half an hour on. */
+  public void check() {
+    if (data != null && !Files.isDirectory(data)) {
+      throw new IllegalArgumentException("--data names %s, which is no folder".formatted(data));
+    }
+    if (rounds < 1) {
+      throw new IllegalArgumentException("--rounds must be 1 or more, not " + rounds);
+    }
+    if (weights != null && weights.bytes() < FEWEST_WEIGHTS.bytes()) {
+      throw new IllegalArgumentException("--weights must be %s or more".formatted(FEWEST_WEIGHTS));
+    }
+  }
+
+  public Optional<String> backend() {
+    return Optional.ofNullable(backend);
+  }
+
+  String python() {
+    return python;
+  }
+
+  public Path spillFolder() {
+    return spillFolder;
+  }
+
+  public int rounds() {
+    return rounds;
+  }
+
+  public Optional<ByteSize> weights() {
+    return Optional.ofNullable(weights);
+  }
+
+  public boolean isSmoke() {
+    return smoke;
+  }
+
+  /** A file or folder of the project's own data. */
+  public static Path ownData(String name) {
+    return OWN_DATA.resolve(name);
+  }
+
+  /**
+   * The CSV files in folders of one name, by their names up to the first dot. Those under {@code
+   * --data} replace the project's own.
+   */
+  public Map<String, Path> inputs(String folderName) {
+    Map<String, Path> found = new TreeMap<>();
+    for (Path root : data == null ? List.of(OWN_DATA) : List.of(OWN_DATA, data)) {
+      try (Stream<Path> files =
+          Files.walk(root.toAbsolutePath().normalize(), DATA_DEPTH, FileVisitOption.FOLLOW_LINKS)) {
+        files
+            .filter(file -> nameOf(file).matches("[^.].*\\.csv(\\.gz)?"))
+            .filter(file -> nameOf(file.getParent()).equals(folderName))
+            .sorted()
+            .forEach(file -> found.put(file.getFileName().toString().split("\\.", 2)[0], file));
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return found;
+  }
+
+  private static String nameOf(@Nullable Path file) {
+    return file == null ? "" : String.valueOf(file.getFileName()).toLowerCase(Locale.ROOT);
+  }
+}
