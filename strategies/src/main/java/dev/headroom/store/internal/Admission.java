@@ -4,6 +4,7 @@ import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.OutOfBudgetException.Step;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Efforts;
 import dev.headroom.telemetry.internal.Threads;
 import java.util.ArrayList;
@@ -16,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Condition;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -25,10 +27,13 @@ import org.jspecify.annotations.Nullable;
  * finds the memory taken, gives them all up before it waits. Called under the lock.
  */
 final class Admission {
-  private static final System.Logger LOG = System.getLogger(Admission.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(Admission.class);
 
   /** Freeing a buffer tells no one, to stay fast, so a wait for memory looks again this often. */
   private static final long MEMORY_POLL_NANOS = 20_000_000;
+
+  /** How long the last of a long line may miss room that its leader could not use. */
+  private static final long LONGEST_POLL_NANOS = 5_000_000_000L;
 
   /** A lease that was never closed would block others for ever, and nothing would say why. */
   private static final long LONG_WAIT_NANOS = 60_000_000_000L;
@@ -54,7 +59,8 @@ final class Admission {
   private volatile @Nullable String refusal;
 
   /** How much longer a request may wait for other leases. */
-  static final class Patience {
+  final class Patience {
+    final Lines.Place place = monitor.lines.new Place();
     long nanos;
     long waitedNanos;
     boolean hasWarned;
@@ -93,9 +99,9 @@ final class Admission {
         if (!canWaitForMemory(holders, grant.byteSize(), grant::shortage)) {
           throw grant.shortage();
         }
-        starved.add(grant);
+        starved.add(patience);
         warnIfStuck(patience, grant::competesWith);
-        if (!await(new Monitor.Wait(holders, false), patience)) {
+        if (!await(new Monitor.Wait(holders, false), Lines.Room.of(grant), patience)) {
           break;
         }
       }
@@ -103,14 +109,19 @@ final class Admission {
     } catch (OutOfBudgetException e) {
       throw efforts.refusal(e, before);
     } finally {
-      stopStarving(grant);
+      stopWaiting(patience);
     }
   }
 
   /** Claims a range for a copy, once no lease conflicts. */
   void admit(Claim claim) {
     requireNoRefusal();
-    awaitNoConflict(new Claim[] {claim}, new Patience(Long.MAX_VALUE));
+    Patience patience = new Patience(Long.MAX_VALUE);
+    try {
+      awaitNoConflict(new Claim[] {claim}, patience);
+    } finally {
+      patience.place.leave();
+    }
     claim.entry().add(claim);
   }
 
@@ -123,10 +134,12 @@ final class Admission {
     }
     starved.add(request);
     warnIfStuck(request, DeviceGrant.class::isInstance);
-    return await(new Monitor.Wait(holders, false), request);
+    Lines.Room room = new Lines.Room(DeviceGrant.class, Long.highestOneBit(byteSize), null);
+    return await(new Monitor.Wait(holders, false), room, request);
   }
 
-  void stopStarving(Object request) {
+  void stopWaiting(Patience request) {
+    request.place.leave();
     if (!starved.isEmpty() && starved.remove(request)) {
       monitor.signal();
     }
@@ -285,7 +298,8 @@ final class Admission {
           other ->
               Arrays.stream(claims)
                   .anyMatch(claim -> Arrays.stream(other.claims).anyMatch(claim::conflictsWith)));
-      if (!await(wait, patience)) {
+      Lines.Bytes want = new Lines.Bytes(Request.Part.of(blocked.tensor), blocked.isExclusive());
+      if (!await(wait, want, patience)) {
         return false;
       }
     }
@@ -325,16 +339,20 @@ final class Admission {
   private boolean awaitProgressOfOthers(Patience patience) {
     Thread self = Thread.currentThread();
     Set<Object> favoured = yielded.get(self);
-    if (favoured == null || open.stream().anyMatch(grant -> grant.holder.equals(self))) {
+    if (favoured == null || hasLease()) {
       return true;
     }
     while (!Collections.disjoint(favoured, starved)) {
-      if (!await(new Monitor.Wait(Set.of(), true), patience)) {
+      if (!await(new Monitor.Wait(Set.of(), true), null, patience)) {
         return false;
       }
     }
     yielded.remove(self);
     return true;
+  }
+
+  private boolean hasLease() {
+    return open.stream().anyMatch(grant -> grant.holder.equals(Thread.currentThread()));
   }
 
   private Set<Thread> holders(Predicate<Grant> competing) {
@@ -362,7 +380,7 @@ final class Admission {
     }
   }
 
-  private boolean await(Monitor.Wait wait, Patience patience) {
+  private boolean await(Monitor.Wait wait, @Nullable Object want, Patience patience) {
     if (patience.nanos <= 0) {
       return false;
     }
@@ -371,10 +389,21 @@ final class Admission {
     if (!wait.needsAll()) {
       efforts.tried(Step.WAITING, 0);
     }
-    monitor.awaitLeases(
-        wait,
-        Math.min(patience.nanos, wait.needsAll() ? ORPHAN_WAIT_NANOS : MEMORY_POLL_NANOS),
-        stalls);
+    long poll = wait.needsAll() ? ORPHAN_WAIT_NANOS : MEMORY_POLL_NANOS;
+    Lines.Place place = patience.place;
+    Condition turn =
+        want != null && (place.isInLine() || (monitor.isCrowded() && !hasLease()))
+            ? place.join(want)
+            : null;
+    if (turn == null) {
+      monitor.awaitLeases(wait, Math.min(patience.nanos, poll), stalls);
+    } else {
+      // So that a whole line looks no more often than one request would, but for a long one.
+      monitor.await(
+          turn,
+          Math.min(patience.nanos, Math.min(poll * place.lineLength(), LONGEST_POLL_NANOS)),
+          stalls);
+    }
     long waited = System.nanoTime() - start;
     patience.nanos -= waited;
     patience.waitedNanos += waited;

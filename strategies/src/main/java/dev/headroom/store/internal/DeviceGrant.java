@@ -6,12 +6,13 @@ import dev.headroom.api.Lease;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
 import dev.headroom.pool.internal.Timeline;
+import dev.headroom.telemetry.internal.DeferredLog;
 import java.util.Arrays;
 import java.util.Objects;
 
 /** A lease on the device: placing, filling and ordering its tensors, and noting their last use. */
 final class DeviceGrant extends Grant implements Lease {
-  private static final System.Logger LOG = System.getLogger(DeviceGrant.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(DeviceGrant.class);
 
   private final Mechanisms with;
   private final Tiers tiers;

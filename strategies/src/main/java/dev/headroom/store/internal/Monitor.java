@@ -22,8 +22,12 @@ import org.jspecify.annotations.Nullable;
 final class Monitor implements AutoCloseable {
   private static final long PAUSE_NANOS = 2_000_000;
 
+  /** Fewer waiters than this cost little to wake, and each is then served as soon as it can be. */
+  private static final int CROWD = 16;
+
   private final ReentrantLock lock = new ReentrantLock();
   private final Condition changed = lock.newCondition();
+  final Lines lines = new Lines(lock);
   private final Map<Thread, Wait> leaseWaits = new HashMap<>();
   private int sleepers;
   private long waitCount;
@@ -58,7 +62,7 @@ final class Monitor implements AutoCloseable {
 
   /** Waits for a change that is sure to come, and adds the time to a tier's stalls. */
   void awaitWorkers(TierCounters stalled) {
-    await(Long.MAX_VALUE, stalled);
+    await(changed, Long.MAX_VALUE, stalled);
   }
 
   /** Waits for workers while closing, which an interrupt must not cut short. */
@@ -121,18 +125,23 @@ final class Monitor implements AutoCloseable {
   void awaitLeases(Wait wait, long nanos, TierCounters stalled) {
     leaseWaits.put(Thread.currentThread(), wait);
     try {
-      await(nanos, stalled);
+      await(changed, nanos, stalled);
     } finally {
       leaseWaits.remove(Thread.currentThread());
     }
   }
 
-  private void await(long nanos, TierCounters stalled) {
+  boolean isCrowded() {
+    return sleepers >= CROWD;
+  }
+
+  /** Waits for a change, or for a turn in one of the {@link Lines}. */
+  void await(Condition awaited, long nanos, TierCounters stalled) {
     long start = System.nanoTime();
     sleepers++;
     waitCount++;
     try {
-      changed.awaitNanos(nanos);
+      awaited.awaitNanos(nanos);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new CancellationException("Interrupted while waiting for tensors");
