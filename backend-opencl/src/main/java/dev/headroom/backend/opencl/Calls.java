@@ -4,6 +4,7 @@ import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceException;
 import java.nio.charset.StandardCharsets;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.function.IntSupplier;
 import org.jocl.CL;
@@ -33,6 +34,16 @@ final class Calls {
     } catch (CLException e) {
       return e.getStatus();
     }
+  }
+
+  /** For a call that waits for the device, and would hold a virtual thread's carrier meanwhile. */
+  static int slowStatus(IntSupplier call) {
+    if (!Thread.currentThread().isVirtual()) {
+      return status(call);
+    }
+    return CompletableFuture.supplyAsync(
+            () -> status(call), Thread.ofPlatform().name("headroom-opencl-wait").daemon()::start)
+        .join();
   }
 
   static void check(String function, IntSupplier call) {

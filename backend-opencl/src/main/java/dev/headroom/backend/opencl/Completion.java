@@ -1,5 +1,6 @@
 package dev.headroom.backend.opencl;
 
+import java.util.function.IntSupplier;
 import org.jocl.CL;
 import org.jocl.cl_event;
 
@@ -36,7 +37,10 @@ final class Completion {
     if (done) {
       return;
     }
-    int status = Calls.status(() -> CL.clWaitForEvents(1, new cl_event[] {event}));
+    IntSupplier wait = () -> CL.clWaitForEvents(1, new cl_event[] {event});
+    boolean returnsAtOnce =
+        Thread.currentThread().isVirtual() && executionStatus(event) <= CL.CL_COMPLETE;
+    int status = returnsAtOnce ? Calls.status(wait) : Calls.slowStatus(wait);
     if (status == CL.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
       throw failure.of(WORK, executionStatus(event));
     }

@@ -141,7 +141,7 @@ final class OpenClStream implements DeviceStream, OpenClDevice.Resource {
           drained = commandCount;
         }
         // The status is dropped on purpose: closing does not report failed work.
-        Calls.status(() -> CL.clFinish(queue.get()));
+        Calls.slowStatus(() -> CL.clFinish(queue.get()));
       }
       device.forget(this);
       queue.close();
