@@ -16,6 +16,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -31,6 +32,7 @@ final class Actor {
   final TensorSteps tensors = new TensorSteps(this);
   final LeaseSteps leases = new LeaseSteps(this);
   final BufferSteps buffers = new BufferSteps(this);
+  final PlanSteps plans = new PlanSteps(this);
 
   /** The current step's own, so that what one step draws changes no other. */
   SplittableRandom random;
@@ -85,7 +87,10 @@ final class Actor {
     BUDGET(1, Actor::changeBudget),
     SCOPE(1, Actor::changeScope),
     STREAM(2, Actor::changeStream),
-    DEVICE(2, Actor::changeDevice);
+    DEVICE(2, Actor::changeDevice),
+    PLAN(4, actor -> actor.plans.plan()),
+    DECLARED(3, actor -> actor.plans.declared()),
+    ABANDON(1, actor -> actor.leases.abandon());
 
     final int weight;
     private final Consumer<Actor> action;
@@ -113,18 +118,30 @@ final class Actor {
         on, "scope " + index + "." + place, random.nextInt(6) == 0 ? 60_000 : Long.MAX_VALUE);
   }
 
+  /** Goes on until it has taken so many steps in all. */
   void run(int steps) {
-    SplittableRandom seeds = new SplittableRandom(31 * program.seed + index);
+    SplittableRandom seeds = new SplittableRandom(31 * program.seed + index + ((long) steps << 32));
     while (stepsTaken.get() < steps && program.goesOn()) {
       random = seeds.split();
       Step step = pick(program.menu);
       note(step);
-      attempt(() -> step.action.accept(this));
+      attemptPerhapsInterrupted(() -> step.action.accept(this));
       node.checkLedgers(program.threads == 1);
       stepsTaken.incrementAndGet();
     }
     leases.releaseAll();
     awaitFutures(0);
+  }
+
+  /** An interrupt may cancel calls that wait, and is still there afterwards. */
+  void attemptPerhapsInterrupted(Runnable calls) {
+    boolean interrupts = program.faults.strikes(Site.INTERRUPT);
+    if (interrupts) {
+      note("interrupted");
+      Thread.currentThread().interrupt();
+    }
+    attempt(calls);
+    verdict.require(Thread.interrupted() == interrupts, "An interrupt was lost, or made up");
   }
 
   /** Runs calls of the runtime, and returns false if they failed. */
@@ -133,7 +150,9 @@ final class Actor {
       calls.run();
       return true;
     } catch (RuntimeException e) {
-      judge(e, mayMeetDiscarded, leases.holdsAny());
+      if (!(e instanceof CancellationException && Thread.currentThread().isInterrupted())) {
+        judge(e, mayMeetDiscarded, leases.holdsAny());
+      }
       note("threw", e);
       return false;
     } finally {
@@ -272,7 +291,12 @@ final class Actor {
     owned.values().forEach(this::keep);
     owned.keySet().forEach(slot -> on.slots.set(slot, null));
     buffers.forget(home);
-    home.scope.close();
+    plans.forget(home);
+    if (random.nextBoolean()) {
+      home.scope.close();
+    } else {
+      home.scope.abort(Duration.ZERO);
+    }
     return true;
   }
 
@@ -293,6 +317,14 @@ final class Actor {
   private void changeDevice() {
     leases.releaseAll();
     node = pick(program.nodes);
+  }
+
+  /** Goes on with the node to which its scopes have moved. */
+  void follow(Node from, Node to) {
+    streams.remove(from).forEach(SimulatedStream::close);
+    streams.put(to, Arrays.asList(to.device.newStream(), to.device.newStream()));
+    homes.put(to, homes.remove(from));
+    node = node.equals(from) ? to : node;
   }
 
   void closeScopes() {

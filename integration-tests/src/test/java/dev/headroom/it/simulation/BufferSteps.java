@@ -5,6 +5,7 @@ import dev.headroom.pool.UnifiedBuffer;
 import dev.headroom.topology.PeerCopy;
 import dev.headroom.topology.Synchronization;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -38,18 +39,41 @@ final class BufferSteps {
     }
   }
 
-  private record Handle(Buffer buffer, Actor.Home home, Model model) {}
+  /** Only a buffer that comes straight from the pool can be shared. */
+  private record Handle(Buffer buffer, Actor.Home home, Model model, boolean isPooled) {}
 
   BufferSteps(Actor actor) {
     this.actor = actor;
   }
 
   boolean isEmpty() {
-    return handles.isEmpty();
+    return handles.isEmpty() && actor.plans.isEmpty();
+  }
+
+  boolean isFull() {
+    return handles.size() >= MOST_HANDLES;
+  }
+
+  boolean holds(Buffer buffer) {
+    return handles.stream().anyMatch(handle -> handle.buffer.equals(buffer));
+  }
+
+  /** Treats a planned or declared buffer like any other from now on. */
+  void adopt(Buffer buffer, Actor.Home home, SimulatedStream stream, boolean zeroed) {
+    Model model = new Model(actor.node, stream);
+    model.bytes = zeroed ? new byte[(int) buffer.byteSize()] : null;
+    Handle handle = new Handle(buffer, home, model, false);
+    handles.add(handle);
+    update(handle);
+  }
+
+  /** Forgets buffers that something else is about to close. */
+  void forget(Collection<Buffer> buffers) {
+    handles.removeIf(handle -> buffers.contains(handle.buffer));
   }
 
   void allocate() {
-    if (handles.size() >= MOST_HANDLES) {
+    if (isFull()) {
       return;
     }
     SplittableRandom random = actor.random;
@@ -72,7 +96,7 @@ final class BufferSteps {
     } else {
       buffer = home.scope.buffer(size, alignment, stream);
     }
-    Handle handle = new Handle(buffer, home, model);
+    Handle handle = new Handle(buffer, home, model, kind != 0);
     handles.add(handle);
     actor.tensors.checkLimit(home);
     long address = buffer.memory(stream).deviceAddress().orElseThrow();
@@ -122,9 +146,9 @@ final class BufferSteps {
 
   void share() {
     Handle handle = pickHere();
-    if (handle != null && !(handle.buffer instanceof UnifiedBuffer)) {
+    if (handle != null && handle.isPooled) {
       Actor.Home home = actor.home();
-      handles.add(new Handle(home.scope.share(handle.buffer), home, handle.model));
+      handles.add(new Handle(home.scope.share(handle.buffer), home, handle.model, true));
     }
   }
 
@@ -174,5 +198,6 @@ final class BufferSteps {
   void compareAndFreeAll() {
     handles.forEach(this::read);
     handles.removeIf(BufferSteps::closed);
+    actor.plans.closeAll();
   }
 }

@@ -1,5 +1,6 @@
 package dev.headroom.it.simulation;
 
+import dev.headroom.api.DeviceException;
 import java.io.IOException;
 import java.util.EnumMap;
 import java.util.Map;
@@ -53,7 +54,19 @@ final class Faults {
     SHORT_READ,
     SHORT_WRITE,
     CORRUPT_READ,
-    DISK_FULL
+    DISK_FULL,
+    FREE,
+    FREE_PINNED,
+    FREE_GRANULE,
+    CLOSE_VIEW,
+    CLOSE_EVENT,
+    CLOSE_STREAM,
+    POLL,
+    AWAIT,
+    SYNCHRONIZE,
+    PLACEMENT,
+    INTERRUPT,
+    PLUGIN_INTERRUPTS
   }
 
   private static final int SITES = Site.values().length;
@@ -73,7 +86,7 @@ final class Faults {
   Faults(long seed) {
     this.seed = seed;
     SplittableRandom random = new SplittableRandom(~seed);
-    int expected = new int[] {0, 2, 6, 12, SITES}[random.nextInt(5)];
+    int expected = new int[] {0, 3, 8, 16, SITES}[random.nextInt(5)];
     for (Site site : Site.values()) {
       calls.put(site, new AtomicLong());
       hits.put(site, new AtomicLong());
@@ -129,6 +142,21 @@ final class Faults {
   void failPlugin(Site site) {
     if (strikes(site)) {
       throw new UnsupportedOperationException(message(site));
+    }
+  }
+
+  /** Fails a device's call that has had its effect, as a driver does to report an earlier error. */
+  void failAfterwards(Site site) {
+    if (strikes(site)) {
+      throw new DeviceException(message(site));
+    }
+  }
+
+  /** Has a plugin interrupt its thread, unless that is one of the program's. */
+  void interruptWorker() {
+    if (!Thread.currentThread().getName().equals(Program.THREAD_NAME)
+        && strikes(Site.PLUGIN_INTERRUPTS)) {
+      Thread.currentThread().interrupt();
     }
   }
 

@@ -1,14 +1,19 @@
 package dev.headroom.it.simulation;
 
+import dev.headroom.Scope;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.ElementType;
 import dev.headroom.api.Lease;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Shape;
+import dev.headroom.api.Tensor;
 import dev.headroom.it.simulation.TensorModel.Part;
 import dev.headroom.store.HostLease;
 import dev.headroom.store.LeaseRequest;
 import dev.headroom.store.Store;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -165,6 +170,22 @@ final class LeaseSteps {
     while (!held.isEmpty()) {
       actor.attempt(this::releaseOne);
     }
+  }
+
+  /** Aborts a scope whose owner has left a lease open, and a kernel running. */
+  void abandon() {
+    Scope scope = actor.node.runtime.newScope("abandoned");
+    SimulatedStream stream = actor.stream(actor.node);
+    byte[] bytes = Plugins.contents(actor.random, 3000);
+    Tensor tensor = scope.tensor("left", ElementType.UINT8, Shape.of(bytes.length));
+    try {
+      Lease lease = actor.node.store.lease(stream).write(tensor).acquire();
+      stream.launch(lease.memory(tensor), null, bytes, "an abandoned lease");
+      stream.launch(lease.memory(tensor), bytes, null, "an abandoned lease");
+    } finally {
+      scope.abort(Duration.ZERO);
+    }
+    actor.verdict.require(!actor.node.store.contains(tensor), "An aborted scope keeps a tensor");
   }
 
   void declareOrder() {

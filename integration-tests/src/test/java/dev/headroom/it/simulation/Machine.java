@@ -30,6 +30,10 @@ final class Machine {
   private final NavigableMap<Long, Uses> pinned = new TreeMap<>();
   private final SplittableRandom random;
   private final int callsPerWork;
+
+  /** The debug mode reads into plain host memory, and waits for each such transfer. */
+  volatile boolean allowsUnpinned;
+
   private long callsUntilLoss = Long.MAX_VALUE;
   private volatile boolean lost;
 
@@ -154,7 +158,7 @@ final class Machine {
     Map.Entry<Long, Uses> slab = bytes.isNative() ? pinned.floorEntry(bytes.address()) : null;
     if (slab != null && bytes.address() < slab.getKey() + slab.getValue().byteSize) {
       slab.getValue().use(queue, bytes.address() - slab.getKey(), bytes.byteSize(), writes, user);
-    } else if (queue != null && bytes.byteSize() > 0) {
+    } else if (queue != null && bytes.byteSize() > 0 && !allowsUnpinned) {
       verdict.fail(user + " uses host memory that is not pinned", null);
     }
   }

@@ -9,6 +9,11 @@ import dev.headroom.store.Store;
 import dev.headroom.store.StoreStatistics;
 import dev.headroom.store.TierStatistics;
 import dev.headroom.telemetry.AllocationStacks;
+import dev.headroom.telemetry.log.EventLogReader;
+import dev.headroom.telemetry.log.LogEvent;
+import dev.headroom.telemetry.log.Totals;
+import java.io.ByteArrayInputStream;
+import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -22,7 +27,7 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
 final class Node {
   static final int SLOTS = 12;
   private static final int KIB = 1024;
-  private static final List<EvictionPolicy> POLICIES =
+  static final List<EvictionPolicy> POLICIES =
       ServiceLoader.load(EvictionPolicy.class).stream()
           .map(ServiceLoader.Provider::get)
           .filter(policy -> Set.of("lru", "schedule").contains(policy.name()))
@@ -40,6 +45,11 @@ final class Node {
 
   private final Verdict verdict;
   private final SimulatedFile spillFile;
+  private final Faults faults;
+
+  /** Null without an event log. */
+  private final SimulatedFile log;
+
   private final AtomicBoolean resizing = new AtomicBoolean();
   private final long diskBudget;
   private final long stagingBytes;
@@ -47,6 +57,7 @@ final class Node {
 
   Node(Program program, int index, SimulatedDevice.Peers peers, SplittableRandom random) {
     verdict = program.verdict;
+    faults = program.faults;
     boolean splits = random.nextInt(4) > 0;
     long alignment = pick(random, 16, 256, 512);
     device =
@@ -71,8 +82,14 @@ final class Node {
     deduplicates = deduplication != Deduplication.OFF;
     Placement placement = Placement.all().get(random.nextInt(Placement.all().size()));
     EvictionPolicy policy = POLICIES.get(random.nextInt(POLICIES.size()));
+    boolean debugs = random.nextInt(16) == 0;
+    program.machine.allowsUnpinned |= debugs;
+    log =
+        random.nextInt(8) == 0
+            ? new SimulatedFile(program.machine, new byte[0], false, Integer.MAX_VALUE)
+            : null;
     settings =
-        "%s, budgets %d, %d and %d, deduplication %s, %s placement, %s eviction"
+        "%s, budgets %d, %d and %d, deduplication %s, %s placement, %s eviction, debug mode %s, event log %s"
             .formatted(
                 device.traits,
                 device.deviceBudget,
@@ -80,20 +97,26 @@ final class Node {
                 diskBudget,
                 deduplication,
                 placement.name(),
-                policy.name());
-    runtime =
+                policy.name(),
+                debugs,
+                log != null);
+    Headroom.Builder builder =
         Headroom.builder()
             .device(device)
             .deviceBudget(new ByteSize(device.deviceBudget))
             .hostBudget(new ByteSize(device.hostBudget))
             .diskBudget(new ByteSize(diskBudget))
             .spillFolder(new OneFileSystem(spillFile, program.faults).path)
-            .placement(placement)
+            .placement(program.plugins.unreliable(placement))
             .eviction(program.plugins.unreliable(policy))
             .codecLookup(program.plugins::codec)
             .deduplication(deduplication)
             .allocationStacks(AllocationStacks.NONE)
-            .open();
+            .debugMemory(debugs);
+    if (log != null) {
+      builder.eventLog(new OneFileSystem(log, faults).path);
+    }
+    runtime = builder.open();
     store = runtime.store();
     stagingBytes = device.held().pinnedBytes();
   }
@@ -165,19 +188,52 @@ final class Node {
     store.clear();
     runtime.pool().clear();
     checkLedgers(true);
-    StoreStatistics books = store.statistics();
-    for (TierStatistics tier : List.of(books.device(), books.host(), books.disk())) {
-      verdict.requireEqual(tier.storedBytes() + tier.count(), 0, "What an empty tier stores");
-    }
-    verdict.requireEqual(books.duplicateBytesSaved(), 0, "What no duplicates save");
+    checkStoresNothing();
     verdict.requireEqual(runtime.pool().statistics().liveBytes(), 0, "What is live in the end");
     verdict.requireEqual(device.held().deviceBytes(), 0, "Device memory in the end");
     verdict.requireEqual(device.held().pinnedBytes(), stagingBytes, "Pinned memory in the end");
   }
 
+  void checkStoresNothing() {
+    StoreStatistics books = store.statistics();
+    for (TierStatistics tier : List.of(books.device(), books.host(), books.disk())) {
+      verdict.requireEqual(tier.storedBytes() + tier.count(), 0, "What an empty tier stores");
+    }
+    verdict.requireEqual(books.duplicateBytesSaved(), 0, "What no duplicates save");
+  }
+
   void checkClosed() {
     device.close();
     verdict.require(!spillFile.isOpen(), "The spill file is left open");
+    if (log != null) {
+      verdict.require(!log.isOpen(), "The event log is left open");
+      checkLog();
+    }
+  }
+
+  /** Unless a write to it failed, the log is whole, and adds up to the runtime's own counters. */
+  private void checkLog() {
+    if (faults.hits(Faults.Site.FILE_WRITE) + faults.hits(Faults.Site.DISK_FULL) > 0) {
+      return;
+    }
+    Totals totals = new Totals();
+    LogEvent last = null;
+    byte[] bytes = log.contents().toArray(ValueLayout.JAVA_BYTE);
+    try (EventLogReader reader = EventLogReader.open(new ByteArrayInputStream(bytes), "the log")) {
+      for (LogEvent event = reader.next(); event != null; event = reader.next()) {
+        totals.add(event);
+        last = event;
+      }
+    }
+    if (last instanceof LogEvent.Closed closed) {
+      totals
+          .asMap()
+          .forEach(
+              (key, sum) ->
+                  verdict.requireEqual(sum, closed.counters().get(key), "The log's " + key));
+    } else {
+      verdict.fail("The event log ends with " + last, null);
+    }
   }
 
   @Override

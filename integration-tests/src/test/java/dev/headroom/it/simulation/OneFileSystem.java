@@ -75,6 +75,7 @@ final class OneFileSystem extends FileSystem {
       case "lastModifiedTime" -> FileTime.fromMillis(0);
       case "fileKey" -> file;
       case "isDirectory" -> true;
+      case "isRegularFile" -> false;
       default -> throw unused();
     };
   }

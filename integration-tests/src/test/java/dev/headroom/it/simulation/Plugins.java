@@ -5,6 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import dev.headroom.api.ElementType;
 import dev.headroom.codec.Codec;
 import dev.headroom.it.simulation.Faults.Site;
+import dev.headroom.pool.FreeRanges;
+import dev.headroom.pool.Placement;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
@@ -122,6 +124,7 @@ final class Plugins {
 
     private void enter(MemorySegment from, MemorySegment to, Site site) {
       faults.dawdle();
+      faults.interruptWorker();
       machine.useHost(null, from, false, "A codec");
       machine.useHost(null, to, true, "A codec");
       to.fill(SimulatedMemory.JUNK);
@@ -149,6 +152,7 @@ final class Plugins {
       @Override
       public void read(long offset, MemorySegment target) throws IOException {
         faults.dawdle();
+        faults.interruptWorker();
         machine.useHost(null, target, true, "A source");
         if (faults.strikes(Site.SOURCE)) {
           target.fill(SimulatedMemory.JUNK);
@@ -185,12 +189,61 @@ final class Plugins {
           @Override
           public void write(long offset, MemorySegment bytes) throws IOException {
             faults.dawdle();
+            faults.interruptWorker();
             machine.useHost(null, bytes, false, "A sink");
             faults.failIo(Site.SINK);
             taken.asSlice(offset).copyFrom(bytes);
           }
         };
     return new Output(sink, () -> taken);
+  }
+
+  /** A built-in placement whose search now and then throws. */
+  Placement unreliable(Placement placement) {
+    return new Placement() {
+      @Override
+      public String name() {
+        return placement.name();
+      }
+
+      @Override
+      public long roundedSize(long byteSize) {
+        return placement.roundedSize(byteSize);
+      }
+
+      @Override
+      public int cachedBlocks(long blockBytes) {
+        return placement.cachedBlocks(blockBytes);
+      }
+
+      @Override
+      public boolean bindsToNumaNode() {
+        return placement.bindsToNumaNode();
+      }
+
+      @Override
+      public FreeRanges newFreeRanges() {
+        return new UnreliableRanges(placement.newFreeRanges(), faults);
+      }
+    };
+  }
+
+  private record UnreliableRanges(FreeRanges honest, Faults faults) implements FreeRanges {
+    @Override
+    public void add(int id, long offset, long byteSize) {
+      honest.add(id, offset, byteSize);
+    }
+
+    @Override
+    public void remove(int id, long offset, long byteSize) {
+      honest.remove(id, offset, byteSize);
+    }
+
+    @Override
+    public int find(long byteSize) {
+      faults.failPlugin(Site.PLACEMENT);
+      return honest.find(byteSize);
+    }
   }
 
   /** A built-in policy that now and then throws, or gives any answer. */

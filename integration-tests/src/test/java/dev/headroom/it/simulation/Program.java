@@ -1,6 +1,7 @@
 package dev.headroom.it.simulation;
 
 import dev.headroom.DeviceGroup;
+import dev.headroom.MoveResult;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -8,6 +9,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -15,6 +17,7 @@ import java.util.stream.Stream;
 /** All that one seed stands for: devices, budgets, faults, threads, and their steps. */
 final class Program {
   static final int STEPS = 1500;
+  static final String THREAD_NAME = "headroom-simulation";
 
   /** Far above any step, even on a crowded machine. */
   private static final Duration HANG = Duration.ofSeconds(20);
@@ -34,7 +37,10 @@ final class Program {
   /** Each step as often as its weight. Leaving some out lets the others reach rarer states. */
   final List<Actor.Step> menu = new ArrayList<>();
 
-  final DeviceGroup group;
+  /** Replaced by a move, while no thread takes steps. */
+  DeviceGroup group;
+
+  private final SimulatedDevice.Peers peers;
   private final List<Actor> actors = new ArrayList<>();
   private final AtomicInteger stepsAfterLoss = new AtomicInteger();
   private final long callsUntilLoss;
@@ -57,12 +63,14 @@ final class Program {
               || step == Actor.Step.FREE
               || step == Actor.Step.SHARE
               || step == Actor.Step.USE_BUFFER
-              || step == Actor.Step.COPY_BUFFER;
+              || step == Actor.Step.COPY_BUFFER
+              || step == Actor.Step.PLAN
+              || step == Actor.Step.DECLARED;
       if ((always || random.nextInt(5) > 0) && (hasBuffers || !onBuffers)) {
         menu.addAll(Collections.nCopies(step.weight, step));
       }
     }
-    SimulatedDevice.Peers peers = List.of(SimulatedDevice.Peers.values()).get(random.nextInt(3));
+    peers = List.of(SimulatedDevice.Peers.values()).get(random.nextInt(3));
     for (long left = Node.pick(random, 1, 1, 2, 3); left > 0; left--) {
       nodes.add(new Node(this, nodes.size(), peers, random));
     }
@@ -95,17 +103,15 @@ final class Program {
   private Thread start(Runnable work) {
     return Thread.ofPlatform()
         .daemon()
-        .name("headroom-simulation")
+        .name(THREAD_NAME)
         .uncaughtExceptionHandler((_, thrown) -> verdict.fail("Nothing explains " + thrown, thrown))
         .start(work);
   }
 
-  private void runAndFinish() {
-    faults.arm(true);
-    machine.loseAfter(callsUntilLoss);
+  private void runUntil(int steps) {
     List<Thread> others =
-        actors.stream().skip(1).map(actor -> start(() -> actor.run(STEPS / threads))).toList();
-    actors.getFirst().run(STEPS / threads);
+        actors.stream().skip(1).map(actor -> start(() -> actor.run(steps / threads))).toList();
+    actors.getFirst().run(steps / threads);
     for (Thread other : others) {
       try {
         other.join();
@@ -113,6 +119,51 @@ final class Program {
         throw new AssertionError(e);
       }
     }
+  }
+
+  /** Moves the first device's scopes to a new runtime, while calls fail. All move, or none. */
+  private void move() {
+    Actor first = actors.getFirst();
+    Node from = nodes.getFirst();
+    faults.arm(false);
+    actors.forEach(actor -> actor.buffers.compareAndFreeAll());
+    group.close();
+    Node to = new Node(this, nodes.size(), peers, new SplittableRandom(seed + 1));
+    AtomicBoolean moved = new AtomicBoolean();
+    first.note("moves to", to);
+    faults.arm(true);
+    first.attemptPerhapsInterrupted(
+        () -> {
+          MoveResult result = from.runtime.moveTo(to.runtime, HANG);
+          verdict.require(result.isComplete(), "Idle scopes stay behind: " + result);
+          moved.set(true);
+        });
+    faults.arm(false);
+    if (moved.get()) {
+      for (int slot = 0; slot < Node.SLOTS; slot++) {
+        to.slots.set(slot, from.slots.getAndSet(slot, null));
+      }
+      actors.forEach(actor -> actor.follow(from, to));
+      nodes.set(0, to);
+    }
+    Node unused = moved.get() ? from : to;
+    unused.checkStoresNothing();
+    unused.runtime.close();
+    unused.checkClosed();
+    group = DeviceGroup.of(nodes.stream().map(node -> node.runtime).toList());
+    faults.arm(true);
+  }
+
+  private void runAndFinish() {
+    faults.arm(true);
+    machine.loseAfter(callsUntilLoss);
+    if (seed % 3 == 0 && callsUntilLoss == Long.MAX_VALUE) {
+      runUntil(STEPS / 2);
+      if (goesOn()) {
+        move();
+      }
+    }
+    runUntil(STEPS);
     // Some runtimes are closed as they are: full, with work under way and calls failing.
     boolean abrupt = seed % 4 == 0;
     faults.arm(abrupt);
@@ -149,6 +200,7 @@ final class Program {
     Actor first = actors.getFirst();
     first.attempt(group::close);
     nodes.forEach(node -> first.attempt(node.runtime::close));
+    faults.arm(false);
     actors.forEach(Actor::closeStreams);
     nodes.forEach(Node::checkClosed);
   }

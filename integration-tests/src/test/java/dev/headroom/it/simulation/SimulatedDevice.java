@@ -57,6 +57,10 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
 
   volatile long deviceBudget = Long.MAX_VALUE;
   volatile long hostBudget = Long.MAX_VALUE;
+
+  /** Lets a test hold a caller between getting memory and using it. */
+  volatile Runnable beforeFill = () -> {};
+
   private final int index;
   private final Capabilities capabilities;
   private volatile Held held = new Held(0, 0, 0);
@@ -164,6 +168,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
           machine.removePinned(segment);
           countPinned(-segment.byteSize());
           arena.close();
+          machine.faults.failAfterwards(Site.FREE_PINNED);
         }
       }
     }
@@ -269,6 +274,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
   public void fill(
       DeviceStream stream, DeviceMemory target, long offset, long byteSize, byte value) {
     SimulatedMemory memory = (SimulatedMemory) target;
+    beforeFill.run();
     synchronized (machine) {
       machine.enter(Site.FILL);
       SimulatedStream on = own(stream);

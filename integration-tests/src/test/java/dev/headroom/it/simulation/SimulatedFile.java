@@ -111,8 +111,8 @@ final class SimulatedFile {
     }
 
     @Override
-    public int write(ByteBuffer source) {
-      throw unused();
+    public int write(ByteBuffer source) throws IOException {
+      return write(source, length());
     }
 
     @Override
@@ -120,8 +120,11 @@ final class SimulatedFile {
       throw unused();
     }
 
-    private void enter(ByteBuffer buffer, boolean fills) {
+    private void enter(ByteBuffer buffer, boolean fills) throws IOException {
       faults.dawdle();
+      // As with a real file, an interrupt closes the channel.
+      begin();
+      end(true);
       machine.verdict.require(isOpen(), "A file is used after it was closed");
       machine.useHost(null, MemorySegment.ofBuffer(buffer), fills, "File I/O");
     }

@@ -152,6 +152,7 @@ class SimulatedMemory implements DeviceMemory {
           uses.use(null, 0, byteSize, true, "Freeing");
           release();
         }
+        machine.faults.failAfterwards(equals(root) ? Site.FREE : Site.CLOSE_VIEW);
       }
     }
   }
@@ -189,6 +190,7 @@ class SimulatedMemory implements DeviceMemory {
         device.machine.verdict.require(!mapped, "A granule is freed while it is mapped");
         if (device.open.remove(this)) {
           device.credit(bytes.byteSize());
+          device.machine.faults.failAfterwards(Site.FREE_GRANULE);
         }
       }
     }

@@ -85,6 +85,7 @@ final class SimulatedStream implements DeviceStream {
       requireOpen();
       machine.enter();
       machine.await(queue, queue.clock);
+      machine.faults.failAfterwards(Site.SYNCHRONIZE);
     }
   }
 
@@ -101,6 +102,7 @@ final class SimulatedStream implements DeviceStream {
         queue.taken = false;
         closed = true;
         device.open.remove(this);
+        machine.faults.failAfterwards(Site.CLOSE_STREAM);
       }
     }
   }
@@ -138,6 +140,7 @@ final class SimulatedStream implements DeviceStream {
     public boolean isDone() {
       synchronized (machine) {
         enter();
+        machine.enter(Site.POLL);
         return queue == null || machine.poll(queue, clock);
       }
     }
@@ -147,6 +150,7 @@ final class SimulatedStream implements DeviceStream {
       machine.faults.dawdle();
       synchronized (machine) {
         enter();
+        machine.enter(Site.AWAIT);
         if (queue != null) {
           machine.await(queue, clock);
         }
@@ -158,6 +162,7 @@ final class SimulatedStream implements DeviceStream {
       synchronized (machine) {
         closed = true;
         device.open.remove(this);
+        machine.faults.failAfterwards(Site.CLOSE_EVENT);
       }
     }
   }
