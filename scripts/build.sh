@@ -68,6 +68,7 @@ lay_out() {
   mkdir -p "$folder"/{libexec,plugins}
   cp -R "$jars" "$folder/lib"
   cp -R "$root"/{LICENSE,README.md,data,docs} "$folder"
+  tar -C "$root" --exclude target -cf - examples | tar -C "$folder" -xf -
   cp "$root"/scripts/{java.sh,launch.sh,compile-kernels.json} "$folder/libexec"
   cp "$root/scripts/archive-launcher" "$folder/headroom"
 }

@@ -2,6 +2,7 @@ package dev.headroom.it.deployment;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headroom.it.manual.Page;
 import dev.headroom.it.support.Prerequisites;
 import dev.headroom.it.support.Run;
 import java.io.IOException;
@@ -72,6 +73,11 @@ class DistributionTest {
         .with("TERM", "xterm")
         .succeed();
     assertThat(folder.resolve("typed")).hasContent("train --device-budget 1M");
+  }
+
+  @Test
+  void theManualsLinksStayInsideTheArchive() throws IOException {
+    assertThat(Page.allIn(outside.distribution()).stream().flatMap(Page::brokenLinks)).isEmpty();
   }
 
   @Test
