@@ -10,10 +10,16 @@ import dev.headroom.it.support.Run;
 import dev.headroom.telemetry.log.EventLogWriter;
 import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileLock;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -34,6 +40,14 @@ class ReportCommandTest {
     try (Stream<Path> files = Files.list(folder)) {
       return files.map(file -> file.getFileName().toString()).toList();
     }
+  }
+
+  private Map<String, String> contentsLeft() throws IOException {
+    Map<String, String> contents = new HashMap<>();
+    for (String name : filesLeft()) {
+      contents.put(name, Files.readString(folder.resolve(name), StandardCharsets.ISO_8859_1));
+    }
+    return contents;
   }
 
   @ParameterizedTest
@@ -109,6 +123,44 @@ class ReportCommandTest {
         .contains("not a Headroom event log");
     assertThat(folder.resolve("r.html")).hasContent(earlier);
     assertThat(filesLeft()).containsExactly("r.html");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2})
+  void badInputKeepsEarlierLogsAndPages(int devices) throws IOException {
+    String train =
+        "train --backend host --layers 1 --width 8 --heads 1 --context 4 --steps 1 --json --devices %d --report %s --event-log %s"
+            .formatted(devices, file("r.html"), file("log"));
+    Run.of(train, Run.TEXT).json();
+    Map<String, String> before = contentsLeft();
+
+    assertThat(
+            Stream.of(
+                Run.of(train, file("missing.txt")),
+                Run.of(train + " --checkpoint nonsense", Run.TEXT),
+                Run.of(train + " --eviction nonsense", Run.TEXT),
+                Run.of(train + " --save", Run.TEXT, Run.TEXT),
+                Run.of("generate --prompt a --model", file("missing"), "--event-log", file("log"))))
+        .allSatisfy(run -> assertThat(run.status()).as(run.err()).isEqualTo(2));
+    assertThat(contentsLeft()).isEqualTo(before);
+
+    Run.of(train, Run.TEXT).json();
+    assertThat(contentsLeft()).containsOnlyKeys(before.keySet());
+    assertThat(contentsLeft().get("log")).isNotEqualTo(before.get("log"));
+  }
+
+  @Test
+  void aLogThatIsBeingWrittenIsLeftAlone() throws IOException {
+    EventLogWriter.create(folder.resolve("log")).close();
+    Map<String, String> before = contentsLeft();
+
+    try (FileChannel writer = FileChannel.open(folder.resolve("log"), StandardOpenOption.WRITE);
+        FileLock _ = writer.lock()) {
+      assertThat(Run.of(SMALL + " --event-log", file("log"), Run.TEXT).err())
+          .contains("Another runtime is writing");
+    }
+
+    assertThat(contentsLeft()).isEqualTo(before);
   }
 
   @Test

@@ -109,17 +109,32 @@ public final class EventLogWriter implements AutoCloseable {
         FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     try {
       if (Files.isRegularFile(file)) {
-        if (isTaken(channel)) {
-          throw new DataException(
-              "Another runtime is writing the event log %s; give each a file of its own"
-                  .formatted(file));
-        }
+        requireUnused(file, channel);
         channel.truncate(0);
       }
       return channel;
     } catch (IOException | DataException e) {
       channel.close();
       throw e;
+    }
+  }
+
+  /**
+   * Checks an existing file.
+   *
+   * @throws DataException if a log is being written to it
+   */
+  public static void requireUnused(Path file) throws IOException {
+    try (FileChannel channel = FileChannel.open(file, StandardOpenOption.WRITE)) {
+      requireUnused(file, channel);
+    }
+  }
+
+  private static void requireUnused(Path file, FileChannel channel) {
+    if (isTaken(channel)) {
+      throw new DataException(
+          "Another runtime is writing the event log %s; give each a file of its own"
+              .formatted(file));
     }
   }
 

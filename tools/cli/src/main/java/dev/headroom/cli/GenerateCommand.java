@@ -63,6 +63,7 @@ final class GenerateCommand implements Runnable {
               ? tokens
               : Math.clamp(model.config().positions() - start.length, 1, DEFAULT_TOKENS);
       try (Generator generator = model.generator(start, count)) {
+        runtime.begin(output);
         JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
         List<Generator.Step> steps = generate(generator, model.tokenizer(), rank, output);
         JsonArray done = new JsonArray();

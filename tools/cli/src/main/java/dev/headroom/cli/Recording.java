@@ -4,7 +4,6 @@ import dev.headroom.api.DataException;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.report.Report;
 import dev.headroom.shard.Job;
-import dev.headroom.telemetry.log.Totals;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -37,6 +36,8 @@ final class Recording {
   private record Failure(String message, boolean isBadInput) {}
 
   private final List<RankLog> unreported = new ArrayList<>();
+  private final EarlierLogs earlier = new EarlierLogs();
+  private boolean hasBegun;
   private @Nullable Path temporaryFolder;
   private @Nullable Path log;
 
@@ -51,20 +52,33 @@ final class Recording {
       command.run();
       return;
     }
-    prepare(runtimes);
     Thread hook = new Thread(() -> interrupted(title, output));
     Runtime.getRuntime().addShutdownHook(hook);
+    boolean isBadInput = false;
     try {
+      prepare(runtimes);
       command.run();
       finish(title, null, output);
     } catch (RuntimeException | Error thrown) {
       Throwable failure = Failures.unwrap(thrown);
       String message = Objects.requireNonNullElse(failure.getMessage(), failure.toString());
-      finishQuietly(title, new Failure(message, Failures.isBadInput(failure)), output);
+      isBadInput = Failures.isBadInput(failure);
+      finishQuietly(title, new Failure(message, isBadInput), output);
       throw thrown;
     } finally {
+      settleEarlierLogs(isBadInput, output);
       removeHook(hook);
     }
+  }
+
+  /** Says that the input is good and the work starts, so that earlier files may be replaced. */
+  synchronized void begin(Output output) {
+    hasBegun = true;
+    earlier.settle(false, output);
+  }
+
+  private synchronized void settleEarlierLogs(boolean putsBack, Output output) {
+    earlier.settle(putsBack || earlier.areUnreplaced(), output);
   }
 
   /** After Ctrl-C, the log so far is reported as one that was cut short. */
@@ -73,6 +87,7 @@ final class Recording {
       output.line("stopping once the report is written");
       finishQuietly(title, null, output);
     }
+    settleEarlierLogs(true, output);
   }
 
   private static void removeHook(Thread hook) {
@@ -90,6 +105,7 @@ final class Recording {
     IntStream.range(Math.max(1, first), first + runtimes).forEach(this::requireWritable);
     Path base = keptLog != null ? keptLog : newTemporaryLog(Objects.requireNonNull(page));
     log = logOf(base, first);
+    IntStream.range(first, first + runtimes).forEach(rank -> earlier.setAside(logOf(base, rank)));
     for (int rank = first; page != null && rank < first + runtimes; rank++) {
       unreported.add(new RankLog(rank, logOf(base, rank), timeOf(logOf(base, rank))));
     }
@@ -168,15 +184,13 @@ final class Recording {
   }
 
   private void report(RankLog own, String title, @Nullable Failure failure, Output output) {
+    // A mistyped option should not replace the last run's page with an empty one.
+    if (failure != null && failure.isBadInput && !hasBegun) {
+      return;
+    }
     Report.Builder builder = Report.builder(own.file).title(title);
     Optional.ofNullable(failure).map(Failure::message).ifPresent(builder::failure);
     Report report = builder.read();
-    // A mistyped option should not replace the last run's page with an empty one.
-    if (failure != null
-        && failure.isBadInput
-        && report.totals().getOrDefault(Totals.Counter.ALLOCATIONS.key(), 0L) == 0) {
-      return;
-    }
     Path file = pageOf(Objects.requireNonNull(page), own.rank);
     report.writePage(file);
     output.line("report         %s: %s", file, report.headline());

@@ -123,6 +123,11 @@ final class RuntimeOptions {
     }
   }
 
+  /** Says that the command's input has passed its checks, and the work starts. */
+  void begin(Output output) {
+    recording.begin(output);
+  }
+
   /** Says that the host tier will be worked in, and not only take what overflows. */
   void expectWorkOnHost() {
     worksOnHost = true;

@@ -168,6 +168,7 @@ final class TrainCommand implements Runnable {
       if (saved != null) {
         trainer.reserve(saved);
       }
+      runtime.begin(output);
       JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
       JsonArray done = new JsonArray();
       double seconds = 0;
