@@ -4,8 +4,8 @@ import dev.headroom.report.Activity.Kind;
 import dev.headroom.report.Owners.Owner;
 import dev.headroom.telemetry.log.LogEvent;
 import java.util.Comparator;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.LinkedHashMap;
+import java.util.SequencedMap;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -19,11 +19,14 @@ final class Activities {
       Comparator.comparing((LogEvent.Use use) -> use.access() != LogEvent.Access.READ)
           .thenComparing(BY_SIZE);
 
+  /** Work whose times never come, as in a log with gaps, is forgotten after so much more. */
+  private static final int MOST_PENDING = 100_000;
+
   private record Pending(Kind kind, long time, @Nullable Owner owner, long bytes) {}
 
   private final Owners owners;
   private final Consumer<Activity> listener;
-  private final Map<Long, Pending> pending = new HashMap<>();
+  private final SequencedMap<Long, Pending> pending = new LinkedHashMap<>();
 
   Activities(Owners owners, Consumer<Activity> listener) {
     this.owners = owners;
@@ -44,6 +47,9 @@ final class Activities {
         listener.accept(new Activity(kindOf(e.cause()), e.thread(), start, e.time(), null, 0));
       }
       default -> {}
+    }
+    if (pending.size() > MOST_PENDING) {
+      pending.pollFirstEntry();
     }
   }
 

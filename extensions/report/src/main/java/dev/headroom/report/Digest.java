@@ -18,6 +18,7 @@ final class Digest {
   private static final int MOST_BLOCKS = 100_000;
   private static final int MOST_EXTENTS = 30_000;
   private static final int MOST_MARKS = 2000;
+  private static final int LONGEST_LABEL = 48;
   private static final double NOTABLE_DUPLICATES = 0.02;
 
   /** How often something went wrong, and what the log said the last time. */
@@ -165,7 +166,7 @@ final class Digest {
 
   private void mark(LogEvent.Marked mark) {
     if (markCount++ % markStride == 0) {
-      marks.add(new LogEvent.Marked(clock, mark.label()));
+      marks.add(new LogEvent.Marked(clock, Words.shortened(mark.label(), LONGEST_LABEL)));
     }
     if (marks.size() > MOST_MARKS) {
       List<LogEvent.Marked> all = List.copyOf(marks);

@@ -2,10 +2,12 @@ package dev.headroom.report;
 
 import dev.headroom.api.Tier;
 import dev.headroom.telemetry.log.LogEvent;
+import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Queue;
 
 /**
  * Names a log's tensors and buffers, and sums what happened to them. Tensors that have the same
@@ -13,6 +15,13 @@ import java.util.Map;
  */
 final class Owners {
   private static final String UNKNOWN = "(unknown)";
+  private static final Key LATE = new Key("(any)", "(later names)", false);
+
+  /** A program that names each temporary anew would otherwise fill the heap. */
+  private static final int MOST_OWNERS = 100_000;
+
+  private static final int MOST_CLOSED_TENSORS = 100_000;
+  private static final int LONGEST_NAME = 256;
 
   private record Key(String scope, String name, boolean isBuffer) {}
 
@@ -63,17 +72,25 @@ final class Owners {
   private final Map<Key, Owner> byName = new LinkedHashMap<>();
   private final Map<Long, String> scopes = new HashMap<>();
 
-  /** Closed tensors stay, since a copy or a twin can still move bytes under their ids. */
   private final Map<Long, Owner> tensors = new HashMap<>();
+
+  /** The last to close stay known, since a copy or a twin can still move bytes under their ids. */
+  private final Queue<Long> closed = new ArrayDeque<>();
 
   void add(LogEvent event) {
     switch (event) {
-      case LogEvent.ScopeOpened e -> scopes.put(e.scope(), e.name());
+      case LogEvent.ScopeOpened e -> scopes.put(e.scope(), kept(e.name()));
       case LogEvent.ScopeClosed e -> scopes.remove(e.scope());
       case LogEvent.TensorCreated e -> {
-        Owner owner = named(e.scope(), e.name(), false);
-        owner.noteNew(e.type(), e.byteSize());
+        Owner owner = named(e.scope(), kept(e.name()), false);
+        owner.noteNew(kept(e.type()), e.byteSize());
         tensors.put(e.tensor(), owner);
+      }
+      case LogEvent.TensorClosed e -> {
+        closed.add(e.tensor());
+        if (closed.size() > MOST_CLOSED_TENSORS) {
+          tensors.remove(closed.remove());
+        }
       }
       case LogEvent.Allocated e when e.range().tensor() == LogEvent.NONE ->
           of(e).noteNew("buffer", e.range().byteSize());
@@ -117,8 +134,13 @@ final class Owners {
   }
 
   private Owner named(long scope, String name, boolean isBuffer) {
+    Key own = new Key(scopes.getOrDefault(scope, UNKNOWN), name, isBuffer);
     return byName.computeIfAbsent(
-        new Key(scopes.getOrDefault(scope, UNKNOWN), name, isBuffer),
+        byName.size() < MOST_OWNERS || byName.containsKey(own) ? own : LATE,
         key -> new Owner(key.scope, key.name, key.isBuffer));
+  }
+
+  private static String kept(String name) {
+    return Words.shortened(name, LONGEST_NAME);
   }
 }

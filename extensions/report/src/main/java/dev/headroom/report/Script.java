@@ -17,6 +17,9 @@ final class Script {
   /** The store works by pages, so so many bytes cost about as much as one more tensor. */
   private static final long BYTES_PER_WORK = 8 << 20;
 
+  /** Events are kept with their texts, so long ones count for more. */
+  private static final long CHARS_PER_WORK = 128;
+
   private static final long ALLOCATION_SPACING = 1 << 30;
 
   final List<LogEvent> events = new ArrayList<>();
@@ -67,18 +70,22 @@ final class Script {
         yield 1 + e.blockBytes() / BYTES_PER_WORK;
       }
       case LogEvent.Freed e -> buffers.remove(e.offset()) ? 1 : 0;
-      case LogEvent.ScopeOpened _,
-          LogEvent.ScopeLimited _,
+      case LogEvent.ScopeOpened e -> costOf(e.name());
+      case LogEvent.TensorCreated e -> costOf(e.name() + e.type() + e.codec());
+      case LogEvent.Marked e -> costOf(e.label());
+      case LogEvent.ScopeLimited _,
           LogEvent.ScopeClosed _,
-          LogEvent.TensorCreated _,
           LogEvent.TensorMarked _,
           LogEvent.TensorShared _,
           LogEvent.TensorClosed _,
-          LogEvent.Released _,
-          LogEvent.Marked _ ->
+          LogEvent.Released _ ->
           1;
       default -> 0;
     };
+  }
+
+  private static long costOf(String text) {
+    return 1 + text.length() / CHARS_PER_WORK;
   }
 
   private static long costOf(List<LogEvent.Range> ranges) {
