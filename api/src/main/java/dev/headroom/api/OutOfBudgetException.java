@@ -143,12 +143,12 @@ public final class OutOfBudgetException extends HeadroomException {
     return known(facts.sufficientBytes);
   }
 
-  /** The part of the live bytes that open leases held. */
+  /** The part of the live bytes that open leases and running loads held. */
   public OptionalLong leasedBytes() {
     return known(facts.leasedBytes);
   }
 
-  /** What buffers and tensors held. */
+  /** What buffers and tensors held. On the host, staging is left out. */
   public OptionalLong liveBytes() {
     return known(facts.liveBytes);
   }
@@ -168,7 +168,7 @@ public final class OutOfBudgetException extends HeadroomException {
     return List.of(facts.owners);
   }
 
-  /** What reclaiming tried; nothing if that could not have made room. */
+  /** What reclaiming tried meanwhile, for any thread; nothing if that could not have made room. */
   public List<Attempt> attempts() {
     return List.of(facts.attempts);
   }
