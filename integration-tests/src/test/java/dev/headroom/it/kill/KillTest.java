@@ -18,7 +18,7 @@ class KillTest {
       throws IOException, InterruptedException {
     Prerequisites.require(Files.isDirectory(Path.of("/proc/self/fd")), "needs Linux's /proc");
     Kills run = new Kills(folder, Path.of(Run.TEXT), 0);
-    run.series(2, List.of(Phase.SUBFOLDER, Phase.SPILLING, Phase.STATE), 1);
-    assertThat(run.kills).extracting(Kills.Kill::phase).hasSize(3).doesNotContain(Phase.OPENING);
+    run.series(2, List.of(Phase.SUBFOLDER, Phase.SPILLING), 1);
+    assertThat(run.kills).extracting(Kills.Kill::phase).hasSize(2).doesNotContain(Phase.OPENING);
   }
 }

@@ -27,8 +27,8 @@ final class Soak {
    */
   private static final int WARM_UP_OPERATIONS = 150_000;
 
-  /** A shorter run waits only until the device is full. */
-  private static final Duration LEAST_WARM_RUN = Duration.ofMinutes(1);
+  /** A shorter run has too few samples for a fine verdict, and so only waits for a full device. */
+  private static final Duration LEAST_WARM_RUN = Duration.ofMinutes(5);
 
   private static final int FILLING_OPERATIONS = 500;
 
@@ -163,7 +163,9 @@ final class Soak {
       }
     }
     if (!warm) {
-      print("A run of under a minute skips the warm-up, and finds only gross leaks.");
+      print(
+          "A run of under %d minutes skips the warm-up, and finds only gross leaks.",
+          LEAST_WARM_RUN.toMinutes());
     }
   }
 

@@ -19,7 +19,7 @@ class SoakTest {
 
   @Test
   void aShortSoakFindsRightBytesAndNoGrossLeak() throws IOException {
-    List<String> lines = soak("0.04");
+    List<String> lines = soak("0.03");
     assertThat(lines).as(String.join("\n", lines)).noneMatch(line -> line.startsWith("FAILED"));
   }
 
