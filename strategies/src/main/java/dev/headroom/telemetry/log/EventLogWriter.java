@@ -2,6 +2,7 @@ package dev.headroom.telemetry.log;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.DataException;
+import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Threads;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -27,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * logs a warning and drops the rest.
  */
 public final class EventLogWriter implements AutoCloseable {
-  private static final System.Logger LOG = System.getLogger(EventLogWriter.class.getName());
+  private static final System.Logger LOG = DeferredLog.of(EventLogWriter.class);
 
   /** About half a million events, or some seconds of the busiest real run. */
   private static final int MOST_BACKLOG_BYTES = 8 << 20;
@@ -110,7 +111,7 @@ public final class EventLogWriter implements AutoCloseable {
     try {
       if (Files.isRegularFile(file)) {
         requireUnused(file, channel);
-        channel.truncate(0);
+        empty(channel);
       }
       return channel;
     } catch (IOException | DataException e) {
@@ -135,6 +136,18 @@ public final class EventLogWriter implements AutoCloseable {
       throw new DataException(
           "Another runtime is writing the event log %s; give each a file of its own"
               .formatted(file));
+    }
+  }
+
+  /** An interrupt that is pending would close the channel. */
+  private static void empty(FileChannel channel) throws IOException {
+    boolean interrupted = Thread.interrupted();
+    try {
+      channel.truncate(0);
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 
