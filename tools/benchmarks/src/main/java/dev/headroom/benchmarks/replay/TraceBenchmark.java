@@ -32,7 +32,7 @@ public final class TraceBenchmark {
           1000,
           "shorten it");
 
-  private enum Mode {
+  enum Mode {
     VIRTUAL("virtual memory", "replay", 1.01, "pytorch_expandable"),
     PLAIN("plain", "replay --no-virtual-memory", 1.05, "pytorch_default");
 
@@ -128,7 +128,7 @@ public final class TraceBenchmark {
       for (Path original : files) {
         Trace trace = Trace.read(original);
         for (double factor : factors) {
-          Path file = TraceFile.scaled(trace, factor).writeIn(folder);
+          Path file = TraceFile.of(trace, trace.eventCount(), factor).writeIn(folder);
           long liveBytes = Trace.read(file).peakLiveBytes;
           needs.forEach(
               (mode, misses) -> {

@@ -11,10 +11,10 @@ import java.nio.file.Path;
 final class TraceFile {
   private final StringBuilder rows = new StringBuilder("op,id,bytes\n");
 
-  /** The same events on one stream, with every size multiplied. */
-  static TraceFile scaled(Trace trace, double factor) {
+  /** A trace's first events on one stream, with every size multiplied. */
+  static TraceFile of(Trace trace, int eventCount, double factor) {
     TraceFile file = new TraceFile();
-    for (int event = 0; event < trace.eventCount(); event++) {
+    for (int event = 0; event < eventCount; event++) {
       int buffer = trace.buffer(event);
       file.add(trace.isFree(event), buffer, (long) Math.ceil(trace.byteSize(buffer) * factor));
     }
