@@ -110,14 +110,14 @@ final class Predictor {
     List<Long> wanted = new ArrayList<>();
     if (own < roomy) {
       budgets.add(own);
-      wanted.addAll(List.of(2 * own, own / 2));
+      wanted.addAll(List.of(2 * Math.min(own, Long.MAX_VALUE / 2), own / 2));
     }
     for (double share : new double[] {0.5, 0.25, 0.75, 0.125}) {
       wanted.add(round(setAside + whole * share));
     }
     for (long budget : wanted) {
       if (budget < roomy
-          && budget >= setAside + digest.demand.leastBytes
+          && budget - setAside >= digest.demand.leastBytes
           && budgets.stream()
               .allMatch(
                   other -> Math.max(budget, other) > LEAST_SPACING * Math.min(budget, other))) {

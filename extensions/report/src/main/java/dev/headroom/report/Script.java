@@ -38,7 +38,8 @@ final class Script {
   static long bytesOf(LogEvent.Leased lease) {
     long bytes = 0;
     for (LogEvent.Use use : lease.uses()) {
-      bytes += use.range().byteSize();
+      // It stops at the largest long, since a log's figures may be any.
+      bytes += Math.min(use.range().byteSize(), Long.MAX_VALUE - bytes);
     }
     return bytes;
   }

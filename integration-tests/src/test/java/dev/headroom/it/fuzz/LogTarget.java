@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.headroom.api.ByteSize;
 import dev.headroom.cli.replay.TraceTarget;
+import dev.headroom.report.Prediction;
 import dev.headroom.report.Report;
 import dev.headroom.telemetry.log.EventLogReader;
 import dev.headroom.telemetry.log.EventLogWriter;
@@ -62,6 +63,14 @@ final class LogTarget implements Target {
     requireEqual((long) events.size(), report.eventCount(), "the events in the report");
     require(!report.headline().isBlank(), "there is a verdict");
     require(!report.warnings().isEmpty() || !report.isCutShort(), "a cut is told of");
+    for (Prediction prediction : report.predictions()) {
+      require(
+          prediction.bytesToDevice() >= 0 && prediction.bytesFromDevice() >= 0,
+          "predicted traffic is not negative");
+      require(
+          prediction.replayedShare() >= 0 && prediction.replayedShare() <= 1,
+          "the replayed share is a share");
+    }
     isTrace = asTrace.accepts(bytes);
     return true;
   }
