@@ -59,7 +59,7 @@ final class Recipe {
       Backend backend = catalogs.backends().take(name, chosen).service;
       builder.backend(backend.withOptions(settings.backendOptions()));
     } else {
-      builder.device(new NoDevice()).deviceBudget(new ByteSize(0));
+      builder.device(NoDevice.open()).deviceBudget(new ByteSize(0));
     }
     settings
         .get(Settings.Key.PLACEMENT)
