@@ -92,8 +92,11 @@ record Benchmark(String name, String title, Function<Options, List<Variant>> var
           new Benchmark(
               "logging", "the cost of the event log", Variants::hostAndGpus, LoggingBenchmark::run),
           new Benchmark("ranks", "the standard run on ranks", Variants::ranks, RanksBenchmark::run),
-          once(
-              "allocation", "freeing and allocating on the host backend", AllocationBenchmark::run),
+          new Benchmark(
+              "allocation",
+              "freeing and allocating on the host backend",
+              _ -> List.of(Variant.ONLY.with("--sun-misc-unsafe-memory-access=allow")),
+              AllocationBenchmark::run),
           once(
               "checkpoint", "auto beside the other checkpoint policies", CheckpointBenchmark::run));
 

@@ -88,13 +88,21 @@ public final class Main implements Callable<Integer> {
     boolean prints = Job.launchedRank().orElse(0) == 0;
     System.exit(
         new CommandLine(new Main(List.of(arguments)))
-            .registerConverter(ByteSize.class, ByteSize::parse)
+            .registerConverter(ByteSize.class, Main::size)
             .setExpandAtFiles(false)
             .setOut(prints ? out : nowhere)
             .setErr(prints ? err : nowhere)
             .setParameterExceptionHandler((problem, _) -> Failures.reportUsage(problem, err))
             .setExecutionExceptionHandler((failure, _, _) -> Failures.report(failure, err))
             .execute(arguments));
+  }
+
+  private static ByteSize size(String text) {
+    try {
+      return ByteSize.parse(text);
+    } catch (IllegalArgumentException e) {
+      throw new CommandLine.TypeConversionException(e.getMessage());
+    }
   }
 
   @Override

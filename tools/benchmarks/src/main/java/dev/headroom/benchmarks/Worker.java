@@ -123,8 +123,12 @@ final class Worker {
     for (Thread reader : readers) {
       reader.join(GRACE);
     }
-    // Throws after Ctrl-C, and so ends the command before it starts another benchmark.
-    Runtime.getRuntime().removeShutdownHook(stopper);
+    try {
+      Runtime.getRuntime().removeShutdownHook(stopper);
+    } catch (IllegalStateException _) {
+      // After Ctrl-C there is nothing to report or start, and the JVM ends when the hook does.
+      Thread.currentThread().join();
+    }
     if (!ended) {
       listener.accept(
           Message.of(Message.Kind.FAILED, "It was stopped at the time limit; raise --time-limit"));

@@ -59,7 +59,7 @@ public final class AllocationBenchmark {
     trial.note("the time of a free and an allocation, with 256 blocks live in each thread");
     benchmark.compare(Workload.FOUR_KIB, 1);
     if (trial.options().isSmoke()) {
-      benchmark.scale(Workload.THOUSAND, Workload.THOUSAND);
+      benchmark.scale(Workload.THOUSAND, Workload.MILLION);
       return;
     }
     benchmark.compare(Workload.FOUR_KIB, 2);
