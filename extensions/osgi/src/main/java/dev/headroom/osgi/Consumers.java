@@ -98,7 +98,8 @@ final class Consumers {
     long start = System.nanoTime();
     for (Scope scope : List.copyOf(consumer.scopes)) {
       try {
-        scope.abort(grace.minusNanos(System.nanoTime() - start));
+        Duration left = grace.minusNanos(System.nanoTime() - start);
+        scope.abort(left.isNegative() ? Duration.ZERO : left);
       } catch (RuntimeException | LinkageError e) {
         LOG.log(System.Logger.Level.ERROR, "Closing %s failed: %s".formatted(scope, e));
       }

@@ -278,7 +278,10 @@ class FelixLifecycleTest {
     Tensor leased = filledTensors(scope, 1).getFirst();
     Headroom view = Container.service(theirs, Headroom.class);
     DeviceStream stream = view.device().newStream();
-    view.newScope("further").buffer(1024, stream);
+    Scope further = view.newScope("further");
+    further.buffer(1024, stream);
+    // Whichever scope goes first uses up the grace, and the other must go all the same.
+    var _ = view.store().lease(stream).update(filledTensors(further, 1)).acquire();
     Lease lease = view.store().lease(stream).update(leased).acquire();
     view.close();
     theirs.ungetService(theirs.getServiceReference(Scope.class));
