@@ -169,7 +169,7 @@ class CommandsTest {
   private static void requireBenchmark(String name) {
     Class<?> registry =
         ReflectionSupport.tryToLoadClass("dev.headroom.benchmarks.Benchmark")
-            .getNonNullOrThrow(IllegalStateException::new);
+            .getOrThrow(IllegalStateException::new);
     ReflectionSupport.invokeMethod(
         ReflectionSupport.findMethod(registry, "named", String.class).orElseThrow(), null, name);
   }
