@@ -92,7 +92,7 @@ final class Admission {
     Efforts.Tally before = efforts.soFar();
     try {
       while (awaitNoConflict(grant.claims, patience)) {
-        if (attempt(grant)) {
+        if (attempt(grant, patience.place)) {
           return true;
         }
         Set<Thread> holders = holders(grant::competesWith);
@@ -235,13 +235,13 @@ final class Admission {
     open.add(grant);
   }
 
-  private boolean attempt(Grant grant) {
+  private boolean attempt(Grant grant, Lines.Place place) {
     register(grant);
     long waitsBefore = monitor.waitCount();
     boolean granted = false;
     grant.preparing = true;
     try {
-      granted = grant.prepare();
+      granted = grant.prepare(place);
       return granted;
     } finally {
       grant.preparing = false;
@@ -268,9 +268,13 @@ final class Admission {
   }
 
   private boolean awaitNoConflict(Claim[] claims, Patience patience) {
-    while (true) {
+    for (boolean hasWaited = false; ; hasWaited = true) {
       Claim blocked = firstBlocked(claims);
       if (blocked == null) {
+        if (hasWaited) {
+          // Its own loads may take long, and need not hold up the other readers.
+          patience.place.leave();
+        }
         return true;
       }
       // A conflicting claim that is in no lease is a copy's, which ends without anyone's help.

@@ -112,7 +112,7 @@ final class DeviceGrant extends Grant implements Lease {
   }
 
   @Override
-  boolean prepare() {
+  boolean prepare(Lines.Place inLine) {
     requireContents();
     int hits = 0;
     fetchedBytes = 0;
@@ -128,6 +128,7 @@ final class DeviceGrant extends Grant implements Lease {
     if (!with.placer.place(claims, timeline)) {
       return false;
     }
+    inLine.leave();
     fill();
     for (Claim claim : claims) {
       order(claim, window(claim));

@@ -45,8 +45,12 @@ abstract sealed class Grant permits DeviceGrant, HostGrant {
     indexes = map;
   }
 
-  /** Gets the claimed tensors ready and hands them over. False if other leases hold the memory. */
-  abstract boolean prepare();
+  /**
+   * Gets the claimed tensors ready and hands them over. False if other leases hold the memory.
+   *
+   * @param inLine to be left once the memory is certain, so that others need not wait for its loads
+   */
+  abstract boolean prepare(Lines.Place inLine);
 
   /** Ends it, as its user does. */
   abstract void close();

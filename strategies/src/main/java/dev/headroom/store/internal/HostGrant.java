@@ -70,8 +70,9 @@ final class HostGrant extends Grant implements HostLease {
     }
   }
 
+  /** It takes room and reads in turns, so its memory is certain only at the end. */
   @Override
-  boolean prepare() {
+  boolean prepare(Lines.Place inLine) {
     requireContents();
     if (!couldEverFit()) {
       shortage = tooLarge();
