@@ -5,7 +5,9 @@ import dev.headroom.telemetry.log.EventLogReader;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.AccessMode;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -47,7 +49,7 @@ final class OutputFiles {
       throw new IllegalArgumentException(
           "%s %s lies in a folder that does not exist; make it first".formatted(option, file));
     }
-    if (!Files.isWritable(Files.exists(file) ? file : folderOf(file))) {
+    if (!isWritable(file)) {
       throw new IllegalArgumentException(
           "You may not write %s; give %s another place".formatted(file, option));
     }
@@ -59,10 +61,24 @@ final class OutputFiles {
     }
   }
 
+  /** One look at the file, since another rank may be setting it aside. */
+  private static boolean isWritable(Path file) {
+    try {
+      file.getFileSystem().provider().checkAccess(file, AccessMode.WRITE);
+      return true;
+    } catch (NoSuchFileException _) {
+      return Files.isWritable(folderOf(file));
+    } catch (IOException _) {
+      return false;
+    }
+  }
+
   private static boolean isEmptyOr(Kind kind, Path file) {
     try (InputStream in = Files.newInputStream(file)) {
       byte[] start = in.readNBytes(TELLING_BYTES);
       return start.length == 0 || kind.startsAs(start);
+    } catch (NoSuchFileException _) {
+      return true;
     } catch (IOException e) {
       throw new DataException(
           "Cannot tell what %s holds (%s); give another name".formatted(file, e), e);
