@@ -133,6 +133,8 @@ public final class SaveFolder implements AutoCloseable {
     if (closed) {
       throw new IllegalStateException(layout.folder() + " is no longer reserved");
     }
+    // The last save may have failed between its rename and putting that on disk.
+    staging.force(layout.folder());
     Optional<Path> previous = current();
     removeAllBut(previous);
     // Named by the step alone where possible, so that equal runs give equal folders.
