@@ -75,6 +75,19 @@
       <version>1.9.26</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.jetbrains.lincheck</groupId>
+      <artifactId>lincheck</artifactId>
+      <version>3.7</version>
+      <scope>test</scope>
+      <exclusions>
+        <!-- AssertJ and Selenium bring a newer version. -->
+        <exclusion>
+          <groupId>net.bytebuddy</groupId>
+          <artifactId>byte-buddy</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
   </dependencies>
 
   <build>
@@ -95,7 +108,7 @@
           <execution>
             <id>default-test</id>
             <configuration>
-              <excludedGroups>stand-in</excludedGroups>
+              <excludedGroups>stand-in,lincheck</excludedGroups>
               <systemPropertyVariables>
                 <!-- For the tests that build the examples. -->
                 <maven.home>${maven.home}</maven.home>
@@ -109,6 +122,24 @@
             </goals>
             <configuration>
               <groups>stand-in</groups>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- Lincheck rewrites the JDK's classes, and reads their lambdas' fields. -->
+            <id>lincheck</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>lincheck</groups>
+              <argLine>
+                -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xshare:off
+                -XX:+EnableDynamicAgentLoading --sun-misc-unsafe-memory-access=allow -Dlincheck.logLevel=OFF
+                --add-opens=java.base/java.lang=ALL-UNNAMED
+                --add-opens=java.base/java.util=ALL-UNNAMED
+                --add-opens=java.base/java.util.concurrent=ALL-UNNAMED
+                --add-opens=java.base/java.util.function=ALL-UNNAMED
+              </argLine>
             </configuration>
           </execution>
         </executions>

@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 @Timeout(120)
 class ClosingTest {
-  private static final int ROUNDS = 8 * Integer.getInteger("headroom.races", 1);
+  private static final int ROUNDS = 8 * Integer.getInteger(Races.LONG_RUN, 1);
   private static final int THREADS = 4;
   private static final int BYTES = 8 * KIB;
 
