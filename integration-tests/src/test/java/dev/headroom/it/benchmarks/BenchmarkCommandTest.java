@@ -96,6 +96,15 @@ class BenchmarkCommandTest {
     assertThat(run.err()).contains("spill:huge", "spill:standard, spill:large");
   }
 
+  @Test
+  void aMistypedSpillFolderIsRefusedBeforeAnyStarts() throws Exception {
+    Run run = benchmark(Map.of(), "chains disk --spill-dir missing");
+
+    assertThat(run.status()).isEqualTo(2);
+    assertThat(run.out()).isEmpty();
+    assertThat(run.err()).contains("--spill-dir names missing");
+  }
+
   private Run benchmark(Map<String, String> environment, String words, String... rest)
       throws IOException, InterruptedException {
     List<String> command = new ArrayList<>(Mpi.java(Main.class, words.split(" ", -1)));

@@ -21,6 +21,7 @@ public final class Options {
   public static final Path HOME = Path.of(System.getProperty("headroom.home", "."));
 
   private static final Path OWN_DATA = HOME.resolve("data");
+  private static final Path USUAL_SPILL_FOLDER = Path.of("/var/tmp");
   private static final int DATA_DEPTH = 3;
   private static final ByteSize FEWEST_WEIGHTS = ByteSize.ofMebibytes(16);
 
@@ -46,7 +47,7 @@ public final class Options {
       names = "--spill-dir",
       paramLabel = "DIR",
       description = "The disk to measure. Default: ${DEFAULT-VALUE}.")
-  private Path spillFolder = Path.of("/var/tmp");
+  private Path spillFolder = USUAL_SPILL_FOLDER;
 
   @Option(
       names = "--rounds",
@@ -69,6 +70,12 @@ public final class Options {
   public void check() {
     if (data != null && !Files.isDirectory(data)) {
       throw new IllegalArgumentException("--data names %s, which is no folder".formatted(data));
+    }
+    // A machine without the usual folder can still run the other benchmarks.
+    if (!spillFolder.equals(USUAL_SPILL_FOLDER)
+        && !(Files.isDirectory(spillFolder) && Files.isWritable(spillFolder))) {
+      throw new IllegalArgumentException(
+          "--spill-dir names %s, which is no folder that you may write".formatted(spillFolder));
     }
     if (rounds < 1) {
       throw new IllegalArgumentException("--rounds must be 1 or more, not " + rounds);
