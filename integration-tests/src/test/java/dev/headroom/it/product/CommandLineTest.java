@@ -88,6 +88,16 @@ class CommandLineTest {
   }
 
   @Test
+  void startingOverOnASaveWarnsBeforeTheFirstStep(@TempDir Path folder) {
+    String save = folder.resolve("save").toString();
+    assertThat(Run.of(SMALL, TEXT, "--save", save).out())
+        .contains("saved")
+        .doesNotContain("warning");
+    assertThat(Run.of(SMALL, TEXT, "--save", save).out())
+        .containsSubsequence("will replace the save", "step 1/2");
+  }
+
+  @Test
   void aResumedRunCarriesOnWithTheSameLosses(@TempDir Path folder) {
     String save = folder.resolve("save").toString();
     List<JsonElement> losses =

@@ -14,6 +14,7 @@ import dev.headroom.gpt2.Progress;
 import dev.headroom.gpt2.Trainer;
 import dev.headroom.gpt2.TrainingOptions;
 import dev.headroom.store.TensorOptions;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
@@ -151,6 +152,15 @@ final class TrainCommand implements Runnable {
     }
   }
 
+  /** Reserving refuses a plain model, so weights in the folder are an earlier save's. */
+  private void warnIfStartingOver(Path target, Output output) {
+    if (resumed == null && Files.exists(target.resolve("model.safetensors"))) {
+      output.line(
+          "warning: this run will replace the save in %s; to carry on from it, stop and use --resume",
+          target);
+    }
+  }
+
   private void run(RankRuntime rank, Output output) {
     checkOptions();
     rank.sharded()
@@ -167,6 +177,7 @@ final class TrainCommand implements Runnable {
         Trainer trainer = openTrainer(model)) {
       if (saved != null) {
         trainer.reserve(saved);
+        warnIfStartingOver(saved, output);
       }
       runtime.begin(output);
       JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
