@@ -99,6 +99,10 @@ final class Rehearsal implements AutoCloseable {
       case LogEvent.Declared e -> declare(e);
       case LogEvent.Leased e when e.stream() == LogEvent.NONE -> e.uses().forEach(this::useOnHost);
       case LogEvent.Leased e -> {
+        // A lease that was forgotten would keep the runtime from closing.
+        if (leases.containsKey(e.lease())) {
+          throw new IllegalArgumentException("two open leases have one id");
+        }
         Lease lease = withRoom(e.stream(), () -> request(e.stream(), e.uses()).acquire());
         leases.put(e.lease(), new Held(e.stream(), lease));
       }
