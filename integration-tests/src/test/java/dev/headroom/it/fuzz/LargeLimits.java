@@ -5,9 +5,11 @@ import static java.nio.file.StandardOpenOption.APPEND;
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.headroom.Headroom;
 import dev.headroom.safetensors.Listing;
 import dev.headroom.safetensors.Safetensors;
 import dev.headroom.safetensors.Save;
+import dev.headroom.safetensors.Saver;
 import dev.headroom.telemetry.log.EventLogWriter;
 import dev.headroom.telemetry.log.LogEvent;
 import java.io.IOException;
@@ -17,8 +19,12 @@ import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.function.LongFunction;
+import java.util.stream.LongStream;
 
 /** The limits whose input takes seconds to write and read. */
 final class LargeLimits {
@@ -30,6 +36,7 @@ final class LargeLimits {
       List.of(
           new Limit("header: bytes", 100_000_000, SMALL, LargeLimits::listsPaddedHeader),
           new Limit("header and index: names", 1 << 20, LARGE, LargeLimits::listsTensors),
+          new Limit("saver: metadata keys", (1 << 20) - 1, LARGE, LargeLimits::savesMetadata),
           new Limit("index: bytes", 100_000_000, SMALL, LargeLimits::listsPaddedIndex),
           new Limit("save: bytes of save.json", 200_000_000, SMALL, LargeLimits::opensPaddedSave),
           new Limit(
@@ -49,6 +56,7 @@ final class LargeLimits {
               1_000_000,
               LARGE,
               (folder, n) -> replays(folder, "id,lower,upper,size\n", n, i -> i + ",0,1,4096")),
+          new Limit("chain: lines", 1 << 21, SMALL, LargeLimits::plansAmidEmptyRows),
           new Limit("log: allocations in a replay", 2_500_000, 256, LargeLimits::replaysLog),
           new Limit(
               "log: names in a report", 1_000_000, SMALL, false, LargeLimits::reportsOnNames));
@@ -69,6 +77,24 @@ final class LargeLimits {
     Path index = folder.resolve("model.safetensors.index.json");
     append(index, "{\"weight_map\":{", count, i -> name.apply(i) + "\":\"a\"");
     return lists(Files.writeString(index, "}}", APPEND));
+  }
+
+  /** The saver adds one key of its own. */
+  private static boolean savesMetadata(Path folder, long count) {
+    Map<String, String> metadata = new HashMap<>();
+    LongStream.range(1, count).forEach(i -> metadata.put("key " + i, ""));
+    try (Headroom headroom = Oracle.runtime()) {
+      Saver saver = Safetensors.saver(headroom.store()).withMetadata(metadata);
+      Optional<Path> saved = Oracle.read(folder, () -> saver.save(folder, List.of()));
+      saved.ifPresent(file -> Oracle.require(lists(file), "what was saved opens"));
+      return saved.isPresent();
+    }
+  }
+
+  private static boolean plansAmidEmptyRows(Path folder, long lines) throws IOException {
+    String start = "forward_flops,output_bytes,saved_bytes\n1,1,1\n";
+    return Oracle.command("plan", append(folder.resolve("chain"), start, lines - 2, _ -> ""))
+        .isPresent();
   }
 
   private static boolean listsPaddedIndex(Path folder, long size) throws IOException {
