@@ -66,6 +66,7 @@ class PlantedBugTest {
         .hasSameElementsAs(
             List.of(
                 "the device does not tell its free memory",
+                "the device is no GPU that tells its free memory",
                 "the device cannot sub-allocate",
                 "the device cannot reach device 1",
                 "the device has no virtual memory",
