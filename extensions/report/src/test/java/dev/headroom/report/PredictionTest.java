@@ -239,6 +239,23 @@ class PredictionTest {
     assertThat(report.warnings()).singleElement().asString().contains("does not replay");
   }
 
+  @Test
+  void aLeaseIdThatIsStillOpenEndsTheReplayCleanly() {
+    LogEvent.Use use = new LogEvent.Use(new LogEvent.Range(3, 0, 8), LogEvent.Access.READ, true);
+    Path log =
+        Logs.write(
+            folder.resolve("log"),
+            events -> {
+              events.write(new LogEvent.TensorCreated(1, 3, Logs.SCOPE, "t", "uint8", 8, true, ""));
+              events.write(new LogEvent.Leased(2, 4, Logs.STREAM, List.of(use)));
+              events.write(new LogEvent.Leased(3, 4, Logs.STREAM, List.of(use)));
+            });
+
+    Report report = Report.builder(log).predictFor(List.of(new ByteSize(PLENTY))).read();
+
+    assertThat(report.warnings()).anyMatch(text -> text.contains("two open leases have one id"));
+  }
+
   /** Compares predictions with real runs, at budgets of so many tensors. */
   private List<Prediction> check(Consumer<Headroom> program, long loggedBudget, long... tensors) {
     Path log = folder.resolve("log");

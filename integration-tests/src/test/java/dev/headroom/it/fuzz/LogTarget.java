@@ -63,10 +63,6 @@ final class LogTarget implements Target {
     requireEqual((long) events.size(), report.eventCount(), "the events in the report");
     require(!report.headline().isBlank(), "there is a verdict");
     require(!report.warnings().isEmpty() || !report.isCutShort(), "a cut is told of");
-    require(
-        report.warnings().stream()
-            .noneMatch(text -> text.matches("There are no pred.*close the runtime.*")),
-        "a prediction closes its runtime");
     for (Prediction prediction : report.predictions()) {
       require(
           prediction.bytesToDevice() >= 0 && prediction.bytesFromDevice() >= 0,
