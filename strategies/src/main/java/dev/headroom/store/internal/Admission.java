@@ -6,7 +6,6 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.OutOfBudgetException.Step;
 import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Efforts;
-import dev.headroom.telemetry.internal.Threads;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -16,7 +15,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -35,12 +33,6 @@ final class Admission {
   /** How long the last of a long line may miss room that its leader could not use. */
   private static final long LONGEST_POLL_NANOS = 5_000_000_000L;
 
-  /** A lease that was never closed would block others for ever, and nothing would say why. */
-  private static final long LONG_WAIT_NANOS = 60_000_000_000L;
-
-  /** The same, once the thread that acquired it has ended. Another may still close it. */
-  private static final long ORPHAN_WAIT_NANOS = 1_000_000_000;
-
   private final Monitor monitor;
   private final Storages storages;
   private final TierCounters stalls;
@@ -58,18 +50,6 @@ final class Admission {
   /** Why nothing is admitted any more, once a {@link Departure} has begun. */
   private volatile @Nullable String refusal;
 
-  /** How much longer a request may wait for other leases. */
-  final class Patience {
-    final Lines.Place place = monitor.lines.new Place();
-    long nanos;
-    long waitedNanos;
-    boolean hasWarned;
-
-    Patience(long nanos) {
-      this.nanos = nanos;
-    }
-  }
-
   Admission(Tiers tiers) {
     monitor = tiers.monitor;
     storages = tiers.storages;
@@ -84,7 +64,7 @@ final class Admission {
       lease.lookAhead(false);
       return true;
     }
-    Patience patience = new Patience(timeoutNanos);
+    Patience patience = new Patience(monitor, timeoutNanos);
     hasYielded = !yielded.isEmpty();
     if (hasYielded && !awaitProgressOfOthers(patience)) {
       return false;
@@ -100,7 +80,7 @@ final class Admission {
           throw grant.shortage();
         }
         starved.add(patience);
-        warnIfStuck(patience, grant::competesWith);
+        patience.warnIfStuck(open, grant::competesWith);
         if (!await(new Monitor.Wait(holders, false), Lines.Room.of(grant), patience)) {
           break;
         }
@@ -116,7 +96,7 @@ final class Admission {
   /** Claims a range for a copy, once no lease conflicts. */
   void admit(Claim claim) {
     requireNoRefusal();
-    Patience patience = new Patience(Long.MAX_VALUE);
+    Patience patience = new Patience(monitor, Long.MAX_VALUE);
     try {
       awaitNoConflict(new Claim[] {claim}, patience);
     } finally {
@@ -133,7 +113,7 @@ final class Admission {
       return false;
     }
     starved.add(request);
-    warnIfStuck(request, DeviceGrant.class::isInstance);
+    request.warnIfStuck(open, DeviceGrant.class::isInstance);
     Lines.Room room = new Lines.Room(DeviceGrant.class, Long.highestOneBit(byteSize), null);
     return await(new Monitor.Wait(holders, false), room, request);
   }
@@ -297,8 +277,8 @@ final class Admission {
                 : "The %s is leased by a thread that waits for this one; ask for all tensors in one lease"
                     .formatted(blocked.tensor));
       }
-      warnIfStuck(
-          patience,
+      patience.warnIfStuck(
+          open,
           other ->
               Arrays.stream(claims)
                   .anyMatch(claim -> Arrays.stream(other.claims).anyMatch(claim::conflictsWith)));
@@ -366,24 +346,6 @@ final class Admission {
     return holders;
   }
 
-  private void warnIfStuck(Patience patience, Predicate<Grant> inTheWay) {
-    if (patience.hasWarned || patience.waitedNanos < ORPHAN_WAIT_NANOS) {
-      return;
-    }
-    List<Grant> others = open.stream().filter(inTheWay).filter(grant -> !grant.preparing).toList();
-    if (others.stream()
-        .anyMatch(grant -> patience.waitedNanos >= LONG_WAIT_NANOS || !grant.holder.isAlive())) {
-      patience.hasWarned = true;
-      LOG.log(
-          System.Logger.Level.WARNING,
-          "Thread '%s' has waited %d s for leases to be closed: %s"
-              .formatted(
-                  Threads.nameOf(Thread.currentThread()),
-                  TimeUnit.NANOSECONDS.toSeconds(patience.waitedNanos),
-                  String.join("; ", LeaseHolders.describe(others))));
-    }
-  }
-
   private boolean await(Monitor.Wait wait, @Nullable Object want, Patience patience) {
     if (patience.nanos <= 0) {
       return false;
@@ -393,7 +355,7 @@ final class Admission {
     if (!wait.needsAll()) {
       efforts.tried(Step.WAITING, 0);
     }
-    long poll = wait.needsAll() ? ORPHAN_WAIT_NANOS : MEMORY_POLL_NANOS;
+    long poll = wait.needsAll() ? Patience.ORPHAN_WAIT_NANOS : MEMORY_POLL_NANOS;
     Lines.Place place = patience.place;
     Condition turn =
         want != null && (place.isInLine() || (monitor.isCrowded() && !hasLease()))

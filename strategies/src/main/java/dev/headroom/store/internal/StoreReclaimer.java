@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 record StoreReclaimer(Mechanisms with, Collection<TensorScope> scopes) implements Reclaimer {
   @Override
   public <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt) {
-    Admission.Patience request = with.admission.new Patience(Long.MAX_VALUE);
+    Patience request = new Patience(with.tiers.monitor, Long.MAX_VALUE);
     Supplier<OutOfBudgetException> shortage =
         () -> with.tiers.device.pool.shortages.onDevice("a buffer", new long[] {byteSize});
     try (var _ = with.tiers.monitor.enter()) {
