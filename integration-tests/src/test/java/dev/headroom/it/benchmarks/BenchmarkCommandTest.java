@@ -108,7 +108,7 @@ class BenchmarkCommandTest {
   private Run benchmark(Map<String, String> environment, String words, String... rest)
       throws IOException, InterruptedException {
     List<String> command = new ArrayList<>(Mpi.java(Main.class, words.split(" ", -1)));
-    command.add(1, "-Dheadroom.home=" + Run.ROOT);
+    command.addAll(1, List.of("-Dheadroom.home=" + Run.ROOT, "--add-modules=jdk.incubator.vector"));
     command.addAll(List.of(rest));
     Path out = folder.resolve("out");
     Path err = folder.resolve("err");
