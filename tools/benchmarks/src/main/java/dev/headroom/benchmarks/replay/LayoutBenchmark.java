@@ -50,9 +50,9 @@ public final class LayoutBenchmark {
                     Commands.run("replay --planned --smallest", file).get("smallest_budget_bytes"))
             .getAsDouble();
     trial.add(
-        Figure.ratio(name + ": layout over the least possible", bytes / capacity)
+        Figure.ratio(name + ": layout over the stated capacity", bytes / capacity)
             .atMost(GOAL)
-            .beside("least", (double) capacity, Unit.BYTES));
+            .beside("capacity", (double) capacity, Unit.BYTES));
     trial.add(Figure.of(name + ": time to solve and replay", seconds, Unit.SECONDS).atMost(10));
   }
 }
