@@ -1,0 +1,79 @@
+package dev.headroom.tokenizer;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+
+/** Turns text into tokens and back. Any thread may use it, and there is nothing to close. */
+public abstract sealed class Tokenizer permits ByteTokenizer, Gpt2Tokenizer, PairTokenizer {
+  /** How many tokens {@link #bytes} has. */
+  public static final int BYTE_VOCABULARY = 256;
+
+  /** How many tokens {@link #gpt2} has. The last is its end token. */
+  public static final int GPT2_VOCABULARY = 50_257;
+
+  Tokenizer() {}
+
+  /** Each byte of UTF-8 is a token. */
+  public static Tokenizer bytes() {
+    return new ByteTokenizer();
+  }
+
+  /** GPT-2's own byte pairs, for a model that was saved without its tokenizer. */
+  public static Tokenizer gpt2() {
+    return new Gpt2Tokenizer();
+  }
+
+  /**
+   * Reads a folder's {@code tokenizer.json}, or else its {@code vocab.json} and {@code merges.txt}.
+   *
+   * @return nothing if the folder has no tokenizer of any kind
+   * @throws dev.headroom.api.DataException if it is damaged, or is not byte-level byte pairs
+   */
+  public static Optional<Tokenizer> open(Path folder) {
+    return new TokenizerFolder(folder).open();
+  }
+
+  /** The names of all the files that may make up a folder's tokenizer, of whatever kind. */
+  public static List<String> fileNames() {
+    return TokenizerFolder.FILE_NAMES;
+  }
+
+  /** The tokens of a text, with any that the tokenizer puts before or after every text. */
+  public final int[] encode(String text) {
+    return encode(text.getBytes(UTF_8));
+  }
+
+  /**
+   * The tokens of files, joined in order. Each loses its UTF-8 byte-order mark, and CRLF counts as
+   * LF.
+   *
+   * @throws dev.headroom.api.DataException if a file cannot be read or is UTF-16, or they are too
+   *     large for the Java heap
+   */
+  public final int[] read(List<Path> files) {
+    return encode(TextFiles.join(files));
+  }
+
+  /** The text of some tokens, as a {@link Decoder} gives it. */
+  public final String decode(int... tokens) {
+    Decoder decoder = decoder();
+    StringBuilder text = new StringBuilder();
+    for (int token : tokens) {
+      text.append(decoder.next(token));
+    }
+    return text.append(decoder.finish()).toString();
+  }
+
+  /** Starts decoding a text whose tokens come one by one. */
+  public final Decoder decoder() {
+    return new Decoder(this);
+  }
+
+  abstract int[] encode(byte[] text);
+
+  /** Empty for a token that it lacks, such as a row that only pads a model's table. */
+  abstract byte[] bytesOf(int token);
+}
