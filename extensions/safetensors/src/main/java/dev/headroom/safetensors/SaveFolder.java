@@ -13,16 +13,20 @@ import java.io.IOException;
 import java.nio.file.FileStore;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.regex.Pattern;
 
 /**
  * A model folder, reserved for saves of weights and optimizer state that {@link Save} opens. One
- * thread at a time uses it, and its creator closes it.
+ * thread at a time uses it, and its creator closes it. A thread that is about to end the process
+ * may close it too.
  *
  * <p>The weights name the subfolder with the rest of their save, which is on disk before they are.
  * Renaming them into place is thus the one step that decides, for every reader.
@@ -36,10 +40,13 @@ public final class SaveFolder implements AutoCloseable {
 
   private final Layout layout;
   private final Map<String, byte[]> companions = new TreeMap<>();
+  private final Set<String> overwritten = new TreeSet<>();
   private final Staging staging;
   private boolean closed;
 
-  private SaveFolder(Path folder, Map<String, byte[]> companions) throws IOException {
+  private SaveFolder(Path folder, Map<String, byte[]> companions, Set<String> overwritten)
+      throws IOException {
+    overwritten.forEach(name -> this.overwritten.add(requirePlain(name)));
     companions.forEach((name, bytes) -> this.companions.put(requirePlain(name), bytes.clone()));
     if (Layout.isPresent(folder) && !Files.isDirectory(folder)) {
       throw Faults.in(folder, "is not a folder; save elsewhere");
@@ -61,10 +68,27 @@ public final class SaveFolder implements AutoCloseable {
    * @throws IllegalArgumentException if a companion's name is a path, or one that saves use
    */
   public static SaveFolder reserve(Path folder, Map<String, byte[]> companions, long tensorBytes) {
+    return reserve(folder, companions, tensorBytes, Set.of());
+  }
+
+  /**
+   * Like {@link #reserve(Path, Map, long)}, for a folder whose save may be of another model. That
+   * one stays whole until the new one is on disk. A crash just then can leave neither, but never
+   * one model's weights with the other's companions.
+   *
+   * @param overwritten the names that the other model's companions may have. If the folder holds a
+   *     save, these files are replaced, or removed if the new save has none of that name.
+   */
+  public static SaveFolder reserve(
+      Path folder, Map<String, byte[]> companions, long tensorBytes, Set<String> overwritten) {
     try {
-      SaveFolder reserved = new SaveFolder(folder, companions);
+      SaveFolder reserved = new SaveFolder(folder, companions, overwritten);
       try {
-        reserved.removeAllBut(reserved.current());
+        Optional<Path> current = reserved.current();
+        if (current.isEmpty()) {
+          reserved.overwritten.clear();
+        }
+        reserved.removeAllBut(current);
         reserved.requireSameCompanions();
         reserved.requireRoom(tensorBytes);
         return reserved;
@@ -129,10 +153,8 @@ public final class SaveFolder implements AutoCloseable {
   }
 
   /** Makes room for a save, and returns the name of its subfolder. */
-  String begin(long step) throws IOException {
-    if (closed) {
-      throw new IllegalStateException(layout.folder() + " is no longer reserved");
-    }
+  synchronized String begin(long step) throws IOException {
+    requireReserved();
     // The last save may have failed between its rename and putting that on disk.
     staging.force(layout.folder());
     Optional<Path> previous = current();
@@ -143,26 +165,31 @@ public final class SaveFolder implements AutoCloseable {
   }
 
   /** Puts the drafts of the weights and the state in place, which must be on disk. */
-  void commit(String subfolder, Manifest manifest) throws IOException {
+  synchronized void commit(String subfolder, Manifest manifest) throws IOException {
+    requireReserved();
     Path folder = Files.createDirectories(layout.folder().resolve(subfolder));
     staging.publish(folder.resolve(Manifest.STATE_FILE_NAME));
     publish(folder.resolve(Manifest.FILE_NAME), manifest.toBytes());
+    removeOtherModel();
     addCompanions(folder);
     staging.force(folder);
     staging.commit(List.of());
     removeAllBut(Optional.of(folder));
   }
 
-  void clearDrafts() {
+  synchronized void clearDrafts() {
     // Once closed, the drafts there are another save's.
     if (!closed) {
       staging.clear();
     }
   }
 
-  /** Lets other saves in. Closing twice does nothing. */
+  /**
+   * Lets other saves in. A save that is under way on another thread fails and leaves no files,
+   * unless it is already being put in place. Closing twice does nothing.
+   */
   @Override
-  public void close() {
+  public synchronized void close() {
     if (!closed) {
       closed = true;
       try {
@@ -170,6 +197,12 @@ public final class SaveFolder implements AutoCloseable {
       } catch (IOException _) {
         // The lock file is empty, and the system releases it with the process.
       }
+    }
+  }
+
+  private void requireReserved() {
+    if (closed) {
+      throw new IllegalStateException(layout.folder() + " is no longer reserved");
     }
   }
 
@@ -198,16 +231,40 @@ public final class SaveFolder implements AutoCloseable {
   }
 
   private void requireSameCompanions() throws IOException {
-    for (Map.Entry<String, byte[]> companion : companions.entrySet()) {
-      Path file = layout.folder().resolve(companion.getKey());
-      byte[] bytes = companion.getValue();
-      if (Layout.isPresent(file)
-          && !(Files.isRegularFile(file)
-              && Files.size(file) == bytes.length
-              && Arrays.equals(Files.readAllBytes(file), bytes))) {
-        throw foreign(file, "belongs to another model");
+    for (String name : companions.keySet()) {
+      if (!overwritten.contains(name) && holdsOther(name)) {
+        throw foreign(layout.folder().resolve(name), "belongs to another model");
       }
     }
+  }
+
+  /** Whether a file of this name is there, and is not this model's. */
+  private boolean holdsOther(String name) throws IOException {
+    Path file = layout.folder().resolve(name);
+    byte[] own = companions.get(name);
+    return Layout.isPresent(file)
+        && !(own != null
+            && Files.isRegularFile(file)
+            && Files.size(file) == own.length
+            && Arrays.equals(Files.readAllBytes(file), own));
+  }
+
+  /** The weights go first, so that no reader takes them with only some of their companions. */
+  private void removeOtherModel() throws IOException {
+    List<Path> others = new ArrayList<>();
+    for (String name : overwritten) {
+      if (holdsOther(name)) {
+        others.add(layout.folder().resolve(name));
+      }
+    }
+    if (!others.isEmpty()) {
+      Files.deleteIfExists(layout.single());
+      staging.force(layout.folder());
+      for (Path file : others) {
+        Files.delete(file);
+      }
+    }
+    overwritten.clear();
   }
 
   private void requireRoom(long tensorBytes) throws IOException {

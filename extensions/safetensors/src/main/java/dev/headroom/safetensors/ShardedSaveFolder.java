@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -30,10 +31,10 @@ public final class ShardedSaveFolder implements AutoCloseable {
   private final Path folder;
 
   /** Rank 0 alone has it. */
-  private @Nullable SaveFolder reserved;
+  private volatile @Nullable SaveFolder reserved;
 
   private String subfolder = "";
-  private boolean closed;
+  private volatile boolean closed;
 
   private ShardedSaveFolder(ShardedStore ranks, Path folder) {
     this.ranks = ranks;
@@ -48,11 +49,21 @@ public final class ShardedSaveFolder implements AutoCloseable {
    */
   public static ShardedSaveFolder reserve(
       Path folder, ShardedStore ranks, Map<String, byte[]> companions, long tensorBytes) {
+    return reserve(folder, ranks, companions, tensorBytes, Set.of());
+  }
+
+  /** The same for {@link SaveFolder#reserve(Path, Map, long, Set)}. */
+  public static ShardedSaveFolder reserve(
+      Path folder,
+      ShardedStore ranks,
+      Map<String, byte[]> companions,
+      long tensorBytes,
+      Set<String> overwritten) {
     ShardedSaveFolder target = new ShardedSaveFolder(ranks, folder);
     try {
       target.onFirstRank(
           "reserving a folder",
-          () -> target.reserved = SaveFolder.reserve(folder, companions, tensorBytes));
+          () -> target.reserved = SaveFolder.reserve(folder, companions, tensorBytes, overwritten));
       target.requireShared();
       return target;
     } catch (RuntimeException | Error e) {
@@ -94,7 +105,10 @@ public final class ShardedSaveFolder implements AutoCloseable {
     }
   }
 
-  /** Lets other saves in. It concerns this rank alone, and closing twice does nothing. */
+  /**
+   * Lets other saves in. It concerns this rank alone, any thread may call it, and closing twice
+   * does nothing.
+   */
   @Override
   public void close() {
     closed = true;

@@ -15,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -42,6 +43,54 @@ class SaveFolderTest extends OnHost {
     assertThat(Layout.names(folder.resolve("headroom-step-1"))).containsExactly("notes.txt");
     assertThat(Layout.names(folder.resolve("headroom-step-2.alt")))
         .containsExactly("optimizer.safetensors", "save.json");
+  }
+
+  @Test
+  void anotherModelsSaveIsOverwrittenWithItsCompanionsOnceTheNewOneIsWritten() throws IOException {
+    save(folder, 1);
+    Files.writeString(folder.resolve("vocab.json"), "the old model's");
+    Files.writeString(folder.resolve("notes.txt"), "mine");
+    Map<String, byte[]> other = Map.of("config.json", new byte[] {'2'});
+    Set<String> names = Set.of("config.json", "vocab.json");
+    try (SaveFolder target = SaveFolder.reserve(folder, other, 0, names)) {
+      expectStep(1);
+      assertThat(folder.resolve("config.json")).hasContent("1");
+      save(target, 1);
+      save(target, 2);
+    }
+    expectStep(2);
+    assertThat(folder.resolve("config.json")).hasContent("2");
+    assertThat(Layout.names(folder))
+        .containsExactly("config.json", "headroom-step-2", "model.safetensors", "notes.txt");
+
+    Files.delete(folder.resolve("model.safetensors"));
+    assertThatThrownBy(() -> SaveFolder.reserve(folder, CONFIG, 0, names))
+        .hasMessageContaining("another model");
+  }
+
+  @Test
+  void closingDuringASaveLeavesThePreviousOneAndNothingElse() throws IOException {
+    save(folder, 1);
+    List<String> before = Layout.names(folder);
+    SaveFolder target = SaveFolder.reserve(folder, CONFIG, 0);
+    Source closing =
+        new Source() {
+          @Override
+          public long byteSize() {
+            return 1;
+          }
+
+          @Override
+          public void read(long offset, MemorySegment bytes) {
+            target.close();
+          }
+        };
+    Map<String, Tensor> state =
+        Map.of("t", scope.tensor("t", ElementType.UINT8, Shape.of(1), closing));
+    assertThatThrownBy(() -> target.save(headroom.store(), 2, text("weights2"), state, Map.of()))
+        .isInstanceOf(DataException.class);
+    expectStep(1);
+    assertThat(Layout.names(folder)).isEqualTo(before);
   }
 
   @Test
