@@ -11,7 +11,9 @@ module dev.headroom.cli {
   requires dev.headroom.gpt2;
   requires dev.headroom.mpi;
   requires dev.headroom.report;
+  requires dev.headroom.safetensors;
   requires info.picocli;
+  requires jdk.unsupported;
   requires static com.google.errorprone.annotations;
   requires static org.jspecify;
 

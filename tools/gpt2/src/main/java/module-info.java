@@ -6,13 +6,13 @@ import org.jspecify.annotations.NullMarked;
 @SuppressWarnings("module")
 module dev.headroom.gpt2 {
   requires transitive dev.headroom;
+  requires transitive dev.headroom.tokenizer;
   requires com.google.gson;
   requires dev.headroom.backend.cuda;
   requires dev.headroom.backend.host;
   requires dev.headroom.backend.opencl;
   requires dev.headroom.safetensors;
   requires jdk.incubator.vector;
-  requires jtokkit;
   requires static org.jspecify;
 
   exports dev.headroom.gpt2 to

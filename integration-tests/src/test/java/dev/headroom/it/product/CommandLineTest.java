@@ -88,16 +88,6 @@ class CommandLineTest {
   }
 
   @Test
-  void startingOverOnASaveWarnsBeforeTheFirstStep(@TempDir Path folder) {
-    String save = folder.resolve("save").toString();
-    assertThat(Run.of(SMALL, TEXT, "--save", save).out())
-        .contains("saved")
-        .doesNotContain("warning");
-    assertThat(Run.of(SMALL, TEXT, "--save", save).out())
-        .containsSubsequence("will replace the save", "step 1/2");
-  }
-
-  @Test
   void aResumedRunCarriesOnWithTheSameLosses(@TempDir Path folder) {
     String save = folder.resolve("save").toString();
     List<JsonElement> losses =
@@ -146,6 +136,9 @@ class CommandLineTest {
         "--codec float16|lossless",
         "--resume nowhere|nowhere",
         "--steps -1|--steps",
+        "--save-every 2|--save-every needs --save",
+        "--overwrite|--overwrite needs --save",
+        "--save-every 0 --save nowhere|at least 1",
         "--heads 7|do not divide",
         "--model nowhere|nowhere",
         "--model nowhere --width 8|own sizes",

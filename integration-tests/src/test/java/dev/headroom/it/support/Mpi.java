@@ -48,8 +48,8 @@ public enum Mpi {
     return command;
   }
 
-  /** Runs a job to its end. Skips the test if this MPI is not installed. */
-  public Run run(int ranks, Map<String, String> environment, List<String> command) {
+  /** The command that starts a job. Skips the test if this MPI is not installed. */
+  public List<String> launching(int ranks, List<String> command) {
     List<String> words = new ArrayList<>(List.of(launcher.split(" ", -1)));
     String program = words.getFirst();
     Prerequisites.require(
@@ -58,7 +58,12 @@ public enum Mpi {
         program + " is not installed; Debian has it in mpich or openmpi-bin");
     words.addAll(List.of("-n", String.valueOf(ranks)));
     words.addAll(command);
-    ProcessBuilder builder = new ProcessBuilder(words);
+    return words;
+  }
+
+  /** Runs a job to its end. */
+  public Run run(int ranks, Map<String, String> environment, List<String> command) {
+    ProcessBuilder builder = new ProcessBuilder(launching(ranks, command));
     builder.environment().putAll(environment);
     try {
       return finish(builder);

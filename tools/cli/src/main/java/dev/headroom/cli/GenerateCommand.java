@@ -4,11 +4,13 @@ import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import dev.headroom.gpt2.Generator;
 import dev.headroom.gpt2.Model;
-import dev.headroom.gpt2.Tokenizer;
 import dev.headroom.store.TensorOptions;
+import dev.headroom.tokenizer.Decoder;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -22,15 +24,12 @@ import picocli.CommandLine.Option;
 final class GenerateCommand implements Runnable {
   private static final int DEFAULT_TOKENS = 40;
 
-  /** A character has at most four bytes, so at most this many tokens can hold only part of one. */
-  private static final int MOST_UNFINISHED_TOKENS = 3;
-
   @Option(
       names = "--model",
       required = true,
-      paramLabel = "DIR",
-      description = "A GPT-2 folder, as transformers writes it.")
-  private Path folder = Path.of("");
+      paramLabel = "MODEL",
+      description = ModelName.DESCRIPTION)
+  private String modelName = "";
 
   @Option(
       names = "--prompt",
@@ -42,8 +41,14 @@ final class GenerateCommand implements Runnable {
   @Option(
       names = "--tokens",
       paramLabel = "N",
-      description = "Default: " + DEFAULT_TOKENS + ", or as many as the model has room for.")
+      description =
+          "The most to make. Default: "
+              + DEFAULT_TOKENS
+              + ", or as many as the model has room for.")
   private @Nullable Integer tokens;
+
+  @Option(names = "--ignore-eos", description = "Go on past the model's end token.")
+  private boolean ignoresEnd;
 
   @Mixin private final RuntimeOptions runtime = new RuntimeOptions();
   @Mixin private final Output output = new Output();
@@ -54,21 +59,35 @@ final class GenerateCommand implements Runnable {
   }
 
   private void run(RankRuntime rank, Output output) {
+    Path folder = ModelName.locate(modelName);
     try (Model model =
         Model.open(
             rank.sharded(), folder, rank.threads(), TensorOptions.defaults().withReadOnly(true))) {
       int[] start = model.tokenizer().encode(prompt);
+      Set<Integer> ends = ignoresEnd ? Set.of() : model.endTokens();
       int count =
           tokens != null
               ? tokens
               : Math.clamp(model.config().positions() - start.length, 1, DEFAULT_TOKENS);
-      try (Generator generator = model.generator(start, count)) {
+      try (Generator generator = model.generator(start, count, ends)) {
         runtime.begin(output);
         JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
-        List<Generator.Step> steps = generate(generator, model.tokenizer(), rank, output);
+        StringBuilder text = new StringBuilder();
+        output.text(System.lineSeparator() + prompt);
+        List<Generator.Step> steps =
+            generate(
+                generator,
+                model.tokenizer().decoder(),
+                rank,
+                piece -> {
+                  text.append(piece);
+                  output.text(Output.printable(piece));
+                });
+        output.line("");
         JsonArray done = new JsonArray();
         steps.forEach(step -> done.add(toJson(step)));
-        result.addProperty("text", decode(steps, model.tokenizer()));
+        result.addProperty("text", text.toString());
+        result.addProperty("ended", generator.hasEnded());
         result.add("steps", done);
         MemoryReport.end(
             output,
@@ -80,28 +99,19 @@ final class GenerateCommand implements Runnable {
     }
   }
 
-  private List<Generator.Step> generate(
-      Generator generator, Tokenizer tokenizer, RankRuntime rank, Output output) {
-    output.text(System.lineSeparator() + prompt);
+  /** Hands over the text as it comes, without an end token. */
+  private static List<Generator.Step> generate(
+      Generator generator, Decoder decoder, RankRuntime rank, Consumer<String> text) {
     List<Generator.Step> steps = new ArrayList<>();
-    int shown = 0;
     while (generator.hasNext()) {
       rank.headroom().diagnostics().mark("token " + (steps.size() + 1));
       steps.add(generator.next());
-      String text = decode(steps.subList(shown, steps.size()), tokenizer);
-      boolean unfinished =
-          text.endsWith("\uFFFD") && steps.size() - shown <= MOST_UNFINISHED_TOKENS;
-      if (!unfinished || !generator.hasNext()) {
-        output.text(Output.printable(text));
-        shown = steps.size();
+      if (!generator.hasEnded()) {
+        text.accept(decoder.next(steps.getLast().token()));
       }
     }
-    output.line("");
+    text.accept(decoder.finish());
     return steps;
-  }
-
-  private static String decode(List<Generator.Step> steps, Tokenizer tokenizer) {
-    return tokenizer.decode(steps.stream().mapToInt(Generator.Step::token).toArray());
   }
 
   private static JsonObject toJson(Generator.Step step) {

@@ -34,7 +34,8 @@ import picocli.CommandLine.TypeConversionException;
     footer = {
       "  benchmark   Measures Headroom beside its peers.",
       "",
-      "Exit status: 0 done, 2 bad usage or input, 3 a budget cannot be met, 1 anything else."
+      "Exit status: 0 done, 2 bad usage or input, 3 a budget cannot be met,",
+      "128 plus its number for a signal, 1 anything else."
     })
 public final class Main {
   @Option(

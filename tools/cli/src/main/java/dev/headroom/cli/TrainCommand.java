@@ -14,10 +14,11 @@ import dev.headroom.gpt2.Progress;
 import dev.headroom.gpt2.Trainer;
 import dev.headroom.gpt2.TrainingOptions;
 import dev.headroom.store.TensorOptions;
-import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -29,7 +30,7 @@ import picocli.CommandLine.Parameters;
     sortOptions = false,
     abbreviateSynopsis = true,
     description = "Trains GPT-2 on text, within a memory budget.")
-final class TrainCommand implements Runnable {
+final class TrainCommand implements Callable<Integer> {
   private static final int DEFAULT_LAYERS = 4;
   private static final int DEFAULT_WIDTH = 128;
   private static final int DEFAULT_HEADS = 4;
@@ -40,11 +41,8 @@ final class TrainCommand implements Runnable {
   @Parameters(arity = "1..*", paramLabel = "TEXT", description = "Files, which are joined.")
   private List<Path> texts = List.of();
 
-  @Option(
-      names = "--model",
-      paramLabel = "DIR",
-      description = "A GPT-2 folder to start from, as transformers writes it.")
-  private @Nullable Path folder;
+  @Option(names = "--model", paramLabel = "MODEL", description = ModelName.DESCRIPTION)
+  private @Nullable String modelName;
 
   @Option(
       names = "--resume",
@@ -52,11 +50,7 @@ final class TrainCommand implements Runnable {
       description = "A save to carry on from. Its settings are the defaults.")
   private @Nullable Path resumed;
 
-  @Option(
-      names = "--save",
-      paramLabel = "DIR",
-      description = "Where to save the model and the optimizer's state after the last step.")
-  private @Nullable Path saved;
+  @Mixin private final SaveOptions saving = new SaveOptions();
 
   @Option(
       names = "--layers",
@@ -127,90 +121,77 @@ final class TrainCommand implements Runnable {
   @Mixin private final RuntimeOptions runtime = new RuntimeOptions();
   @Mixin private final Output output = new Output();
 
+  private volatile int status;
+
   @Override
-  public void run() {
+  public Integer call() {
     if (optimizerPlace == OptimizerPlace.HOST) {
       runtime.expectWorkOnHost();
     }
-    runtime.run("train", output, rank -> run(rank, output.of(rank)));
+    try (StopRequest stop = saving.listen(output)) {
+      runtime.run("train", output, rank -> run(rank, stop, output.of(rank)));
+    }
+    return status;
   }
 
   private void checkOptions() {
     if (steps < 0) {
       throw new IllegalArgumentException("--steps cannot be negative: " + steps);
     }
-    if (folder != null && resumed != null) {
+    if (modelName != null && resumed != null) {
       throw new IllegalArgumentException("--resume has its own model; leave out --model");
     }
-    if ((folder != null || resumed != null) && (layers != null || width != null || heads != null)) {
+    if ((modelName != null || resumed != null)
+        && (layers != null || width != null || heads != null)) {
       throw new IllegalArgumentException(
           "%s has its own sizes; leave out --layers, --width and --heads"
-              .formatted(folder != null ? "--model" : "--resume"));
+              .formatted(modelName != null ? "--model" : "--resume"));
     }
-    if (saved != null && saved.toString().isEmpty()) {
-      throw new IllegalArgumentException("--save is empty; give a folder");
-    }
+    saving.check();
   }
 
-  /** Reserving refuses a plain model, so weights in the folder are an earlier save's. */
-  private void warnIfStartingOver(Path target, Output output) {
-    if (resumed == null && Files.exists(target.resolve("model.safetensors"))) {
-      output.line(
-          "warning: this run will replace the save in %s; to carry on from it, stop and use --resume",
-          target);
-    }
-  }
-
-  private void run(RankRuntime rank, Output output) {
+  private void run(RankRuntime rank, StopRequest stop, Output output) {
     checkOptions();
-    rank.sharded()
-        .agree(
-            "the work",
-            "%d steps %s, and %s"
-                .formatted(
-                    steps,
-                    resumed != null
-                        ? "after a save"
-                        : folder != null ? "from a model" : "from nothing",
-                    saved != null ? "a save" : "no save"));
+    String start =
+        resumed != null ? "after a save" : modelName != null ? "from a model" : "from nothing";
+    rank.sharded().agree("the work", "%d steps %s, and %s".formatted(steps, start, saving));
     try (Model model = openModel(rank);
-        Trainer trainer = openTrainer(model)) {
-      if (saved != null) {
-        trainer.reserve(saved);
-        warnIfStartingOver(saved, output);
-      }
+        Trainer trainer = openTrainer(model);
+        Saves saves = saving.open(model, trainer, rank, stop, output)) {
       runtime.begin(output);
       JsonObject result = MemoryReport.begin(output, rank, model.config(), runtime);
-      JsonArray done = new JsonArray();
-      double seconds = 0;
-      double stallSeconds = 0;
-      long last = trainer.stepsDone() + steps;
       result.addProperty("first_step", trainer.stepsDone());
-      while (trainer.stepsDone() < last) {
+      List<Trainer.Step> done = new ArrayList<>();
+      long last = trainer.stepsDone() + steps;
+      while (trainer.stepsDone() < last && saves.betweenSteps()) {
         rank.headroom().diagnostics().mark("step " + (trainer.stepsDone() + 1));
-        Trainer.Step step = trainer.step();
-        output.line(
-            "step %d/%d  loss %.4f  %.2f s  stalled %.2f s  moved %s in, %s out%s",
-            trainer.stepsDone(),
-            last,
-            step.loss(),
-            step.seconds(),
-            step.stallSeconds(),
-            new ByteSize(step.bytesToDevice()),
-            new ByteSize(step.bytesFromDevice()),
-            checkpoint == null ? "" : "  recomputed %d stages".formatted(step.recomputedStages()));
-        seconds += step.seconds();
-        stallSeconds += step.stallSeconds();
-        done.add(toJson(step));
+        done.add(trainer.step());
+        print(done.getLast(), trainer.stepsDone(), last, output);
       }
-      if (saved != null) {
-        rank.headroom().diagnostics().mark("save");
-        trainer.save(saved);
-        output.line("saved step %d in %s", last, saved);
-      }
-      result.add("steps", done);
-      MemoryReport.end(output, result, rank, stallSeconds, seconds);
+      status = saves.finish(last);
+      JsonArray json = new JsonArray();
+      done.forEach(step -> json.add(toJson(step)));
+      result.add("steps", json);
+      MemoryReport.end(
+          output,
+          result,
+          rank,
+          done.stream().mapToDouble(Trainer.Step::stallSeconds).sum(),
+          done.stream().mapToDouble(Trainer.Step::seconds).sum());
     }
+  }
+
+  private void print(Trainer.Step step, long number, long last, Output output) {
+    output.line(
+        "step %d/%d  loss %.4f  %.2f s  stalled %.2f s  moved %s in, %s out%s",
+        number,
+        last,
+        step.loss(),
+        step.seconds(),
+        step.stallSeconds(),
+        new ByteSize(step.bytesToDevice()),
+        new ByteSize(step.bytesFromDevice()),
+        checkpoint == null ? "" : "  recomputed %d stages".formatted(step.recomputedStages()));
   }
 
   private Model openModel(RankRuntime rank) {
@@ -225,8 +206,9 @@ final class TrainCommand implements Runnable {
             e);
       }
     }
-    if (folder != null) {
-      return Model.open(rank.sharded(), folder, rank.threads(), TensorOptions.defaults());
+    if (modelName != null) {
+      return Model.open(
+          rank.sharded(), ModelName.locate(modelName), rank.threads(), TensorOptions.defaults());
     }
     Config config =
         Config.ofBytes(
@@ -241,7 +223,9 @@ final class TrainCommand implements Runnable {
   private Trainer openTrainer(Model model) {
     int longest = Math.min(DEFAULT_CONTEXT, model.config().positions());
     Progress defaults =
-        model.savedProgress().orElse(new Progress(0, DEFAULT_BATCH, longest, DEFAULT_RATE, 0, 0));
+        model
+            .savedProgress()
+            .orElse(new Progress(0, 0, DEFAULT_BATCH, longest, DEFAULT_RATE, 0, 0));
     TrainingOptions options =
         TrainingOptions.defaults()
             .withOptimizerOn(optimizerPlace)

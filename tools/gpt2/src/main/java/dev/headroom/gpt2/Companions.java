@@ -1,26 +1,25 @@
 package dev.headroom.gpt2;
 
 import dev.headroom.api.DataException;
+import dev.headroom.tokenizer.Tokenizer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The files that {@code transformers} expects beside a model's weights. */
 final class Companions {
-  private static final List<String> TOKENIZER_FILES =
-      List.of(
-          "tokenizer.json",
-          "tokenizer_config.json",
-          "vocab.json",
-          "merges.txt",
-          "special_tokens_map.json",
-          "added_tokens.json",
-          "chat_template.jinja");
+  /** Every name that one may have. */
+  static final Set<String> NAMES =
+      Stream.concat(
+              Stream.of(ConfigFile.NAME, ConfigFile.GENERATION_NAME),
+              Tokenizer.fileNames().stream())
+          .collect(Collectors.toUnmodifiableSet());
 
   /** GPT-2's largest has under 4 MiB. */
   private static final long LARGEST_BYTES = 64 << 20;
@@ -32,18 +31,25 @@ final class Companions {
     if (source == null) {
       return Map.of(ConfigFile.NAME, ConfigFile.describe(config));
     }
-    List<String> names = new ArrayList<>(List.of(ConfigFile.NAME, "generation_config.json"));
-    if (config.vocabulary() == Tokenizer.GPT2.vocabulary()) {
-      names.addAll(TOKENIZER_FILES);
-    }
     Map<String, byte[]> files = new HashMap<>();
-    for (String name : names) {
+    for (String name : NAMES) {
       if (Files.isRegularFile(source.resolve(name))) {
         files.put(name, read(source.resolve(name)));
       }
     }
     ConfigFile.revisedForSave(source).ifPresent(bytes -> files.put(ConfigFile.NAME, bytes));
     return Map.copyOf(files);
+  }
+
+  /** A tokenizer that a save's folder had before would later be taken for the saved model's. */
+  static void requireNoOthers(Path folder, Set<String> own) {
+    for (String name : Tokenizer.fileNames()) {
+      if (!own.contains(name) && Files.exists(folder.resolve(name))) {
+        throw new DataException(
+            "%s belongs to another model's tokenizer; save to another folder, or move it away first"
+                .formatted(folder.resolve(name)));
+      }
+    }
   }
 
   private static byte[] read(Path file) {

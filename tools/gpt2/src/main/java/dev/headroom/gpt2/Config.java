@@ -1,6 +1,7 @@
 package dev.headroom.gpt2;
 
 import dev.headroom.api.Shape;
+import dev.headroom.tokenizer.Tokenizer;
 import java.util.Arrays;
 
 /**
@@ -58,7 +59,7 @@ public record Config(
   /** A model of bytes, with GPT-2's proportions. */
   public static Config ofBytes(int positions, int layers, int width, int heads) {
     return new Config(
-        Tokenizer.BYTES.vocabulary(),
+        Tokenizer.BYTE_VOCABULARY,
         positions,
         layers,
         width,

@@ -3,6 +3,7 @@ package dev.headroom.gpt2;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.GsonBuilder;
+import com.google.gson.JsonArray;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonNull;
 import com.google.gson.JsonObject;
@@ -13,6 +14,7 @@ import com.google.gson.stream.JsonReader;
 import com.google.gson.stream.JsonToken;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
+import dev.headroom.tokenizer.Tokenizer;
 import java.io.IOException;
 import java.io.StringReader;
 import java.math.BigDecimal;
@@ -21,12 +23,17 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** A folder's {@code config.json}. Absent settings mean what they mean to {@code transformers}. */
 final class ConfigFile {
   static final String NAME = "config.json";
+  static final String GENERATION_NAME = "generation_config.json";
+
+  private static final String END_KEY = "eos_token_id";
 
   /** Real ones have a kilobyte or so. */
   private static final long LARGEST_BYTES = 1 << 20;
@@ -81,6 +88,27 @@ final class ConfigFile {
     return new ConfigFile(folder.resolve(NAME)).config();
   }
 
+  /** The tokens that end a text. The settings for generation come before the model's. */
+  static Set<Integer> endTokens(Path folder) {
+    Path generation = folder.resolve(GENERATION_NAME);
+    return Stream.of(generation, folder.resolve(NAME))
+        .filter(Files::exists)
+        .map(ConfigFile::new)
+        .filter(file -> file.settings.has(END_KEY))
+        .findFirst()
+        .map(ConfigFile::endTokens)
+        .orElse(Set.of(Tokenizer.GPT2_VOCABULARY - 1));
+  }
+
+  private Set<Integer> endTokens() {
+    JsonElement given = settings.get(END_KEY);
+    return (given instanceof JsonArray list ? list.asList() : List.of(given))
+        .stream()
+            .filter(token -> !token.isJsonNull())
+            .map(token -> number(END_KEY, token, BigDecimal::intValueExact))
+            .collect(Collectors.toUnmodifiableSet());
+  }
+
   /** The file for a fresh model. */
   static byte[] describe(Config config) {
     JsonObject settings = new JsonObject();
@@ -98,10 +126,10 @@ final class ConfigFile {
     settings.addProperty("tie_word_embeddings", true);
     Stream.of("attn_pdrop", "embd_pdrop", "resid_pdrop")
         .forEach(key -> settings.addProperty(key, 0.0));
-    if (config.vocabulary() != Tokenizer.GPT2.vocabulary()) {
+    if (config.vocabulary() != Tokenizer.GPT2_VOCABULARY) {
       // The default for both is GPT-2's last token.
       settings.add("bos_token_id", JsonNull.INSTANCE);
-      settings.add("eos_token_id", JsonNull.INSTANCE);
+      settings.add(END_KEY, JsonNull.INSTANCE);
     }
     return toBytes(settings);
   }
@@ -135,7 +163,7 @@ final class ConfigFile {
     int width = whole("hidden_size", "n_embd").orElse(768);
     try {
       return new Config(
-          whole("vocab_size").orElse(Tokenizer.GPT2.vocabulary()),
+          whole("vocab_size").orElse(Tokenizer.GPT2_VOCABULARY),
           whole("max_position_embeddings", "n_positions", "n_ctx").orElse(1024),
           whole("num_hidden_layers", "n_layer").orElse(12),
           width,
@@ -163,11 +191,13 @@ final class ConfigFile {
 
   /** The first of some settings that is present. */
   private <T> Optional<T> number(Function<BigDecimal, T> convert, String... keys) {
-    return Stream.of(keys).filter(this::isSet).findFirst().map(key -> number(key, convert));
+    return Stream.of(keys)
+        .filter(this::isSet)
+        .findFirst()
+        .map(key -> number(key, settings.get(key), convert));
   }
 
-  private <T> T number(String key, Function<BigDecimal, T> convert) {
-    JsonElement value = settings.get(key);
+  private <T> T number(String key, JsonElement value, Function<BigDecimal, T> convert) {
     try {
       return convert.apply(value.getAsJsonPrimitive().getAsBigDecimal());
     } catch (IllegalStateException | NumberFormatException | ArithmeticException e) {

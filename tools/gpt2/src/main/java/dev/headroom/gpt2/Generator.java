@@ -12,6 +12,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.NoSuchElementException;
+import java.util.Set;
+import java.util.TreeSet;
 
 /**
  * Continues a prompt with a {@link Model}'s likeliest tokens. One thread at a time uses it, and its
@@ -31,6 +33,7 @@ public final class Generator implements AutoCloseable {
   private final Model model;
   private final Store store;
   private final int totalTokens;
+  private final Set<Integer> endTokens;
   private final Scope scope;
   private final Tensor inputs;
   private final List<Tensor> caches = new ArrayList<>();
@@ -39,8 +42,9 @@ public final class Generator implements AutoCloseable {
   private int[] pending;
 
   private int cached;
+  private boolean ended;
 
-  Generator(Model model, int[] prompt, int tokens) {
+  Generator(Model model, int[] prompt, int tokens, Set<Integer> endTokens) {
     Config config = model.config();
     check(config, prompt.length, tokens);
     model
@@ -49,7 +53,9 @@ public final class Generator implements AutoCloseable {
             "the prompt",
             "%d tokens of checksum %08x, and %d to come"
                 .formatted(prompt.length, Arrays.hashCode(prompt), tokens));
+    model.ranks().agree("the end tokens", new TreeSet<>(endTokens));
     this.model = model;
+    this.endTokens = Set.copyOf(endTokens);
     store = model.headroom().store();
     totalTokens = prompt.length + tokens;
     pending = prompt.clone();
@@ -75,19 +81,25 @@ public final class Generator implements AutoCloseable {
     model.ranks().prefetchShards(model.parameters());
   }
 
-  /** Whether fewer tokens have been made than were asked for. */
+  /** Whether the text goes on, and fewer tokens have been made than were asked for. */
   public boolean hasNext() {
-    return cached + pending.length < totalTokens;
+    return !ended && cached + pending.length < totalTokens;
+  }
+
+  /** Whether the latest token was an end token. */
+  public boolean hasEnded() {
+    return ended;
   }
 
   /**
    * Makes the next token. On a single rank it may be called again after a failure.
    *
-   * @throws NoSuchElementException if all that were asked for have been made
+   * @throws NoSuchElementException unless {@link #hasNext}
    */
   public Step next() {
     if (!hasNext()) {
-      throw new NoSuchElementException("All the tokens that were asked for have been generated");
+      throw new NoSuchElementException(
+          "The text has ended, or has all the tokens that were asked for");
     }
     long uploaded = store.statistics().bytesToDevice();
     Duration busyBefore = model.kernels().busyTime();
@@ -106,6 +118,7 @@ public final class Generator implements AutoCloseable {
     int token = (int) model.ranks().gather("the next token", indexOfLargest(logits))[0];
     cached += pending.length;
     pending = new int[] {token};
+    ended = endTokens.contains(token);
     long busyNanos = model.kernels().busyTime().minus(busyBefore).toNanos();
     long nanos = System.nanoTime() - start;
     return new Step(

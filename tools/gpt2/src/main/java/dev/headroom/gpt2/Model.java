@@ -2,6 +2,7 @@ package dev.headroom.gpt2;
 
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
+import dev.headroom.api.DataException;
 import dev.headroom.api.Tensor;
 import dev.headroom.gpt2.kernel.Kernels;
 import dev.headroom.safetensors.Listing;
@@ -9,10 +10,12 @@ import dev.headroom.safetensors.Safetensors;
 import dev.headroom.safetensors.Save;
 import dev.headroom.shard.ShardedStore;
 import dev.headroom.store.TensorOptions;
+import dev.headroom.tokenizer.Tokenizer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -46,6 +49,7 @@ public final class Model implements AutoCloseable {
   private final Head head;
   private final Kernels kernels;
   private @Nullable Save save;
+  private @Nullable Tokenizer tokenizer;
 
   private Model(
       Ranks ranks,
@@ -192,12 +196,25 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * The tokenizer for its vocabulary.
+   * Its folder's tokenizer or, if that has none, the one that its vocabulary's size implies.
    *
-   * @throws IllegalArgumentException if the vocabulary is neither bytes nor GPT-2's
+   * @throws DataException if the folder's is damaged or of another kind, or none is implied
    */
   public Tokenizer tokenizer() {
-    return Tokenizer.forVocabulary(config.vocabulary());
+    if (tokenizer == null) {
+      tokenizer =
+          Optional.ofNullable(source).flatMap(Tokenizer::open).orElseGet(this::impliedTokenizer);
+    }
+    return tokenizer;
+  }
+
+  /**
+   * The tokens with which it ends a text.
+   *
+   * @throws DataException if its folder names them wrongly
+   */
+  public Set<Integer> endTokens() {
+    return source == null ? Set.of() : ConfigFile.endTokens(source);
   }
 
   /**
@@ -219,20 +236,25 @@ public final class Model implements AutoCloseable {
   public Trainer trainer(
       int[] text, int batch, int context, double learningRate, TrainingOptions options) {
     requireInVocabulary(text);
-    return new Trainer(this, save, text, batch, context, learningRate, options);
+    return new Trainer(this, text, batch, context, learningRate, options);
   }
 
   /**
    * Prepares to continue a prompt. The caller closes the generator.
    *
-   * @param tokens the most tokens that will be generated
+   * @param tokens how many will be generated
    * @throws IllegalArgumentException if the prompt is empty, or the total passes the positions
    * @throws dev.headroom.api.OutOfBudgetException if the device budget is too small; it gives one
    *     that is enough for every token
    */
   public Generator generator(int[] prompt, int tokens) {
+    return generator(prompt, tokens, Set.of());
+  }
+
+  /** Like {@link #generator(int[], int)}, and stops early after any of some tokens. */
+  public Generator generator(int[] prompt, int tokens, Set<Integer> endTokens) {
     requireInVocabulary(prompt);
-    return new Generator(this, prompt, tokens);
+    return new Generator(this, prompt, tokens, endTokens);
   }
 
   /** Waits for its kernels, and frees its parameters. */
@@ -272,10 +294,25 @@ public final class Model implements AutoCloseable {
     return tensors.all();
   }
 
-  /** Reserves a folder for its parameters, and their two moments. */
-  SaveTarget reserve(Path folder) {
-    return SaveTarget.reserve(
-        ranks, folder, Companions.of(config, source), 3 * Float.BYTES * config.parameterCount());
+  /** The folder that it came from, unless it is fresh. */
+  @Nullable Path source() {
+    return source;
+  }
+
+  /** The save that it carries on from. */
+  @Nullable Save save() {
+    return save;
+  }
+
+  private Tokenizer impliedTokenizer() {
+    return switch (config.vocabulary()) {
+      case Tokenizer.BYTE_VOCABULARY -> Tokenizer.bytes();
+      case Tokenizer.GPT2_VOCABULARY -> Tokenizer.gpt2();
+      default ->
+          throw new DataException(
+              "%s has no tokenizer for its %d tokens; add its tokenizer.json, or its vocab.json and merges.txt"
+                  .formatted(source == null ? "A new model" : source, config.vocabulary()));
+    };
   }
 
   /** No tile would embed such a token. */
@@ -283,7 +320,7 @@ public final class Model implements AutoCloseable {
     for (int token : tokens) {
       if (token < 0 || token >= config.vocabulary()) {
         throw new IllegalArgumentException(
-            "Token %d is outside the vocabulary of %d; use the model's own tokenizer"
+            "Token %d is outside the model's vocabulary of %d; use its own tokenizer, or leave that token out of the text"
                 .formatted(token, config.vocabulary()));
       }
     }

@@ -7,20 +7,17 @@ import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.checkpoint.CheckpointPolicy;
 import dev.headroom.gpt2.kernel.AdamW;
-import dev.headroom.safetensors.Save;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.StoreStatistics;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 
 /**
  * Trains a {@link Model} with AdamW, a step at a time. One thread at a time uses it, and its
@@ -59,14 +56,13 @@ public final class Trainer implements AutoCloseable {
   private final TensorSet moments;
   private final LateUpdates late;
   private final Passes passes;
-  private final Map<Path, SaveTarget> reserved = new HashMap<>();
   private long stepsBegun;
   private long stepsDone;
+  private int textPosition;
   private double lastLoss;
 
   Trainer(
       Model model,
-      @Nullable Save save,
       int[] text,
       int sequences,
       int context,
@@ -84,7 +80,9 @@ public final class Trainer implements AutoCloseable {
     this.options = options;
     store = model.headroom().store();
     batch = new Batch(share.sequences(), context, 0, List.of(), List.of());
-    stepsDone = save == null ? 0 : Progress.of(save).steps();
+    Optional<Progress> saved = model.savedProgress();
+    stepsDone = saved.map(Progress::steps).orElse(0L);
+    textPosition = wrapped(saved.map(Progress::textPosition).orElse(0L));
     stepsBegun = stepsDone;
     scope = model.headroom().newScope("gpt2 trainer");
     inputs = scope.tensor("inputs", ElementType.INT32, shape);
@@ -92,7 +90,7 @@ public final class Trainer implements AutoCloseable {
     losses = scope.tensor("losses", ElementType.FLOAT32, shape);
     try {
       moments = new TensorSet(ranks, scope);
-      Optimizer.createState(moments, model.parameters(), save);
+      Optimizer.createState(moments, model.parameters(), model.save());
       late = new LateUpdates(ranks, model.kernels(), options.optimizerPlace(), model.threads());
       scope.attach(late);
       List<Stage> stages = new ArrayList<>(model.stages());
@@ -129,6 +127,7 @@ public final class Trainer implements AutoCloseable {
     long nanos = System.nanoTime() - start;
     StoreStatistics after = store.statistics();
     stepsDone++;
+    textPosition = startOfRow(share.total());
     lastLoss = loss;
     return new Step(
         loss,
@@ -145,51 +144,20 @@ public final class Trainer implements AutoCloseable {
   }
 
   /**
-   * Checks now that {@link #save} can use a folder, and keeps other saves out of it until this
-   * trainer closes.
-   *
-   * @throws dev.headroom.api.DataException if it cannot be written, lacks the room, is reserved, or
-   *     holds a plain model or a save of another model
-   */
-  public void reserve(Path folder) {
-    if (!reserved.containsKey(key(folder))) {
-      SaveTarget target = model.reserve(folder);
-      scope.attach(target);
-      reserved.put(key(folder), target);
-    }
-  }
-
-  /**
    * Writes a folder that {@code transformers} loads, and {@link Model#resume} carries on from. The
    * folder's previous save stays whole until this one is.
    *
-   * @throws dev.headroom.api.DataException as {@link #reserve} does, if writing fails, or if the
-   *     run has diverged, so that a loss, a weight or the optimizer's state is not finite
+   * @throws dev.headroom.api.DataException if writing fails, or if the run has diverged, so that a
+   *     loss, a weight or the optimizer's state is not finite
    * @throws IllegalStateException if a step has failed
    */
-  public void save(Path folder) {
+  public void save(SaveTarget target) {
     requireWholeStep();
-    requireFinite(folder);
-    SaveTarget target = reserved.get(key(folder));
-    if (target != null) {
-      save(target);
-      return;
-    }
-    try (SaveTarget once = model.reserve(folder)) {
-      save(once);
-    }
-  }
-
-  /** Frees the optimizer's state. The model keeps what it has learnt. */
-  @Override
-  public void close() {
-    scope.close();
-  }
-
-  private void save(SaveTarget target) {
+    requireFinite(target);
     Progress progress =
         new Progress(
             stepsDone,
+            textPosition,
             share.total(),
             batch.length(),
             learningRate,
@@ -198,18 +166,20 @@ public final class Trainer implements AutoCloseable {
     target.save(progress, bySavedName(model.parameters()), bySavedName(moments.all()));
   }
 
+  /** Frees the optimizer's state. The model keeps what it has learnt. */
+  @Override
+  public void close() {
+    scope.close();
+  }
+
   private static Map<String, Tensor> bySavedName(List<Tensor> tensors) {
     Map<String, Tensor> named = new LinkedHashMap<>();
     tensors.forEach(tensor -> named.put(StoredParameters.PREFIX + tensor.name(), tensor));
     return named;
   }
 
-  private static Path key(Path folder) {
-    return folder.toAbsolutePath().normalize();
-  }
-
   /** A loss is from before its step's update, so it cannot vouch for what would be saved. */
-  private void requireFinite(Path folder) {
+  private void requireFinite(SaveTarget target) {
     boolean finite =
         Double.isFinite(lastLoss)
             && FiniteCheck.passes(store, model.parameters())
@@ -217,7 +187,7 @@ public final class Trainer implements AutoCloseable {
     if (model.ranks().largest("whether the run has diverged", finite ? 0 : 1) > 0) {
       throw new DataException(
           "Training has diverged to NaN or infinity by step %d, so %s is left as it was; use a learning rate below %s"
-              .formatted(stepsDone, folder, learningRate));
+              .formatted(stepsDone, target, learningRate));
     }
   }
 
@@ -234,14 +204,21 @@ public final class Trainer implements AutoCloseable {
   /** This rank's sequences of this step, each moved so many tokens on. */
   private int[] tokens(int shift) {
     int context = batch.length();
-    int starts = Math.max(1, text.length - context - 1);
     int[] tokens = new int[batch.rows()];
     for (int row = 0; row < batch.sequences(); row++) {
-      int start =
-          Math.floorMod((stepsDone * share.total() + share.first() + row) * context, starts);
-      System.arraycopy(text, start + shift, tokens, row * context, context);
+      System.arraycopy(
+          text, startOfRow(share.first() + row) + shift, tokens, row * context, context);
     }
     return tokens;
+  }
+
+  /** Where a row starts, counted from the first of the next step's whole batch. */
+  private int startOfRow(int row) {
+    return wrapped(textPosition + (long) row * batch.length());
+  }
+
+  private int wrapped(long position) {
+    return Math.floorMod(position, Math.max(1, text.length - batch.length() - 1));
   }
 
   private double meanOfAllRanks(float[] rowLosses) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.Headroom;
+import dev.headroom.tokenizer.Tokenizer;
 import java.util.NoSuchElementException;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
@@ -76,7 +77,7 @@ class ArgumentTest {
 
   @Test
   void learnsATextOfJustOneSequence() {
-    double[] losses = Fixtures.losses(model, Tokenizer.BYTES.encode("nine byte"), 2, 8, 0.01, 5);
+    double[] losses = Fixtures.losses(model, Tokenizer.bytes().encode("nine byte"), 2, 8, 0.01, 5);
     assertThat(losses[0]).isBetween(Math.log(256) - 0.1, Math.log(256) + 0.1);
     assertThat(losses[4]).isLessThan(losses[0] - 0.1);
   }

@@ -108,11 +108,11 @@ class CheckpointingTest {
       try (Model model = Model.open(headroom, Fixtures.TINY, 1);
           Trainer trainer = model.trainer(Fixtures.TEXT, 2, 24, 1e-3, DROPPING)) {
         trainer.step();
-        trainer.save(folder);
+        Fixtures.save(model, trainer, folder);
       }
       try (Model model = Model.resume(headroom, folder, 1);
           Trainer trainer = model.trainer(Fixtures.TEXT, 2, 24, 1e-3, DROPPING)) {
-        assertThat(model.savedProgress()).contains(new Progress(1, 2, 24, 1e-3, 0.1, 7));
+        assertThat(model.savedProgress()).contains(new Progress(1, 48, 2, 24, 1e-3, 0.1, 7));
         assertThat(trainer.step().loss()).isEqualTo(expected[1]);
       }
     }

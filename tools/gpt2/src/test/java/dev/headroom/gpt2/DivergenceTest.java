@@ -24,11 +24,12 @@ class DivergenceTest {
             ranks,
             sharded -> {
               try (Model model = Model.fresh(sharded, CONFIG, 3, 1);
-                  Trainer trainer = model.trainer(Fixtures.TEXT, 2, 4, rate)) {
-                trainer.save(folder);
+                  Trainer trainer = model.trainer(Fixtures.TEXT, 2, 4, rate);
+                  SaveTarget target = SaveTarget.reserve(model, folder, false)) {
+                trainer.save(target);
                 double loss = OnRanks.losses(trainer, steps)[steps - 1];
                 assertThat(Double.isFinite(loss)).isEqualTo(lossIsFinite);
-                return assertThatThrownBy(() -> trainer.save(folder))
+                return assertThatThrownBy(() -> trainer.save(target))
                     .isInstanceOf(DataException.class)
                     .hasMessageContainingAll("diverged", "step " + steps, "learning rate");
               }

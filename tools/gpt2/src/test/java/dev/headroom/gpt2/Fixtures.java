@@ -6,6 +6,7 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import dev.headroom.Headroom;
 import dev.headroom.api.ByteSize;
+import dev.headroom.tokenizer.Tokenizer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -21,7 +22,7 @@ final class Fixtures {
   static final Path ODD = Path.of("src/test/resources/odd-model");
 
   static final int[] TEXT =
-      Tokenizer.BYTES.read(List.of(Path.of("../../data/text/shakespeare.txt")));
+      Tokenizer.bytes().read(List.of(Path.of("../../data/text/shakespeare.txt")));
   static final long ROOMY = 256 << 20;
 
   private Fixtures() {}
@@ -45,6 +46,12 @@ final class Fixtures {
   static double[] losses(Model model, int[] text, int batch, int context, double rate, int steps) {
     try (Trainer trainer = model.trainer(text, batch, context, rate)) {
       return IntStream.range(0, steps).mapToDouble(_ -> trainer.step().loss()).toArray();
+    }
+  }
+
+  static void save(Model model, Trainer trainer, Path folder) {
+    try (SaveTarget target = SaveTarget.reserve(model, folder, false)) {
+      trainer.save(target);
     }
   }
 

@@ -146,7 +146,7 @@ class RanksTest {
           try (Model model = OnRanks.open(sharded, Fixtures.TINY);
               Trainer trainer = model.trainer(Fixtures.TEXT, 4, 64, 1e-3)) {
             OnRanks.losses(trainer, 2);
-            trainer.save(saved);
+            Fixtures.save(model, trainer, saved);
             return true;
           }
         });
@@ -158,7 +158,7 @@ class RanksTest {
               sharded -> {
                 try (Model model = Model.resume(sharded, saved, 1);
                     Trainer trainer = model.trainer(Fixtures.TEXT, 4, 64, 1e-3)) {
-                  trainer.save(again);
+                  Fixtures.save(model, trainer, again);
                   return OnRanks.losses(trainer, 3);
                 }
               });

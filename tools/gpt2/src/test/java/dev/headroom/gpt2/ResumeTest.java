@@ -16,6 +16,7 @@ import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ResumeTest {
@@ -42,7 +43,39 @@ class ResumeTest {
     try (Headroom headroom = Fixtures.runtime(TIGHT);
         Model model = Model.resume(headroom, parts, 1)) {
       assertThat(model.config()).isEqualTo(config);
-      assertThat(model.savedProgress()).contains(new Progress(10, 2, 12, 3e-3, 0, 0));
+      assertThat(model.savedProgress()).contains(new Progress(10, 240, 2, 12, 3e-3, 0, 0));
+    }
+  }
+
+  /** With a rate of 0, a loss tells which rows were read. The short text wraps around. */
+  @ParameterizedTest
+  @CsvSource({"2, 8, 1000", "4, 4, 1000", "1, 16, 1000", "2, 8, 57"})
+  void aRunResumedWithOtherRowsGoesOnFromItsPlaceInTheText(int batch, int context, int length) {
+    int[] text = Arrays.copyOf(Fixtures.TEXT, length);
+    try (Headroom headroom = Fixtures.runtime(Fixtures.ROOMY)) {
+      try (Model model = Model.open(headroom, Fixtures.TINY, 1);
+          Trainer trainer = model.trainer(text, 4, 8, 0)) {
+        OnRanks.losses(trainer, 4);
+        Fixtures.save(model, trainer, folder);
+      }
+      int[] rest = Arrays.copyOfRange(text, 16 * 8 % (length - 9), length);
+      try (Model resumed = Model.resume(headroom, folder, 1);
+          Model original = Model.open(headroom, Fixtures.TINY, 1)) {
+        assertThat(Fixtures.losses(resumed, text, batch, context, 0, 1))
+            .isEqualTo(Fixtures.losses(original, rest, batch, context, 0, 1));
+      }
+    }
+  }
+
+  @Test
+  void aSaveThatAnotherRunHasCarriedOnMeanwhileIsKept() {
+    train(TIGHT, headroom -> Model.open(headroom, Fixtures.TINY, 1), 0, folder);
+    try (Headroom headroom = Fixtures.runtime(TIGHT);
+        Model stale = Model.resume(headroom, folder, 1)) {
+      train(TIGHT, other -> Model.resume(other, folder, 1), 1, folder);
+      assertThatThrownBy(() -> SaveTarget.reserve(stale, folder, false))
+          .isInstanceOf(DataException.class)
+          .hasMessageContaining("another run");
     }
   }
 
@@ -66,7 +99,7 @@ class ResumeTest {
   void saveTakesTheTokenizerFilesAndCorrectsTheElementType() throws IOException {
     Path source = folder.resolve("source");
     Path copy = folder.resolve("copy");
-    Config config = new Config(50_257, 16, 1, 2, 1, 8, 1e-5f);
+    Config config = new Config(300, 16, 1, 2, 1, 8, 1e-5f);
     train(Fixtures.ROOMY, headroom -> Model.fresh(headroom, config, 3, 1), 0, source);
     Path settings = source.resolve("config.json");
     Files.writeString(settings, Files.readString(settings).replace("float32", "bfloat16"));
@@ -94,7 +127,7 @@ class ResumeTest {
     try (Headroom headroom = Fixtures.runtime(TIGHT);
         Model resumed = Model.resume(headroom, Path.of("src/test/resources/save-version-1"), 1);
         Model fresh = Model.fresh(headroom, Config.ofBytes(8, 1, 4, 1), 0, 1)) {
-      assertThat(resumed.savedProgress()).contains(new Progress(2, 2, 8, 0.05, 0, 0));
+      assertThat(resumed.savedProgress()).contains(new Progress(2, 32, 2, 8, 0.05, 0, 0));
       double[] all = Fixtures.losses(fresh, Fixtures.TEXT, 2, 8, 0.05, 5);
       assertThat(Fixtures.losses(resumed, Fixtures.TEXT, 2, 8, 0.05, 3))
           .containsExactly(Arrays.copyOfRange(all, 2, 5), within(1e-4));
@@ -110,14 +143,12 @@ class ResumeTest {
                 .hostBudget(new ByteSize(2 * budget))
                 .open();
         Model model = open.apply(headroom);
-        Trainer trainer = model.trainer(Fixtures.TEXT, 2, 12, 3e-3)) {
-      if (steps > 0) {
-        trainer.reserve(target);
-      }
+        Trainer trainer = model.trainer(Fixtures.TEXT, 2, 12, 3e-3);
+        SaveTarget reserved = SaveTarget.reserve(model, target, false)) {
       for (int step = 0; step < steps; step++) {
         trainer.step();
       }
-      trainer.save(target);
+      trainer.save(reserved);
     }
   }
 }

@@ -1,0 +1,114 @@
+package dev.headroom.cli;
+
+import dev.headroom.api.DataException;
+import dev.headroom.safetensors.Safetensors;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/**
+ * The models that Hugging Face's clients have downloaded. Each has a folder {@code
+ * models--OWNER--NAME}, whose {@code refs/main} names one of its {@code snapshots}.
+ */
+record HubCache(Path folder) {
+  private static final Pattern VARIABLE = Pattern.compile("\\$(\\w+)|\\$\\{(\\w+)}");
+
+  /** Where the clients would put it. */
+  static HubCache of(Map<String, String> environment) {
+    return new HubCache(
+        folderIn(environment, "HF_HUB_CACHE", "")
+            .or(() -> folderIn(environment, "HUGGINGFACE_HUB_CACHE", ""))
+            .or(() -> folderIn(environment, "HF_HOME", "hub"))
+            .or(() -> folderIn(environment, "XDG_CACHE_HOME", "huggingface/hub"))
+            .orElseGet(() -> Path.of(home(environment), ".cache/huggingface/hub")));
+  }
+
+  /**
+   * The folder of a model's main branch.
+   *
+   * @throws DataException if it is not there whole; the message has the command that fetches it
+   */
+  Path snapshot(String name) {
+    Path snapshot =
+        find(name)
+            .orElseThrow(
+                () ->
+                    missing(
+                        name,
+                        "%s is no folder, and is not in the Hugging Face cache at %s"
+                            .formatted(name, folder)));
+    // Clients fetch only the files that they are asked for, and may be interrupted.
+    if (!Files.exists(snapshot.resolve("config.json"))) {
+      throw missing(name, snapshot + " has no config.json");
+    }
+    try {
+      Safetensors.list(snapshot).close();
+    } catch (DataException e) {
+      throw missing(name, String.valueOf(e.getMessage()));
+    }
+    // Taking GPT-2's in its place would give wrong text from a model that has its own.
+    if (Stream.of("tokenizer.json", "merges.txt", "tokenizer.model", "spiece.model", "vocab.txt")
+        .noneMatch(file -> Files.exists(snapshot.resolve(file)))) {
+      throw missing(
+          name, snapshot + " has no tokenizer; if the model has none, give --model that folder");
+    }
+    return snapshot;
+  }
+
+  private Optional<Path> find(String name) {
+    String wanted = "models--" + name.replace("/", "--");
+    if (!Files.isDirectory(folder)) {
+      return Optional.empty();
+    }
+    // The hub takes a name in any letter case, and its clients keep the one that was typed.
+    try (Stream<Path> models = Files.list(folder)) {
+      Stream<Path> alike =
+          models.filter(model -> wanted.equalsIgnoreCase(String.valueOf(model.getFileName())));
+      for (Path model : Stream.concat(Stream.of(folder.resolve(wanted)), alike).toList()) {
+        Path main = model.resolve("refs/main");
+        String commit = Files.isRegularFile(main) ? Files.readString(main).strip() : "";
+        if (commit.matches("\\w{1,64}")) {
+          return Optional.of(model.resolve("snapshots").resolve(commit));
+        }
+      }
+      return Optional.empty();
+    } catch (IOException e) {
+      throw new DataException("Cannot read %s in %s: %s".formatted(name, folder, e), e);
+    }
+  }
+
+  /** Repositories often hold their weights in several other formats too. */
+  private static DataException missing(String name, String fault) {
+    return new DataException(
+        "%s. To fetch it, run:%n  hf download %s --include '*.json' --include '*.safetensors' --include '*.txt'"
+            .formatted(fault, name));
+  }
+
+  /** The clients expand these themselves, since service files and Dockerfiles do not. */
+  private static Optional<Path> folderIn(
+      Map<String, String> environment, String variable, String subfolder) {
+    return Optional.ofNullable(environment.get(variable))
+        .filter(value -> !value.isEmpty())
+        .map(value -> value.replaceFirst("^~(?=/|$)", Matcher.quoteReplacement(home(environment))))
+        .map(
+            value ->
+                VARIABLE
+                    .matcher(value)
+                    .replaceAll(
+                        use ->
+                            Matcher.quoteReplacement(
+                                environment.getOrDefault(
+                                    use.group(use.group(1) != null ? 1 : 2), use.group()))))
+        .map(value -> Path.of(value, subfolder));
+  }
+
+  /** Java's own idea of it ignores the variable, which containers often set. */
+  private static String home(Map<String, String> environment) {
+    return environment.getOrDefault("HOME", System.getProperty("user.home"));
+  }
+}

@@ -1,0 +1,42 @@
+package dev.headroom.cli;
+
+import dev.headroom.api.DataException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.regex.Pattern;
+
+/** What {@code --model} takes: a folder or, if there is none of that name, a model of the hub. */
+final class ModelName {
+  static final String DESCRIPTION =
+      "A GPT-2 folder as transformers writes it, or a name in the Hugging Face hub's local cache, such as openai-community/gpt2.";
+
+  /** A name, with or without its owner's. None of these characters means anything to a shell. */
+  private static final Pattern HUB_NAME =
+      Pattern.compile("(?!.*(--|\\.\\.))(\\w[\\w.-]{0,95}/)?\\w[\\w.-]{0,95}");
+
+  private ModelName() {}
+
+  static Path locate(String given) {
+    return locate(given, HubCache.of(System.getenv()));
+  }
+
+  static Path locate(String given, HubCache cache) {
+    if (given.isBlank()) {
+      throw new IllegalArgumentException("--model is empty; give a folder or a name on the hub");
+    }
+    Path path = Path.of(given);
+    if (Files.isDirectory(path)) {
+      return path;
+    }
+    if (Files.exists(path)) {
+      throw new DataException(
+          "%s is a file; give --model the folder that holds config.json".formatted(path));
+    }
+    if (!HUB_NAME.matcher(given).matches()) {
+      throw new DataException(
+          "%s does not exist; give --model a folder, or a name such as openai-community/gpt2"
+              .formatted(path));
+    }
+    return cache.snapshot(given);
+  }
+}
