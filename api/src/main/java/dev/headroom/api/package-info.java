@@ -31,12 +31,13 @@
  *
  * <h2>How the types grow</h2>
  *
- * <p>A backend's interfaces gain only default methods, so a compiled backend keeps working. A
- * device that wraps another should forward those too, or it hides the capability. Only Headroom
- * implements {@link dev.headroom.api.Buffer}, {@link dev.headroom.api.Tensor}, {@link
- * dev.headroom.api.Lease} and the parts of an {@link dev.headroom.api.OutOfBudgetException}. Enums
- * other than {@link dev.headroom.api.Tier} may gain constants, so a switch over one needs a
- * default. The text of messages and of {@code toString}, other than a size's, may change.
+ * <p>A backend that follows the manual keeps working; what the manual does not show may change. Its
+ * interfaces grow by default methods, which a device that wraps another should forward too, or it
+ * hides the capability. Only Headroom implements {@link dev.headroom.api.Buffer}, {@link
+ * dev.headroom.api.Tensor}, {@link dev.headroom.api.Lease} and the parts of an {@link
+ * dev.headroom.api.OutOfBudgetException}. Enums other than {@link dev.headroom.api.Tier} may gain
+ * constants, so a switch over one needs a default. The text of messages and of {@code toString},
+ * other than a size's, may change.
  */
 @NullMarked
 package dev.headroom.api;

@@ -4,20 +4,20 @@ import com.google.gson.JsonArray;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import dev.headroom.cli.Main;
+import dev.headroom.it.manual.Manual;
 import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.CommandSpec;
 
-/** Scripts written against the recorded flags and JSON keys must keep working. */
+/** Scripts that use the flags and JSON keys of the user docs must keep working. */
 class CommandLinePromisesTest {
   private static final String TRAIN =
       "train --backend host --layers 1 --width 8 --heads 1 --context 8 --batch 2 --steps 2";
@@ -48,17 +48,7 @@ class CommandLinePromisesTest {
                       "%s argument %s, values %s"
                           .formatted(spec.name(), parameter.index(), parameter.arity())));
     }
-    Promises promises = Promises.named("flags");
-    Set<String> known =
-        promises.lines().stream()
-            .map(CommandLinePromisesTest::commandOf)
-            .collect(Collectors.toSet());
-    promises.compareWith(
-        lines, line -> line.endsWith("required") && known.contains(commandOf(line)));
-  }
-
-  private static String commandOf(String line) {
-    return line.substring(0, line.indexOf(' '));
+    new ShownCommands(Manual.userDocs()).check(Promises.named("flags"), lines);
   }
 
   @Test
@@ -82,12 +72,12 @@ class CommandLinePromisesTest {
     note("plan --budget 50% --policy basic", Run.ROOT.resolve("data/chains/gpt2.csv").toString());
     note("replay --smallest", trace);
     note("replay --planned", trace);
-    Promises.named("json-keys").compareWith(lines, _ -> false);
+    new ShownCommands(Manual.userDocs()).check(Promises.named("json-keys"), lines);
   }
 
   private void note(String words, String... rest) {
     String[] arguments = Stream.concat(Stream.of(rest), Stream.of("--json")).toArray(String[]::new);
-    noteKeys(commandOf(words + " ") + " ", Run.of(words, arguments).json());
+    noteKeys(ShownCommands.commandOf(words) + " ", Run.of(words, arguments).json());
   }
 
   private void noteKeys(String path, JsonElement value) {

@@ -1,56 +1,58 @@
 package dev.headroom.it.compatibility;
 
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.headroom.it.manual.Manual;
 import dev.headroom.it.support.Reactor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Set;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
+import java.util.Map;
+import java.util.Objects;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Programs compiled against the recorded API must keep working. */
+/** Programs that follow a release's user docs must keep working. */
 class ExportedApiTest {
-  static Stream<Path> modules() {
+  private static final Map<Path, List<Declaration>> declarations = new HashMap<>();
+  private static ShownApi shown;
+
+  static List<Path> modules() {
     return Reactor.modules().stream()
         .filter(module -> Files.exists(module.resolve("src/main/java/module-info.java")))
-        .filter(module -> !module.endsWith("cli"));
+        .filter(module -> !module.endsWith("cli"))
+        .toList();
+  }
+
+  @BeforeAll
+  static void readTheBuildAndTheDocs() throws IOException {
+    for (Path module : modules()) {
+      // The record stands in for a jar that is not built, so that its page's names still resolve.
+      declarations.put(
+          module,
+          isBuilt(module)
+              ? Signatures.of(Reactor.jarOf(module), module.resolve("src/main/java"))
+              : promisesOf(module).lines().stream().map(Declaration::parse).toList());
+    }
+    Exports exports = new Exports(declarations.values().stream().flatMap(List::stream).toList());
+    shown = new ShownApi(exports, Manual.userDocs());
   }
 
   @ParameterizedTest
   @MethodSource("modules")
-  void exportsAreAsRecorded(Path module) throws IOException {
-    assumeTrue(
-        !module.endsWith("backend-tornado") || System.getenv("TORNADOVM_HOME") != null,
-        "it is built only with TornadoVM's SDK");
-    compare(Promises.named(Reactor.artifactId(module)), Signatures.of(Reactor.jarOf(module)));
+  void whatTheDocsShowIsAsRecorded(Path module) throws IOException {
+    assumeTrue(isBuilt(module), "it is built only with TornadoVM's SDK");
+    shown.check(promisesOf(module), Objects.requireNonNull(declarations.get(module)));
   }
 
-  @Test
-  void removingAMethodOrRequiringANewOneIsCaught(@TempDir Path folder) throws IOException {
-    Path api =
-        Reactor.modules().stream().filter(module -> module.endsWith("api")).findAny().orElseThrow();
-    Set<String> current = Signatures.of(Reactor.jarOf(api));
-    String method = "dev.headroom.api.Backend: abstract String name()";
-    assertThat(current).contains(method);
-    List<String> without = current.stream().filter(line -> !line.equals(method)).toList();
-
-    Promises with = new Promises(Files.write(folder.resolve("with"), current));
-    assertThatThrownBy(() -> compare(with, without)).hasMessageContainingAll("Gone", method);
-    Promises before = new Promises(Files.write(folder.resolve("before"), without));
-    assertThatThrownBy(() -> compare(before, current)).hasMessageContainingAll("required", method);
+  private static boolean isBuilt(Path module) {
+    return !module.endsWith("backend-tornado") || System.getenv("TORNADOVM_HOME") != null;
   }
 
-  private static void compare(Promises promises, Collection<String> current) throws IOException {
-    Set<String> recorded = promises.lines();
-    promises.compareWith(current, line -> Signatures.bindsImplementers(line, recorded));
+  private static Promises promisesOf(Path module) {
+    return Promises.named(Reactor.artifactId(module));
   }
 }

@@ -10,17 +10,16 @@ import java.util.Collection;
 import java.util.List;
 import java.util.SortedSet;
 import java.util.TreeSet;
-import java.util.function.Predicate;
 
 /**
- * A file of what programs may depend on, one line each. With {@code -Dheadroom.record=true}, lines
- * that can break no program are added to it. Every other change takes an edit by hand.
+ * A file of what the user docs have shown, one line each. Every change but the recording of a line
+ * that can break no program takes an edit by hand.
  */
-record Promises(Path file) {
+record Promises(Path file, boolean isRecording) {
   private static final Path FOLDER = Run.ROOT.resolve("integration-tests/src/test/promises");
 
   static Promises named(String name) {
-    return new Promises(FOLDER.resolve(name + ".txt"));
+    return new Promises(FOLDER.resolve(name + ".txt"), Boolean.getBoolean("headroom.record"));
   }
 
   SortedSet<String> lines() throws IOException {
@@ -28,30 +27,33 @@ record Promises(Path file) {
   }
 
   /**
-   * Fails unless the lines are those of the file.
+   * Fails unless the build has all the file's lines, and the file has all that is shown.
    *
-   * @param isDemand whether a new line asks something of programs that exist
+   * @param built all that the build has
+   * @param shown those that the user docs show
+   * @param demands those that, if new, ask something of programs that exist
    */
-  void compareWith(Collection<String> current, Predicate<String> isDemand) throws IOException {
+  void compareWith(Collection<String> built, Collection<String> shown, Collection<String> demands)
+      throws IOException {
     SortedSet<String> recorded = lines();
-    List<String> added = current.stream().filter(line -> !recorded.contains(line)).toList();
-    assertThat(recorded.stream().filter(line -> !current.contains(line)))
-        .as("Gone or changed since %s was recorded, which breaks programs", file.getFileName())
-        .isEmpty();
-    assertThat(added.stream().filter(isDemand))
+    assertThat(recorded.stream().filter(line -> !built.contains(line)))
         .as(
-            "New, and required of existing programs. Give it a default. If only Headroom implements the type, add the line to %s",
+            "Gone or changed, which breaks programs. If users gain by it, give the upgrade step in CHANGELOG.md and remove the line from %s",
             file.getFileName())
         .isEmpty();
-    if (Boolean.getBoolean("headroom.record")) {
-      recorded.addAll(added);
-      Files.write(file, recorded);
-    } else {
-      assertThat(added)
+    assertThat(demands.stream().filter(line -> !recorded.contains(line)))
+        .as(
+            "New, and required of existing programs. Give it a default, or give the upgrade step in CHANGELOG.md and add the line to %s. A type is free to grow if its Javadoc says '%s it'",
+            file.getFileName(), Signatures.ONLY_HEADROOM)
+        .isEmpty();
+    if (!isRecording) {
+      assertThat(shown.stream().filter(line -> !recorded.contains(line)))
           .as(
-              "Not yet in %s. To keep it for good, run this with -Dheadroom.record=true",
+              "Shown by the user docs, and not yet in %s. To promise it, run this with -Dheadroom.record=true",
               file.getFileName())
           .isEmpty();
+    } else if (recorded.addAll(shown)) {
+      Files.write(file, recorded);
     }
   }
 }

@@ -15,45 +15,44 @@ import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Collection;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.TreeSet;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.spi.ToolProvider;
 import java.util.stream.Stream;
 
-/** What a jar exports to everyone, as lines of a type's name, a colon and a declaration. */
+/** Reads what a module exports to everyone. */
 final class Signatures {
-  private static final String SEPARATOR = ": ";
+  /** In a type's Javadoc, this lets it gain abstract methods. */
+  static final String ONLY_HEADROOM = "Only Headroom implements";
+
+  private static final Pattern JAVAP_ENTRY =
+      Pattern.compile("(?m)^ *((?:public|protected) .*)(?:\\R +descriptor: (.*))?");
 
   private Signatures() {}
 
-  static Set<String> of(Path jar) throws IOException {
+  static List<Declaration> of(Path jar, Path sources) throws IOException {
     ModuleDescriptor module = ModuleFinder.of(jar).findAll().iterator().next().descriptor();
-    Set<String> lines = new TreeSet<>(List.of("module" + SEPARATOR + module.name()));
+    List<String> clauses = new ArrayList<>(List.of(module.name()));
     module.requires().stream()
         .filter(other -> other.modifiers().contains(ModuleDescriptor.Requires.Modifier.TRANSITIVE))
-        .forEach(other -> lines.add("module" + SEPARATOR + "requires transitive " + other.name()));
-    module.uses().forEach(service -> lines.add("module" + SEPARATOR + "uses " + service));
+        .forEach(other -> clauses.add("requires transitive " + other.name()));
+    module.uses().forEach(service -> clauses.add("uses " + service));
+    List<Declaration> all = new ArrayList<>();
+    clauses.forEach(clause -> all.add(new Declaration(Declaration.MODULE, clause, "", false)));
     try (FileSystem files = FileSystems.newFileSystem(jar)) {
       for (ModuleDescriptor.Exports exports : module.exports()) {
         if (!exports.isQualified()) {
           for (ClassModel type : visibleTypes(files.getPath(exports.source().replace('.', '/')))) {
-            lines.addAll(declarations(jar, type));
+            all.addAll(declarations(jar, type, !isHeadroomsAlone(sources, nameOf(type))));
           }
         }
       }
     }
-    return lines;
-  }
-
-  /** Whether a line adds an abstract method to a type that is among the earlier lines. */
-  static boolean bindsImplementers(String line, Collection<String> earlier) {
-    String prefix = line.substring(0, line.indexOf(SEPARATOR) + SEPARATOR.length());
-    return line.contains("abstract ")
-        && earlier.stream().anyMatch(known -> known.startsWith(prefix));
+    return all;
   }
 
   private static List<ClassModel> visibleTypes(Path folder) throws IOException {
@@ -71,26 +70,39 @@ final class Signatures {
         .toList();
   }
 
-  private static List<String> declarations(Path jar, ClassModel type) {
-    StringWriter text = new StringWriter();
-    PrintWriter out = new PrintWriter(text);
+  private static boolean isHeadroomsAlone(Path sources, String type) throws IOException {
+    Path file = sources.resolve(type.replaceFirst("\\$.*", "").replace('.', '/') + ".java");
+    String text = Files.readString(file).replaceAll("\\s+(\\* )?", " ");
+    String name = Declaration.simpleName(type);
+    Matcher head = Pattern.compile("\\*/[^;{/]* (interface|class) " + name + "\\b").matcher(text);
+    return head.find()
+        && text.substring(text.lastIndexOf("/**", head.start()), head.start())
+            .contains(ONLY_HEADROOM);
+  }
+
+  private static List<Declaration> declarations(Path jar, ClassModel type, boolean isForUsers) {
+    StringWriter listing = new StringWriter();
+    PrintWriter out = new PrintWriter(listing);
     int status =
         ToolProvider.findFirst("javap")
             .orElseThrow()
-            .run(out, out, "-protected", "-constants", "-cp", jar.toString(), nameOf(type));
-    assertThat(status).as("%s", text).isZero();
+            .run(out, out, "-protected", "-constants", "-s", "-cp", jar.toString(), nameOf(type));
+    assertThat(status).as("%s", listing).isZero();
+    List<Declaration> all = new ArrayList<>();
     boolean isSealed = type.findAttribute(Attributes.permittedSubclasses()).isPresent();
-    return Stream.concat(
-            isSealed ? Stream.of("sealed") : Stream.of(),
-            text.toString()
-                .lines()
-                .map(String::strip)
-                .filter(line -> line.matches("(public|protected) .*")))
-        .map(
-            line ->
-                line.replaceAll("^public |synchronized |\\bjava\\.lang\\.(?=[A-Z])|;$| \\{$", ""))
-        .map(line -> nameOf(type) + SEPARATOR + line)
-        .toList();
+    if (isSealed) {
+      all.add(new Declaration(nameOf(type), "sealed", "", isForUsers));
+    }
+    for (Matcher entry = JAVAP_ENTRY.matcher(listing.toString()); entry.find(); ) {
+      String text =
+          entry
+              .group(1)
+              .replaceAll("^public |synchronized |\\bjava\\.lang\\.(?=[A-Z])|;$| \\{$", "");
+      String descriptor = entry.group(2) == null ? "" : entry.group(2);
+      boolean binds = isForUsers && !isSealed && text.matches("(protected )?abstract .*\\(.*");
+      all.add(new Declaration(nameOf(type), text, descriptor, binds));
+    }
+    return all;
   }
 
   private static String nameOf(ClassModel type) {

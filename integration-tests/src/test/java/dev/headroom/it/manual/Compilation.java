@@ -30,6 +30,7 @@ import javax.tools.ToolProvider;
 final class Compilation {
   private final List<Snippet> snippets;
   private final Set<String> exported;
+  private final Path folder;
   private final Map<URI, Snippet> bySource = new HashMap<>();
   private final List<String> faults = new ArrayList<>();
 
@@ -38,6 +39,7 @@ final class Compilation {
       throws IOException {
     this.snippets = snippets;
     this.exported = exported;
+    this.folder = folder;
     DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
     List<String> options = List.of("-proc:none", "-cp", classPath, "-d", folder.toString());
     JavacTask task =
@@ -64,6 +66,14 @@ final class Compilation {
 
   String classOf(Snippet snippet) {
     return "Snippet" + snippets.indexOf(snippet);
+  }
+
+  /** The snippet's own class, and those within it. */
+  List<Path> classFilesOf(Snippet snippet) throws IOException {
+    String names = classOf(snippet) + "[.$].*";
+    return Manual.filesUnder(folder, ".class").stream()
+        .filter(file -> file.getFileName().toString().matches(names))
+        .toList();
   }
 
   private List<JavaFileObject> sources() {
