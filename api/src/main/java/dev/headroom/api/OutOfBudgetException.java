@@ -26,7 +26,11 @@ public final class OutOfBudgetException extends HeadroomException {
     SCOPE
   }
 
-  /** A scope that holds memory. Immutable. */
+  /**
+   * A scope that holds memory. Immutable.
+   *
+   * <p>Only Headroom implements it, so it may gain methods.
+   */
   public interface Owner extends Serializable {
     /** The scope's name. */
     String scope();
@@ -38,7 +42,11 @@ public final class OutOfBudgetException extends HeadroomException {
     List<Part> largest();
   }
 
-  /** A scope's buffers, or its tensors whose names differ only in their numbers. Immutable. */
+  /**
+   * A scope's buffers, or its tensors whose names differ only in their numbers. Immutable.
+   *
+   * <p>Only Headroom implements it, so it may gain methods.
+   */
   public interface Part extends Serializable {
     /** The name of the largest of the tensors; empty for buffers. */
     Optional<String> tensor();
@@ -72,7 +80,11 @@ public final class OutOfBudgetException extends HeadroomException {
     }
   }
 
-  /** A step that was taken while the request was served. Immutable. */
+  /**
+   * A step that was taken while the request was served. Immutable.
+   *
+   * <p>Only Headroom implements it, so it may gain methods.
+   */
   public interface Attempt extends Serializable {
     /** What was done. */
     Step step();
