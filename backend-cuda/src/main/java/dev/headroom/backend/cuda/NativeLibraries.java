@@ -50,12 +50,15 @@ final class NativeLibraries {
     String name =
         LibUtils.createLibraryFileName(
             LibUtils.createPlatformLibraryName("JCudaDriver-" + JCudaVersion.get()));
-    Path folder = Path.of(System.getProperty(TEMPORARY_FOLDER));
+    Path folder = Path.of(System.getProperty(TEMPORARY_FOLDER)).toAbsolutePath();
     try (InputStream embedded =
         NativeLibraries.class.getResourceAsStream("/OSGI-INF/native/" + name)) {
       byte[] library = embedded == null ? null : embedded.readAllBytes();
+      if (!Files.isDirectory(folder)) {
+        Files.createDirectories(folder);
+      }
       if (library != null && install(library, folder.resolve(name))) {
-        initialiseJcuda();
+        initialiseJcuda(folder);
       } else {
         loadPrivately(library, folder, name);
       }
@@ -103,21 +106,25 @@ final class NativeLibraries {
   private static void loadPrivately(byte @Nullable [] library, Path parent, String name)
       throws IOException {
     Path folder = Files.createTempDirectory(parent, "headroom-jcuda");
-    String shared = System.setProperty(TEMPORARY_FOLDER, folder.toString());
     try {
       if (library != null) {
         Files.write(folder.resolve(name), library);
       }
-      initialiseJcuda();
+      initialiseJcuda(folder);
     } finally {
-      System.setProperty(TEMPORARY_FOLDER, shared);
       // Linux keeps a loaded library without its file; where deleting fails, the file stays.
       folder.resolve(name).toFile().delete();
       folder.toFile().delete();
     }
   }
 
-  private static void initialiseJcuda() {
-    Objects.requireNonNull(JCudaDriver.CU_STREAM_LEGACY);
+  /** JCuda hands the property's path to {@link System#load}, which takes only an absolute one. */
+  private static void initialiseJcuda(Path folder) {
+    String given = System.setProperty(TEMPORARY_FOLDER, folder.toString());
+    try {
+      Objects.requireNonNull(JCudaDriver.CU_STREAM_LEGACY);
+    } finally {
+      System.setProperty(TEMPORARY_FOLDER, given);
+    }
   }
 }

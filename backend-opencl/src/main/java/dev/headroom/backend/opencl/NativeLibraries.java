@@ -7,11 +7,13 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.Arena;
 import java.lang.foreign.SymbolLookup;
+import java.lang.invoke.MethodHandles;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.PosixFileAttributeView;
 import java.util.List;
+import org.jocl.CL;
 import org.jocl.LibUtils;
 
 /** Finds the system's OpenCL library, and puts JOCL's own where JOCL will look for it. */
@@ -22,7 +24,23 @@ final class NativeLibraries {
   static final String BINDING =
       LibUtils.createLibraryFileName(LibUtils.createPlatformLibraryName("JOCL_2_0_6"));
 
+  private static final String TEMPORARY_FOLDER = "java.io.tmpdir";
+
   private NativeLibraries() {}
+
+  /** JOCL hands the property's path to {@link System#load}, which takes only an absolute one. */
+  static void loadBinding() {
+    Path folder = Path.of(System.getProperty(TEMPORARY_FOLDER)).toAbsolutePath();
+    installBinding(folder);
+    String given = System.setProperty(TEMPORARY_FOLDER, folder.toString());
+    try {
+      MethodHandles.lookup().ensureInitialized(CL.class);
+    } catch (IllegalAccessException e) {
+      throw new LinkageError("JOCL's classes are out of reach", e);
+    } finally {
+      System.setProperty(TEMPORARY_FOLDER, given);
+    }
+  }
 
   /** Opens the library that JOCL opens, so that handles mean the same to both. */
   static SymbolLookup openLoader() {

@@ -3,7 +3,6 @@ package dev.headroom.backend.opencl;
 import dev.headroom.api.Availability;
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.DeviceException;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -30,7 +29,7 @@ record Probe(Availability availability, List<Hardware> devices) {
   private static Probe run() {
     try {
       NativeLibraries.openLoader();
-      NativeLibraries.installBinding(Path.of(System.getProperty("java.io.tmpdir")));
+      NativeLibraries.loadBinding();
       List<Hardware> devices = usableDevices();
       return new Probe(
           Availability.of(

@@ -86,6 +86,20 @@ class LoadingTest {
         .isEqualTo("opencl pinned 64 bytes in dev.headroom.backend.opencl");
   }
 
+  @Test
+  void theTemporaryFolderMayBeRelative() throws Exception {
+    Drivers.requireOpenCl();
+    assertThat(
+            probe(
+                Map.of(),
+                "-Djava.io.tmpdir=scratch",
+                "--enable-native-access=ALL-UNNAMED",
+                "-cp",
+                locations(Backend.class, OpenCl.class, LibUtils.class, LoadingTest.class)))
+        .startsWith("opencl pinned 64 bytes");
+    assertThat(folder.resolve("scratch").resolve(NativeLibraries.BINDING)).exists();
+  }
+
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void theJvmKeepsItsSignalsFromTheDriver(boolean programStartsTheDriver) throws Exception {
@@ -112,7 +126,9 @@ class LoadingTest {
     command.add("-Djava.io.tmpdir=" + folder);
     command.addAll(words);
     ProcessBuilder builder =
-        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
+        new ProcessBuilder(command)
+            .directory(folder.toFile())
+            .redirectError(ProcessBuilder.Redirect.INHERIT);
     builder.environment().putAll(environment);
     Process process = builder.start();
     String output = new String(process.getInputStream().readAllBytes(), UTF_8).strip();

@@ -23,6 +23,8 @@ import jcuda.Pointer;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The ways in: class path and module path, and how the native library gets loaded. */
 @Tag(StandInDriver.TAG)
@@ -62,6 +64,15 @@ class CudaPackagingTest {
     assertThat(folder.toFile().list()).containsExactly(LIBRARY);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {".", "not/yet/there", "taken"})
+  void theTemporaryFolderMayBeRelative(String temporary) throws IOException {
+    Files.createDirectories(folder.resolve("taken").resolve(LIBRARY).resolve("in the way"));
+    List<String> options =
+        List.of("-Djava.io.tmpdir=" + temporary, "-cp", PROGRAM + File.pathSeparator + JARS);
+    assertThat(run(StandInLibrary.folder(), options, "ALL-UNNAMED")).endsWith("read 42");
+  }
+
   @Test
   void aProgramMayBringAndLoadItsOwnNatives(@TempDir Path natives) throws IOException {
     Path driver = StandInLibrary.folder();
@@ -95,7 +106,8 @@ class CudaPackagingTest {
     command.addAll(paths);
     command.add(RoundTripProgram.class.getName());
     command.addAll(List.of(arguments));
-    ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+    ProcessBuilder builder =
+        new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true);
     builder.environment().put("LD_LIBRARY_PATH", driver.toString());
     builder.environment().keySet().removeAll(Set.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"));
     Process process = builder.start();
