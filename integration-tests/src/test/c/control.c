@@ -11,7 +11,7 @@
   {                                                                                        \
     .device_count = DEVICES, .total_bytes = 16LL << 30, .pinned_limit_bytes = 32LL << 30,  \
     .peer_access = 1, .virtual_memory = 1, .numa_node = 0, .concurrent_managed_access = 1, \
-    .page_bytes = GRANULE_BYTES,                                                           \
+    .page_bytes = GRANULE_BYTES, .pinned_refusal = CUDA_ERROR_OUT_OF_MEMORY,               \
   }
 
 Settings settings = DEFAULTS;
@@ -125,6 +125,9 @@ EXPORT int64_t *stand_in_variable(const char *name, int device) {
       {"pcie_status", &settings.pcie_status},
       {"first_device_handle", &settings.first_device_handle},
       {"page_bytes", &settings.page_bytes},
+      {"integrated", &settings.integrated},
+      {"resident_bytes", &settings.resident_bytes},
+      {"pinned_refusal", &settings.pinned_refusal},
       {"quiet", &settings.quiet},
       {"work_failure", &settings.work_failure},
       {"live_bytes", &device_usage[device].live},

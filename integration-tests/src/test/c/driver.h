@@ -25,6 +25,9 @@ typedef struct {
   int64_t concurrent_managed_access, nvlink_status, pcie_status;
   int64_t first_device_handle;  // Handles are opaque, so they need not be the ordinals.
   int64_t page_bytes;           // The step in which large allocations take memory.
+  int64_t integrated;           // A bit for each device whose memory is the host's.
+  int64_t resident_bytes;       // If set, memory is refused past it, as under WSL2.
+  int64_t pinned_refusal;       // The status past the limit on pinned memory.
   int64_t quiet;
   int64_t work_failure;  // The status with which the next work to run ruins its context.
 } Settings;

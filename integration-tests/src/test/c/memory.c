@@ -36,6 +36,8 @@ API cuMemAlloc_v2(CUdeviceptr *pointer, size_t size) {
   ENTER_CONTEXT();
   REQUIRE_VALUE(pointer && size > 0, "the size is 0, or the result has nowhere to go");
   if (size > (uint64_t)settings.total_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  int64_t live = device_usage[context->device].live + (int64_t)size;
+  if (settings.resident_bytes && live > settings.resident_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   unsigned char *bytes = take_device_bytes(context->device, rounded(size));
   if (!bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   *pointer = new_addresses(size, ALIGNMENT);
@@ -88,7 +90,7 @@ static CUresult allocate_pinned(Context *context, void **pointer, size_t size) {
   REQUIRE_VALUE(pointer && size > 0, "the size is 0, or the result has nowhere to go");
   int64_t room = settings.pinned_limit_bytes - pinned_usage.live;
   unsigned char *bytes = room >= 0 && size <= (uint64_t)room ? take_pages(size) : NULL;
-  if (!bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!bytes) return (CUresult)settings.pinned_refusal;
   // Only the first page is spoilt, so that a large allocation stays untouched.
   memset(bytes, JUNK, HOST_PAGE_BYTES);
   add_usage(&pinned_usage, round_up(size, HOST_PAGE_BYTES));

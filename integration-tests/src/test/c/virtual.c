@@ -148,6 +148,8 @@ API cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc *righ
   ENTER_VIRTUAL();
   TRY(check_whole_mappings(pointer, size));
   REQUIRE_VALUE(rights && count > 0, "there are no descriptors");
+  int64_t live = device_usage[region_in(pointer, 1)->device].live;
+  if (settings.resident_bytes && live > settings.resident_bytes) return CUDA_ERROR_NOT_READY;
   for (const CUmemAccessDesc *right = rights; right < rights + count; right++) {
     TRY(check_location(right->location));
     REQUIRE_VALUE(right->flags == ACCESS_NONE || right->flags == ACCESS_READ ||

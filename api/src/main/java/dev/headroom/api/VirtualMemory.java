@@ -47,6 +47,8 @@ public interface VirtualMemory {
      *
      * @param offset a multiple of {@link VirtualMemory#granuleBytes()}
      * @throws IllegalStateException if the granule or the offset is already mapped
+     * @throws AllocationRefusedException if the driver finds only now that it has no room; nothing
+     *     is then mapped
      */
     void map(long offset, Granule granule);
 

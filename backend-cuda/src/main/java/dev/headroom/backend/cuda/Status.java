@@ -3,6 +3,8 @@ package dev.headroom.backend.cuda;
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceException;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.IntSupplier;
 import jcuda.CudaException;
@@ -16,6 +18,14 @@ final class Status {
    */
   private static final Set<Integer> CONTEXT_LOST =
       Set.of(4, 214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911);
+
+  /**
+   * How WSL2 and Windows say that they are out of memory. Elsewhere these codes mean no such thing.
+   */
+  private static final Map<String, Integer> ALSO_OUT_OF_MEMORY =
+      Map.of(
+          "cuMemSetAccess", CUresult.CUDA_ERROR_NOT_READY,
+          "cuMemHostAlloc", CUresult.CUDA_ERROR_ALREADY_MAPPED);
 
   private Status() {}
 
@@ -48,7 +58,7 @@ final class Status {
       throw new AllocationRefusedException(
           "%s failed with %s; ask for less".formatted(call, describe(status)));
     }
-    throw failure(call, status);
+    throw failure(function, call, status);
   }
 
   static boolean isLost(int status) {
@@ -67,8 +77,13 @@ final class Status {
   }
 
   static DeviceException failure(String function, int status) {
-    String message = "%s failed with %s".formatted(function, describe(status));
-    if (status == CUresult.CUDA_ERROR_OUT_OF_MEMORY) {
+    return failure(function, function, status);
+  }
+
+  private static DeviceException failure(String function, String call, int status) {
+    String message = "%s failed with %s".formatted(call, describe(status));
+    if (status == CUresult.CUDA_ERROR_OUT_OF_MEMORY
+        || Objects.equals(ALSO_OUT_OF_MEMORY.get(function), status)) {
       return new AllocationRefusedException(message + "; free memory, or lower the budget");
     }
     if (isLost(status)) {

@@ -48,6 +48,15 @@ public final class StandInDriver implements AutoCloseable {
     FIRST_DEVICE_HANDLE,
     /** The step in which large allocations take memory. Change it only while none is held. */
     PAGE_BYTES,
+    /** A bit for each device that is integrated. Set it before a backend probes. */
+    INTEGRATED,
+    /**
+     * The bytes of a device past which allocations fail, and mappings are "not ready" as under
+     * WSL2.
+     */
+    RESIDENT_BYTES,
+    /** The status past {@link #PINNED_LIMIT_BYTES}. */
+    PINNED_REFUSAL,
     /** A status with which the next work to run ruins its context. */
     WORK_FAILURE
   }
