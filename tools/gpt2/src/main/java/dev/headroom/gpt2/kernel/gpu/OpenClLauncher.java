@@ -24,18 +24,23 @@ import org.jocl.cl_context;
 import org.jocl.cl_device_id;
 import org.jocl.cl_event;
 import org.jocl.cl_kernel;
+import org.jocl.cl_platform_id;
 import org.jocl.cl_program;
 import org.jspecify.annotations.Nullable;
 
 /** Builds the kernels from source, and runs them on a profiling queue that Headroom adopts. */
 final class OpenClLauncher implements Launcher {
+  /** Apple's own processors count at 24 MHz. */
+  private static final double APPLE_TICK_NANOS = 125.0 / 3;
+
   private final cl_context context;
   private final cl_device_id deviceId;
   private final Map<Kernel, cl_kernel> kernels = new EnumMap<>(Kernel.class);
   private final ArrayDeque<cl_event> launches = new ArrayDeque<>();
   private final Geometry geometry;
   private final DeviceStream stream;
-  private long busyNanos;
+  private final double tickNanos;
+  private long busyTicks;
 
   static Geometry preferredGeometry(Device device) {
     return device.info().kind() == DeviceInfo.Kind.CPU ? Geometry.CPU : Geometry.GPU;
@@ -44,6 +49,7 @@ final class OpenClLauncher implements Launcher {
   OpenClLauncher(Device device, Geometry preferred) {
     context = OpenCl.context(device);
     deviceId = OpenCl.deviceId(device);
+    tickNanos = countsAppleTicks() ? APPLE_TICK_NANOS : 1;
     try {
       geometry = buildLargest(preferred);
       stream = newProfilingStream(device);
@@ -51,6 +57,30 @@ final class OpenClLauncher implements Launcher {
       releaseKernels();
       throw e;
     }
+  }
+
+  /**
+   * Apple's driver gives the processor's ticks where OpenCL says nanoseconds. On Intel's Macs those
+   * are the same, and other drivers for Apple's GPUs keep to the specification.
+   */
+  private boolean countsAppleTicks() {
+    cl_platform_id platform = new cl_platform_id();
+    check(
+        "clGetDeviceInfo",
+        () ->
+            CL.clGetDeviceInfo(
+                deviceId, CL.CL_DEVICE_PLATFORM, Sizeof.POINTER, Pointer.to(platform), null));
+    String driver =
+        text(
+            "clGetPlatformInfo",
+            (size, value, sizeOut) ->
+                CL.clGetPlatformInfo(platform, CL.CL_PLATFORM_NAME, size, value, sizeOut));
+    String maker =
+        text(
+            "clGetDeviceInfo",
+            (size, value, sizeOut) ->
+                CL.clGetDeviceInfo(deviceId, CL.CL_DEVICE_VENDOR, size, value, sizeOut));
+    return driver.equals("Apple") && maker.equals("Apple");
   }
 
   /** What group a kernel can have depends on its registers, so only building it tells. */
@@ -125,17 +155,11 @@ final class OpenClLauncher implements Launcher {
   }
 
   private String buildLog(cl_program program) {
-    long[] size = new long[1];
-    check(
+    return text(
         "clGetProgramBuildInfo",
-        () -> CL.clGetProgramBuildInfo(program, deviceId, CL.CL_PROGRAM_BUILD_LOG, 0, null, size));
-    byte[] log = new byte[Math.toIntExact(size[0])];
-    check(
-        "clGetProgramBuildInfo",
-        () ->
+        (size, value, sizeOut) ->
             CL.clGetProgramBuildInfo(
-                program, deviceId, CL.CL_PROGRAM_BUILD_LOG, log.length, Pointer.to(log), null));
-    return new String(log, StandardCharsets.UTF_8).trim();
+                program, deviceId, CL.CL_PROGRAM_BUILD_LOG, size, value, sizeOut));
   }
 
   @SuppressWarnings("deprecation") // The successor of clCreateCommandQueue needs OpenCL 2.0.
@@ -196,7 +220,7 @@ final class OpenClLauncher implements Launcher {
   public Duration busyTime() {
     stream.synchronize();
     timeAllBut(0);
-    return Duration.ofNanos(busyNanos);
+    return Duration.ofNanos(Math.round(busyTicks * tickNanos));
   }
 
   private void timeAllBut(int newest) {
@@ -204,7 +228,7 @@ final class OpenClLauncher implements Launcher {
       cl_event launch = launches.removeFirst();
       try {
         check("clWaitForEvents", () -> CL.clWaitForEvents(1, new cl_event[] {launch}));
-        busyNanos +=
+        busyTicks +=
             time(launch, CL.CL_PROFILING_COMMAND_END) - time(launch, CL.CL_PROFILING_COMMAND_START);
       } finally {
         release(launch);
@@ -238,6 +262,18 @@ final class OpenClLauncher implements Launcher {
         check("clReleaseKernel", () -> CL.clReleaseKernel(function));
       }
     }
+  }
+
+  private interface TextQuery {
+    int get(long byteSize, @Nullable Pointer value, long @Nullable [] sizeOut);
+  }
+
+  private static String text(String function, TextQuery query) {
+    long[] size = new long[1];
+    check(function, () -> query.get(0, null, size));
+    byte[] text = new byte[Math.toIntExact(size[0])];
+    check(function, () -> query.get(text.length, Pointer.to(text), null));
+    return new String(text, StandardCharsets.UTF_8).trim();
   }
 
   private static long query(String function, ToIntFunction<Pointer> call) {
