@@ -1,11 +1,17 @@
 package dev.headroom.api;
 
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** What probing a {@link Backend} found: its devices, or why there are none. Immutable. */
 public final class Availability {
+  /** Cards of one model differ a little, by what the driver or a display keeps. */
+  private static final double SAME_SIZE = 0.97;
+
   private final List<DeviceInfo> devices;
   private final @Nullable String reason;
 
@@ -14,9 +20,9 @@ public final class Availability {
     this.reason = reason;
   }
 
-  /** A backend that works, with at least one device. */
+  /** A backend that works, with at least one device that is no duplicate. */
   public static Availability of(List<DeviceInfo> devices) {
-    if (devices.isEmpty()) {
+    if (devices.stream().allMatch(DeviceInfo::isDuplicate)) {
       throw new IllegalArgumentException("An available backend has at least one device");
     }
     return new Availability(devices, null);
@@ -35,6 +41,40 @@ public final class Availability {
   /** The devices, in the order of their indexes; empty if unavailable. */
   public List<DeviceInfo> devices() {
     return devices;
+  }
+
+  /**
+   * The devices in the order in which they are taken when no index is given: discrete GPUs from the
+   * largest down, integrated GPUs, and then the rest. Those that are alike keep their order, and
+   * {@linkplain DeviceInfo#isDuplicate() duplicates} are left out.
+   */
+  public List<DeviceInfo> preferred() {
+    List<DeviceInfo> distinct = devices.stream().filter(each -> !each.isDuplicate()).toList();
+    List<DeviceInfo> cards =
+        new ArrayList<>(distinct.stream().filter(DeviceInfo::isDiscreteGpu).toList());
+    List<DeviceInfo> ordered = new ArrayList<>();
+    while (!cards.isEmpty()) {
+      long largest = cards.stream().mapToLong(DeviceInfo::totalBytes).max().orElseThrow();
+      Predicate<DeviceInfo> isAsLarge = card -> card.totalBytes() >= SAME_SIZE * largest;
+      cards.stream().filter(isAsLarge).forEach(ordered::add);
+      cards.removeIf(isAsLarge);
+    }
+    distinct.stream()
+        .filter(each -> !each.isDiscreteGpu())
+        .sorted(Comparator.comparing(each -> each.kind() != DeviceInfo.Kind.GPU))
+        .forEach(ordered::add);
+    return List.copyOf(ordered);
+  }
+
+  /**
+   * Returns the first of the {@linkplain #preferred() preferred} devices.
+   *
+   * @param backend the backend's name, for the message
+   * @throws BackendUnavailableException if the backend is unavailable
+   */
+  public DeviceInfo requirePreferred(String backend) {
+    require(backend, 0);
+    return preferred().getFirst();
   }
 
   /** Why the backend is unavailable; empty if it is available. */

@@ -1,6 +1,10 @@
 package dev.headroom.api;
 
+import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 
 /**
  * A family of devices, such as CUDA. Found by {@link java.util.ServiceLoader}, or passed in.
@@ -11,6 +15,24 @@ import java.util.Map;
  * Headroom calls an open device.
  */
 public interface Backend {
+  /**
+   * Probes backends in turn until one has a discrete GPU. A device with the name of an earlier
+   * backend's integrated GPU is taken for that one, since not every backend can tell.
+   */
+  static Optional<Backend> firstWithDiscreteGpu(List<Backend> backends) {
+    Set<String> seen = new HashSet<>();
+    for (Backend backend : backends) {
+      List<DeviceInfo> devices = backend.availability().preferred();
+      if (devices.stream().anyMatch(each -> each.isDiscreteGpu() && !seen.contains(each.name()))) {
+        return Optional.of(backend);
+      }
+      devices.stream()
+          .filter(each -> each.kind() == DeviceInfo.Kind.GPU)
+          .forEach(gpu -> seen.add(gpu.name()));
+    }
+    return Optional.empty();
+  }
+
   /** The name that users choose it by, in lower case. */
   String name();
 

@@ -9,7 +9,7 @@ public final class DeviceInfo {
   public enum Kind {
     /** Preferred when the program names no device. */
     GPU,
-    /** Its memory is the machine's own, so the default budgets share that with the host tier. */
+    /** It always {@linkplain DeviceInfo#sharesHostMemory() shares the host's memory}. */
     CPU,
     /** Any other hardware. */
     OTHER
@@ -20,6 +20,8 @@ public final class DeviceInfo {
   private final String name;
   private final Kind kind;
   private final long totalBytes;
+  private final boolean sharesHostMemory;
+  private final boolean duplicate;
 
   /**
    * Takes the values of the methods of the same names.
@@ -27,6 +29,17 @@ public final class DeviceInfo {
    * @throws IllegalArgumentException if the size is negative
    */
   public DeviceInfo(String backend, int index, String name, Kind kind, long totalBytes) {
+    this(backend, index, name, kind, totalBytes, kind == Kind.CPU, false);
+  }
+
+  private DeviceInfo(
+      String backend,
+      int index,
+      String name,
+      Kind kind,
+      long totalBytes,
+      boolean sharesHostMemory,
+      boolean duplicate) {
     if (totalBytes < 0) {
       throw new IllegalArgumentException("A device's size cannot be negative: " + totalBytes);
     }
@@ -35,6 +48,18 @@ public final class DeviceInfo {
     this.name = Objects.requireNonNull(name, "name");
     this.kind = Objects.requireNonNull(kind, "kind");
     this.totalBytes = totalBytes;
+    this.sharesHostMemory = sharesHostMemory;
+    this.duplicate = duplicate;
+  }
+
+  /** Returns a description like this one, of a device that {@link #sharesHostMemory()}. */
+  public DeviceInfo asIntegrated() {
+    return new DeviceInfo(backend, index, name, kind, totalBytes, true, duplicate);
+  }
+
+  /** Returns a description like this one, of a device that {@link #isDuplicate()}. */
+  public DeviceInfo asDuplicate() {
+    return new DeviceInfo(backend, index, name, kind, totalBytes, sharesHostMemory, true);
   }
 
   /** The {@linkplain Backend#name() name} of its backend. */
@@ -62,6 +87,26 @@ public final class DeviceInfo {
     return totalBytes;
   }
 
+  /**
+   * Whether its memory is the machine's own, as a CPU's or an integrated GPU's is. The default
+   * budgets then divide that between the device and the host tier.
+   */
+  public boolean sharesHostMemory() {
+    return sharesHostMemory;
+  }
+
+  /**
+   * Whether its backend also lists this hardware under another index, with a better driver. It is
+   * then opened only by its index.
+   */
+  public boolean isDuplicate() {
+    return duplicate;
+  }
+
+  boolean isDiscreteGpu() {
+    return kind == Kind.GPU && !sharesHostMemory;
+  }
+
   @Override
   public boolean equals(@Nullable Object other) {
     return other instanceof DeviceInfo info
@@ -69,12 +114,14 @@ public final class DeviceInfo {
         && index == info.index
         && name.equals(info.name)
         && kind == info.kind
-        && totalBytes == info.totalBytes;
+        && totalBytes == info.totalBytes
+        && sharesHostMemory == info.sharesHostMemory
+        && duplicate == info.duplicate;
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(backend, index, name, kind, totalBytes);
+    return Objects.hash(backend, index, name, kind, totalBytes, sharesHostMemory, duplicate);
   }
 
   /** Such as {@code cuda:0 (NVIDIA H100)}. */

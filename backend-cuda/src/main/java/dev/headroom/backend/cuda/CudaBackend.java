@@ -93,12 +93,15 @@ public final class CudaBackend implements Backend {
   }
 
   private static DeviceInfo describe(int index) {
-    CUdevice device = Gpu.at(index).handle();
+    Gpu gpu = Gpu.at(index);
+    CUdevice device = gpu.handle();
     byte[] name = new byte[LONGEST_DEVICE_NAME];
     long[] total = new long[1];
     Status.check("cuDeviceGetName", () -> JCudaDriver.cuDeviceGetName(name, name.length, device));
     Status.check("cuDeviceTotalMem", () -> JCudaDriver.cuDeviceTotalMem(total, device));
-    return new DeviceInfo(
-        NAME, index, MemorySegment.ofArray(name).getString(0), DeviceInfo.Kind.GPU, total[0]);
+    DeviceInfo info =
+        new DeviceInfo(
+            NAME, index, MemorySegment.ofArray(name).getString(0), DeviceInfo.Kind.GPU, total[0]);
+    return gpu.isIntegrated() ? info.asIntegrated() : info;
   }
 }

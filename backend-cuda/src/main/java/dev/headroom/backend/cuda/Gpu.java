@@ -29,6 +29,10 @@ record Gpu(int index, CUdevice handle) {
         .orElseThrow(() -> new IllegalArgumentException("The context is on no GPU that is listed"));
   }
 
+  boolean isIntegrated() {
+    return attribute(CUdevice_attribute.CU_DEVICE_ATTRIBUTE_INTEGRATED).orElse(0) != 0;
+  }
+
   boolean hasVirtualMemory() {
     int supported = CUdevice_attribute.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;
     return attribute(supported).orElse(0) != 0;

@@ -3,6 +3,7 @@ package dev.headroom.backend.opencl;
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.DeviceInfo;
 import java.nio.ByteOrder;
+import java.util.List;
 import java.util.Optional;
 import org.jocl.CL;
 import org.jocl.Pointer;
@@ -12,9 +13,57 @@ import org.jocl.cl_platform_id;
 
 /** What the driver says about one device. */
 record Hardware(cl_device_id id) {
-  DeviceInfo describe(int index) {
-    return new DeviceInfo(
-        OpenClBackend.NAME, index, name(), kind(), number(CL.CL_DEVICE_GLOBAL_MEM_SIZE));
+  /** Microsoft's layer over Direct3D 12 gives this vendor for every maker's cards. */
+  private static final String LAYER_VENDOR = "Microsoft";
+
+  private static final String FORCE_HOST_MEMORY = "cl_intel_mem_force_host_memory";
+  private static final long CL_MEM_FORCE_HOST_MEMORY_INTEL = 1L << 20;
+
+  /** Its index is -1 if it is not among the listed devices. */
+  DeviceInfo describeAmong(List<Hardware> listed) {
+    DeviceInfo plain =
+        new DeviceInfo(
+            OpenClBackend.NAME,
+            listed.indexOf(this),
+            name(),
+            kind(),
+            number(CL.CL_DEVICE_GLOBAL_MEM_SIZE));
+    DeviceInfo info = isIntegrated() ? plain.asIntegrated() : plain;
+    return isLayered() && listed.stream().anyMatch(this::repeats) ? info.asDuplicate() : info;
+  }
+
+  /**
+   * Whether a maker's own driver offers this card too. The two may name it differently, but such a
+   * driver lists all its cards, unless it is one for integrated GPUs alone.
+   */
+  private boolean repeats(Hardware other) {
+    if (other.isLayered() || kind() != DeviceInfo.Kind.GPU || other.kind() != DeviceInfo.Kind.GPU) {
+      return false;
+    }
+    boolean sameMaker =
+        smallNumber(CL.CL_DEVICE_VENDOR_ID) == other.smallNumber(CL.CL_DEVICE_VENDOR_ID);
+    return name().equals(other.name()) || (sameMaker && (isIntegrated() || !other.isIntegrated()));
+  }
+
+  private boolean isLayered() {
+    return text(CL.CL_DEVICE_VENDOR).equals(LAYER_VENDOR);
+  }
+
+  @SuppressWarnings("deprecation") // It has no successor. A driver that has dropped it refuses.
+  private boolean isIntegrated() {
+    int[] unified = new int[1];
+    Calls.Query query = query(CL.CL_DEVICE_HOST_UNIFIED_MEMORY);
+    return Calls.status(() -> query.get(Sizeof.cl_int, Pointer.to(unified), null)) == CL.CL_SUCCESS
+        && unified[0] != 0;
+  }
+
+  /** The flags of a buffer in host memory. Without its own, Intel's driver puts it on the card. */
+  long hostBufferFlags() {
+    boolean needsForcing =
+        List.of(text(CL.CL_DEVICE_EXTENSIONS).split(" ", -1)).contains(FORCE_HOST_MEMORY);
+    return CL.CL_MEM_READ_WRITE
+        | CL.CL_MEM_ALLOC_HOST_PTR
+        | (needsForcing ? CL_MEM_FORCE_HOST_MEMORY_INTEL : 0);
   }
 
   DeviceInfo.Kind kind() {
@@ -50,7 +99,7 @@ record Hardware(cl_device_id id) {
 
   /** Why Headroom cannot use it, if it cannot. */
   Optional<String> objection() {
-    String version = Calls.queryText("clGetDeviceInfo", query(CL.CL_DEVICE_VERSION));
+    String version = text(CL.CL_DEVICE_VERSION);
     if (version.startsWith("OpenCL 1.0") || version.startsWith("OpenCL 1.1")) {
       return Optional.of("%s has %s, and 1.2 is needed".formatted(name(), version));
     }
@@ -65,7 +114,11 @@ record Hardware(cl_device_id id) {
   }
 
   private String name() {
-    return Calls.queryText("clGetDeviceInfo", query(CL.CL_DEVICE_NAME));
+    return text(CL.CL_DEVICE_NAME);
+  }
+
+  private String text(int parameter) {
+    return Calls.queryText("clGetDeviceInfo", query(parameter));
   }
 
   private long number(int parameter) {

@@ -28,15 +28,13 @@ final class MappedBuffer implements PinnedMemory, OpenClDevice.Resource {
     this.segment = MemorySegment.ofAddress(address).reinterpret(byteSize, lifetime, null);
   }
 
-  static MappedBuffer allocate(OpenClDevice device, long byteSize) {
+  static MappedBuffer allocate(OpenClDevice device, long flags, long byteSize) {
     Calls.Failure refusal = Calls.refusing("pinned memory", byteSize);
     long mappedBytes = Math.max(byteSize, 1); // OpenCL has no empty buffer.
     Handle<Context> context = device.retainContext();
     cl_mem created = new cl_mem();
     try {
-      cl_mem buffer =
-          OpenClAllocator.newBuffer(
-              context.get(), CL.CL_MEM_READ_WRITE | CL.CL_MEM_ALLOC_HOST_PTR, mappedBytes, refusal);
+      cl_mem buffer = OpenClAllocator.newBuffer(context.get(), flags, mappedBytes, refusal);
       created = buffer;
       long address =
           Calls.create(

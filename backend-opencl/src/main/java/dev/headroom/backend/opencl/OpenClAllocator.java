@@ -19,11 +19,13 @@ import org.jocl.cl_mem;
 final class OpenClAllocator implements Allocator {
   private final OpenClDevice device;
   private final Capabilities capabilities;
+  private final long hostBufferFlags;
   private final AtomicLong sharedBytes = new AtomicLong();
 
-  OpenClAllocator(OpenClDevice device, Capabilities capabilities) {
+  OpenClAllocator(OpenClDevice device, Capabilities capabilities, long hostBufferFlags) {
     this.device = device;
     this.capabilities = capabilities;
+    this.hostBufferFlags = hostBufferFlags;
   }
 
   @Override
@@ -46,7 +48,7 @@ final class OpenClAllocator implements Allocator {
     return device.create(
         _ -> {
           checkFits(byteSize);
-          return MappedBuffer.allocate(device, byteSize);
+          return MappedBuffer.allocate(device, hostBufferFlags, byteSize);
         });
   }
 

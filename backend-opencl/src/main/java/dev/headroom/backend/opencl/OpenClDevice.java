@@ -54,7 +54,7 @@ final class OpenClDevice implements Device {
     Capabilities capabilities = hardware.capabilities();
     this.id = hardware.id();
     this.info = info;
-    this.allocator = new OpenClAllocator(this, capabilities);
+    this.allocator = new OpenClAllocator(this, capabilities, hardware.hostBufferFlags());
     this.context =
         new Handle<>(new Context(context, newQueue(context, id, failure)), Context::release);
   }
@@ -79,7 +79,7 @@ final class OpenClDevice implements Device {
             objection -> {
               throw new IllegalArgumentException(objection);
             });
-    DeviceInfo info = hardware.describe(Probe.result().devices().indexOf(hardware));
+    DeviceInfo info = hardware.describeAmong(Probe.result().devices());
     Calls.check("clRetainContext", () -> CL.clRetainContext(context));
     return owning(
         hardware,

@@ -6,7 +6,6 @@ import dev.headroom.api.DeviceException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jocl.CL;
 import org.jocl.cl_device_id;
@@ -32,10 +31,7 @@ record Probe(Availability availability, List<Hardware> devices) {
       NativeLibraries.loadBinding();
       List<Hardware> devices = usableDevices();
       return new Probe(
-          Availability.of(
-              IntStream.range(0, devices.size())
-                  .mapToObj(i -> devices.get(i).describe(i))
-                  .toList()),
+          Availability.of(devices.stream().map(device -> device.describeAmong(devices)).toList()),
           devices);
     } catch (BackendUnavailableException e) {
       return unavailable(String.valueOf(e.getMessage()));

@@ -7,7 +7,6 @@ import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.Buffer;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Checkpointer;
-import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.topology.CopyOptions;
@@ -90,7 +89,7 @@ final class LargeChecks {
   private void needs(Rig on, int onDevice, int onHost) {
     long largest = on.allocator.capabilities().largestBufferBytes();
     skipUnless(size <= largest, "the device's largest buffer is " + new ByteSize(largest));
-    boolean sharesHostMemory = on.device.info().kind() == DeviceInfo.Kind.CPU;
+    boolean sharesHostMemory = on.device.info().sharesHostMemory();
     long needed = on.allocator.roundedSize(size) * (onDevice + (sharesHostMemory ? onHost : 0));
     long free = on.freeBytes();
     skipUnless(
