@@ -135,14 +135,19 @@ public interface Headroom extends AutoCloseable {
    * <p>Only Headroom implements it, so it may gain methods.
    */
   interface Builder {
-    /** Chooses a backend by name, in any letter case. The default is a GPU's, else {@code host}. */
+    /**
+     * Chooses a backend by name, in any letter case. The default is the first with a discrete GPU,
+     * else the first with any GPU, else {@code host}.
+     */
     Builder backend(String name);
 
     /** Uses this backend, and looks for no other. */
     Builder backend(Backend backend);
 
     /**
-     * Chooses among the backend's devices. The default is its first GPU, else its first device.
+     * Chooses among the backend's devices. The default is its largest discrete GPU, else the next
+     * that is {@linkplain dev.headroom.api.Availability#preferred() preferred}. If no backend is
+     * chosen, an index refers to the first that has any GPU, else to {@code host}.
      *
      * @throws IllegalArgumentException if it is negative
      */
@@ -156,7 +161,9 @@ public interface Headroom extends AutoCloseable {
 
     /**
      * Limits device memory. The default is 90% of what is free, or of all memory where the driver
-     * does not tell.
+     * does not tell. A device that {@linkplain dev.headroom.api.DeviceInfo#sharesHostMemory()
+     * shares the host's memory} divides it with the host tier, two to one, after the Java heap's
+     * maximum and a margin of 10%. If a host budget is given, it gets what that leaves.
      */
     Builder deviceBudget(Budget budget);
 
@@ -198,7 +205,8 @@ public interface Headroom extends AutoCloseable {
     Builder idleAge(Duration age);
 
     /**
-     * Limits pinned host memory. The default is half of what the machine or container has to spare.
+     * Limits pinned host memory. The default is half of what the machine or container has to spare,
+     * and no more than a device that shares its memory leaves.
      */
     Builder hostBudget(Budget budget);
 
@@ -210,7 +218,8 @@ public interface Headroom extends AutoCloseable {
 
     /**
      * Says how many processes like this one share the machine, as ranks do. The default budgets of
-     * the host, the disk and a CPU device are divided by that; budgets that are given are not.
+     * the host, the disk and a device that shares the host's memory are divided by that, and the
+     * last leaves room for each process's heap. Budgets that are given are not divided.
      *
      * @throws IllegalArgumentException if it is less than 1
      */
@@ -287,11 +296,12 @@ public interface Headroom extends AutoCloseable {
     Headroom open();
 
     /**
-     * Opens a runtime on each of so many devices of the backend, GPUs first. It throws as {@link
-     * #open()} does.
+     * Opens a runtime on each of so many devices of the backend, in their {@linkplain
+     * dev.headroom.api.Availability#preferred() preferred} order. It throws as {@link #open()}
+     * does.
      *
      * <p>The device budget is for each device. The host and disk budgets are for all, and are
-     * divided equally, as is the default device budget of CPUs, which share their memory.
+     * divided equally, as is the default device budget of those that share the host's memory.
      *
      * @throws IllegalStateException if a single device was chosen
      * @throws IllegalArgumentException if the count is less than 1

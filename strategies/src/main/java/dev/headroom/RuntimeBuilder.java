@@ -1,5 +1,6 @@
 package dev.headroom;
 
+import dev.headroom.MemoryBudgets.Offer;
 import dev.headroom.api.Backend;
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Budget;
@@ -23,10 +24,8 @@ import dev.headroom.telemetry.internal.Recorder;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -37,7 +36,7 @@ final class RuntimeBuilder implements Headroom.Builder {
   private static final System.Logger LOG = System.getLogger(Headroom.class.getName());
   private static final String NO_CODEC = "none";
 
-  private Supplier<Backend> backend = () -> new FoundBackends().preferred();
+  private @Nullable Supplier<Backend> backend;
   private int deviceIndex = -1;
   private @Nullable Device adopted;
   private @Nullable Budget deviceBudget;
@@ -223,7 +222,7 @@ final class RuntimeBuilder implements Headroom.Builder {
 
   @Override
   public Headroom open() {
-    return open(adopted != null ? adopted : openDevice(), 0, 1);
+    return openRuntimes(List.of(adopted != null ? adopted : openDevice())).getFirst();
   }
 
   @Override
@@ -231,26 +230,25 @@ final class RuntimeBuilder implements Headroom.Builder {
     if (deviceCount < 1) {
       throw new IllegalArgumentException("A group needs at least one device, not " + deviceCount);
     }
-    Backend chosen = backend.get();
+    Backend chosen = chooseBackend(FoundBackends::preferred);
     chosen.availability().require(chosen.name(), 0);
-    List<DeviceInfo> devices = chosen.availability().devices();
+    List<DeviceInfo> devices = chosen.availability().preferred();
     if (deviceCount > devices.size()) {
+      boolean hasDuplicates = devices.size() < chosen.availability().devices().size();
       throw new BackendUnavailableException(
-          "%d devices were asked for, but the %s backend has only %d"
-              .formatted(deviceCount, chosen.name(), devices.size()));
+          "%d devices were asked for, but the %s backend has only %d%s"
+              .formatted(
+                  deviceCount,
+                  chosen.name(),
+                  devices.size(),
+                  hasDuplicates ? ", besides duplicates" : ""));
     }
-    return openGroup(
-        chosen,
-        devices.stream()
-            .sorted(Comparator.comparing(device -> device.kind() != DeviceInfo.Kind.GPU))
-            .limit(deviceCount)
-            .map(DeviceInfo::index)
-            .toList());
+    return openGroup(chosen, devices.stream().limit(deviceCount).map(DeviceInfo::index).toList());
   }
 
   @Override
   public DeviceGroup openGroup(List<Integer> deviceIndexes) {
-    return openGroup(backend.get(), deviceIndexes);
+    return openGroup(chooseBackend(FoundBackends::forIndexes), deviceIndexes);
   }
 
   private DeviceGroup openGroup(Backend chosen, List<Integer> indexes) {
@@ -261,16 +259,54 @@ final class RuntimeBuilder implements Headroom.Builder {
     if (indexes.stream().distinct().count() < indexes.size()) {
       throw new IllegalArgumentException("A device is named twice in " + indexes);
     }
-    List<Headroom> opened = new ArrayList<>();
+    List<Device> devices = new ArrayList<>();
     try {
-      for (int index : indexes) {
-        opened.add(open(chosen.open(index), opened.size(), indexes.size()));
-      }
+      indexes.forEach(index -> devices.add(chosen.open(index)));
+    } catch (RuntimeException e) {
+      devices.forEach(Device::close);
+      throw e;
+    }
+    List<Headroom> opened = openRuntimes(devices);
+    try {
       return new OpenGroup(opened, true);
     } catch (RuntimeException e) {
       opened.forEach(Headroom::close);
-      throw e instanceof OutOfBudgetException refusal ? forAll(refusal, indexes.size()) : e;
+      throw e;
     }
+  }
+
+  /** Opens a runtime on each device, or else closes all but an adopted one. */
+  private List<Headroom> openRuntimes(List<Device> devices) {
+    List<Headroom> opened = new ArrayList<>();
+    try {
+      List<Offer> offers = devices.stream().map(this::offerOf).toList();
+      MemoryBudgets budgets =
+          new MemoryBudgets(MachineMemory.now(), processes, offers, deviceBudget, hostBudget);
+      long hostBytes = budgets.hostBytes();
+      for (int i = 0; i < devices.size(); i++) {
+        opened.add(
+            open(
+                devices.get(i),
+                i,
+                budgets.deviceBytes(offers.get(i)),
+                storeSettings(hostBytes, devices.size())));
+      }
+      return opened;
+    } catch (RuntimeException e) {
+      opened.forEach(Headroom::close);
+      if (adopted == null) {
+        devices.subList(opened.size(), devices.size()).forEach(Device::close);
+      }
+      throw e instanceof OutOfBudgetException refusal ? forAll(refusal, devices.size()) : e;
+    }
+  }
+
+  /** Asks the driver only if a default depends on the answer. */
+  private Offer offerOf(Device device) {
+    boolean matters =
+        deviceBudget == null || (hostBudget == null && device.info().sharesHostMemory());
+    return new Offer(
+        device.info(), matters ? device.allocator().freeBytes() : OptionalLong.empty());
   }
 
   /** A runtime knows only its share of the host budget, and the caller set the whole. */
@@ -290,18 +326,10 @@ final class RuntimeBuilder implements Headroom.Builder {
                 .formatted(devices, new ByteSize(refusal.budgetBytes())));
   }
 
-  /** Opens one of so many runtimes that share the machine. */
-  private Headroom open(Device device, int position, int sharers) {
+  private Headroom open(Device device, int position, long budgetBytes, StoreSettings settings) {
     Recorder recorder = null;
     DevicePool pool = null;
     try {
-      boolean sharesMemory = device.info().kind() == DeviceInfo.Kind.CPU;
-      long budgetBytes =
-          deviceBudget != null
-              ? deviceBudget.bytesOutOf(device.info().totalBytes())
-              : DefaultBudgets.device(device)
-                  / (sharesMemory ? sharesOfCpuMemory(sharers * processes) : 1);
-      StoreSettings settings = storeSettings(device.info(), budgetBytes, sharers);
       recorder =
           diagnostics.start(
               device,
@@ -330,21 +358,13 @@ final class RuntimeBuilder implements Headroom.Builder {
       if (recorder != null) {
         recorder.close(null);
       }
-      if (adopted == null) {
-        device.close();
-      }
       throw e;
     }
   }
 
-  /** Several runtimes pass data through their host tiers, so their devices leave half to those. */
-  private static int sharesOfCpuMemory(int runtimes) {
-    return runtimes == 1 ? 1 : 2 * runtimes;
-  }
-
-  private StoreSettings storeSettings(DeviceInfo device, long deviceBudgetBytes, int sharers) {
-    Path folder = spillFolder != null ? spillFolder : DefaultBudgets.spillFolder();
-    OptionalLong freeDisk = DefaultBudgets.freeDiskBytes(folder);
+  private StoreSettings storeSettings(long hostBytes, int sharers) {
+    Path folder = spillFolder != null ? spillFolder : SpillFolders.byDefault();
+    OptionalLong freeDisk = SpillFolders.freeBytes(folder);
     if (freeDisk.isEmpty() && spillFolder != null) {
       throw new DataException(
           "Cannot spill to %s; choose a folder that can be written".formatted(folder));
@@ -356,10 +376,6 @@ final class RuntimeBuilder implements Headroom.Builder {
     Function<String, Codec> codecs = codecLookup != null ? codecLookup : providedCodecs();
     Function<String, @Nullable Codec> codecNamed =
         name -> Providers.key(name).equals(NO_CODEC) ? null : codecs.apply(Providers.key(name));
-    long hostBytes =
-        hostBudget != null
-            ? hostBudget.bytesOutOf(DefaultBudgets.totalHostBytes())
-            : DefaultBudgets.host(device, deviceBudgetBytes * sharers * processes) / processes;
     long diskBytes =
         diskBudget != null
             ? diskBudget.bytesOutOf(freeDisk.orElse(0))
@@ -381,15 +397,15 @@ final class RuntimeBuilder implements Headroom.Builder {
   }
 
   private Device openDevice() {
-    Backend chosen = backend.get();
-    return chosen.open(
-        deviceIndex >= 0 ? deviceIndex : firstGpu(chosen).map(DeviceInfo::index).orElse(0));
+    if (deviceIndex >= 0) {
+      return chooseBackend(FoundBackends::forIndexes).open(deviceIndex);
+    }
+    Backend chosen = chooseBackend(FoundBackends::preferred);
+    return chosen.open(chosen.availability().requirePreferred(chosen.name()).index());
   }
 
-  private static Optional<DeviceInfo> firstGpu(Backend backend) {
-    return backend.availability().devices().stream()
-        .filter(device -> device.kind() == DeviceInfo.Kind.GPU)
-        .findFirst();
+  private Backend chooseBackend(Function<FoundBackends, Backend> byDefault) {
+    return backend != null ? backend.get() : byDefault.apply(new FoundBackends());
   }
 
   private static EvictionPolicy evictionNamed(String name) {

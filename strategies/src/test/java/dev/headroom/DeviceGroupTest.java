@@ -3,7 +3,9 @@ package dev.headroom;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.headroom.api.Backend;
 import dev.headroom.api.BackendUnavailableException;
+import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.OutOfBudgetException;
@@ -42,6 +44,21 @@ class DeviceGroupTest {
       assertThat(
               group.runtimes().stream().mapToLong(r -> r.pool().statistics().budgetBytes()).sum())
           .isLessThan(group.runtime(0).device().info().totalBytes());
+    }
+  }
+
+  @Test
+  void defaultBudgetsOfCpusLeaveRoomForTheHostTiersAndTheHeap() {
+    Backend three = Host.backend().withOptions(Map.of("devices", "3"));
+    try (DeviceGroup group =
+        Headroom.builder().backend(three).hostBudget(Budget.ofPercent(40)).openGroup(3)) {
+      long budgets =
+          group.runtimes().stream()
+              .map(runtime -> runtime.store().statistics())
+              .mapToLong(tiers -> tiers.device().budgetBytes() + tiers.host().budgetBytes())
+              .sum();
+      assertThat(budgets + Runtime.getRuntime().maxMemory())
+          .isLessThan(MachineMemory.now().totalBytes());
     }
   }
 

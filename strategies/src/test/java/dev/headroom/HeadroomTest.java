@@ -47,8 +47,11 @@ class HeadroomTest {
     try (Headroom headroom = Headroom.builder().open()) {
       StoreStatistics statistics = headroom.store().statistics();
       assertThat(headroom.device().info().backend()).isEqualTo("host");
-      assertThat(statistics.device().budgetBytes() + statistics.host().budgetBytes())
-          .isBetween(1L << 20, DefaultBudgets.totalHostBytes());
+      long device = statistics.device().budgetBytes();
+      long host = statistics.host().budgetBytes();
+      assertThat(device + host + Runtime.getRuntime().maxMemory())
+          .isLessThan(MachineMemory.now().totalBytes());
+      assertThat(host).isGreaterThan(device / 4);
       assertThat(statistics.device().reservedBytes()).isZero();
     }
   }

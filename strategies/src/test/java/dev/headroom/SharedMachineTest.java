@@ -13,12 +13,11 @@ class SharedMachineTest {
     StoreStatistics alone = budgets(Headroom.builder());
     StoreStatistics quarter = budgets(Headroom.builder().processesOnMachine(4));
     // What is free changes from one moment to the next.
-    assertThat(2 * 4 * quarter.device().budgetBytes())
-        .isCloseTo(alone.device().budgetBytes(), withinPercentage(30));
+    assertThat(quarter.device().budgetBytes()).isLessThan(alone.device().budgetBytes() / 2);
     assertThat(4 * quarter.disk().budgetBytes())
         .isCloseTo(alone.disk().budgetBytes(), withinPercentage(30));
     assertThat(4 * (quarter.host().budgetBytes() + quarter.device().budgetBytes()))
-        .isLessThan(DefaultBudgets.totalHostBytes());
+        .isLessThan(MachineMemory.now().totalBytes());
   }
 
   @Test

@@ -44,8 +44,15 @@ public final class FoundBackends {
     }
   }
 
-  /** The first with a GPU, else the host's, else any that has a device. */
+  /** The first with a discrete GPU, else as {@link #forIndexes()}. */
   public Backend preferred() {
+    return Backend.firstWithDiscreteGpu(guarded().toList())
+        .map(backend -> named(backend.name()))
+        .orElseGet(this::forIndexes);
+  }
+
+  /** The one that a bare index refers to: the first with a GPU, else the host's, else any. */
+  public Backend forIndexes() {
     Predicate<Availability> hasGpu =
         found -> found.devices().stream().anyMatch(device -> device.kind() == DeviceInfo.Kind.GPU);
     // Choosing by name reports a clash, where passing over both would silently lose a GPU.
