@@ -80,6 +80,32 @@ class BenchmarkCommandTest {
   }
 
   @Test
+  void theGpuBenchmarksAndTheirPeersTakeTheChosenDevice() throws Exception {
+    Path python =
+        Files.writeString(
+            folder.resolve("python"), "#!/bin/sh\necho \"sees $CUDA_VISIBLE_DEVICES\"\n");
+    assertThat(python.toFile().setExecutable(true)).isTrue();
+
+    Run run =
+        benchmark(
+            Map.of("CUDA_VISIBLE_DEVICES", "4,7"),
+            "gpu-allocation --device-index 1 --python",
+            python.toString());
+
+    assertThat(run.status()).as(run.err()).isZero();
+    assertThat(run.out()).contains("on Stand-in 1", "sees 7").doesNotContain("Stand-in 0");
+  }
+
+  @Test
+  void aDeviceThatNoBackendHasIsRefusedBeforeAnyRunStarts() throws Exception {
+    Run run = benchmark(Map.of(), "chains --device-index 99");
+
+    assertThat(run.status()).isEqualTo(2);
+    assertThat(run.out()).isEmpty();
+    assertThat(run.err()).contains("No backend has a device 99");
+  }
+
+  @Test
   void aRunIsStoppedAtTheTimeLimit() throws Exception {
     Run run = benchmark(Map.of(), "checkpoint --time-limit 1");
 

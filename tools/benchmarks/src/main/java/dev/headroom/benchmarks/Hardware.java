@@ -3,6 +3,7 @@ package dev.headroom.benchmarks;
 import com.sun.management.OperatingSystemMXBean;
 import dev.headroom.api.ByteSize;
 import dev.headroom.benchmarks.measure.Machine;
+import dev.headroom.benchmarks.measure.Options;
 import dev.headroom.benchmarks.measure.Trial;
 import dev.headroom.cli.Backends;
 import dev.headroom.cli.Output;
@@ -21,11 +22,11 @@ record Hardware(
 
   record Found(String backend, String name, String kind, long totalBytes, boolean simulated) {}
 
-  static Hardware probe() {
+  static Hardware probe(Options options) {
     OperatingSystemMXBean os = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
     List<Found> devices =
-        Backends.available(null).stream()
-            .map(backend -> backend.availability().devices().getFirst())
+        Backends.available(null, null).stream()
+            .map(options::deviceOf)
             .map(
                 device ->
                     new Found(

@@ -1,5 +1,6 @@
 package dev.headroom.benchmarks;
 
+import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
 import dev.headroom.benchmarks.measure.Figure;
 import dev.headroom.benchmarks.measure.Trial;
@@ -11,7 +12,8 @@ final class LinkBenchmark {
   private LinkBenchmark() {}
 
   static void run(Trial trial) {
-    LinkRates rates = LinkRates.measure(trial.backend(trial.variant()), 0);
+    Backend backend = trial.backend(trial.variant());
+    LinkRates rates = LinkRates.measure(backend, trial.options().deviceOf(backend).index());
     String name =
         "%s out and back: rate over %s".formatted(new ByteSize(rates.byteSize()), rates.peer());
     trial.add(

@@ -25,11 +25,12 @@ final class LoggingBenchmark {
   static void run(Trial trial) throws IOException {
     Backend backend = trial.backend(trial.variant());
     ByteSize eighth = StandardRun.eighthOfPeak(trial, backend);
+    Headroom.Builder budgeted = trial.runtime(backend).deviceBudget(eighth);
     Path file = Files.createTempFile("headroom-", ".log");
     try {
       Interleaved times;
-      try (StandardRun plain = new StandardRun(trial, budgeted(backend, eighth));
-          StandardRun logged = new StandardRun(trial, budgeted(backend, eighth).eventLog(file))) {
+      try (StandardRun plain = new StandardRun(trial, budgeted);
+          StandardRun logged = new StandardRun(trial, budgeted.eventLog(file))) {
         times = trial.interleave(WARM_UP_STEPS, STEPS, List.of(plain, logged));
       }
       double steps = trial.count(WARM_UP_STEPS) + trial.count(STEPS);
@@ -43,10 +44,6 @@ final class LoggingBenchmark {
     } finally {
       Files.deleteIfExists(file);
     }
-  }
-
-  private static Headroom.Builder budgeted(Backend backend, ByteSize budget) {
-    return Headroom.builder().backend(backend).deviceBudget(budget);
   }
 
   private static long countEvents(Path file) {

@@ -171,7 +171,7 @@ public final class Main implements Callable<Integer> {
   }
 
   private int measure(Map<String, Run> runs) throws InterruptedException {
-    Hardware hardware = Hardware.probe();
+    Hardware hardware = Hardware.probe(options);
     hardware.print(output);
     if (options.isSmoke()) {
       output.line("This is a smoke run: its sizes are tiny, and its figures mean nothing.");

@@ -51,8 +51,7 @@ final class StandardRun implements DoubleSupplier, AutoCloseable {
   /** The peak with no budget. The optimizer's state is all there from the second step on. */
   static long unbudgetedPeak(Trial trial, Backend backend, int batch) {
     try (StandardRun run =
-        new StandardRun(
-            trial, Headroom.builder().backend(backend), batch, TrainingOptions.defaults())) {
+        new StandardRun(trial, trial.runtime(backend), batch, TrainingOptions.defaults())) {
       Interleaved.run(1, 1, List.of(run));
       return run.peakBytes();
     }

@@ -28,9 +28,8 @@ final class TrainingBenchmark {
     boolean onHost = backend.name().equals("host");
     ByteSize eighth = StandardRun.eighthOfPeak(trial, backend);
     try (TorchPeer torch = startTorch(trial, backend);
-        StandardRun free = new StandardRun(trial, Headroom.builder().backend(backend));
-        StandardRun tight =
-            new StandardRun(trial, Headroom.builder().backend(backend).deviceBudget(eighth))) {
+        StandardRun free = new StandardRun(trial, trial.runtime(backend));
+        StandardRun tight = new StandardRun(trial, trial.runtime(backend).deviceBudget(eighth))) {
       List<DoubleSupplier> contestants =
           torch == null ? List.of(free, tight) : List.of(free, tight, torch.timed(Map.of()));
       Interleaved times = trial.interleave(WARM_UP_STEPS, STEPS, contestants);
@@ -67,6 +66,7 @@ final class TrainingBenchmark {
         ? null
         : TorchPeer.start(
             trial,
+            trial.options().deviceOf(backend),
             "PyTorch",
             "train_peer.py",
             StandardRun.TEXT.toString(),

@@ -36,37 +36,37 @@ final class Variants {
 
   /** Where kernels are slow, as OpenCL's are on a CPU, they would hide a small cost. */
   static List<Variant> hostAndGpus(Options options) {
-    return backends(options, backend -> backend.name().equals("host") || hasGpu(backend));
+    return backends(
+        options,
+        backend ->
+            backend.name().equals("host")
+                || options.deviceOf(backend).kind() == DeviceInfo.Kind.GPU);
   }
 
   private static List<Variant> backends(Options options, Predicate<Backend> suits) {
-    return Backends.available(options.backend().orElse(null)).stream()
+    return options.backends().stream()
         .filter(backend -> options.backend().isPresent() || suits.test(backend))
         .map(backend -> Variant.named(backend.name()))
         .toList();
   }
 
-  private static boolean hasGpu(Backend backend) {
-    return backend.availability().devices().getFirst().kind() == DeviceInfo.Kind.GPU;
-  }
-
   static List<Variant> cuda(Options options) {
-    return List.of(needingCuda(Variant.ONLY));
+    return List.of(needingCuda(Variant.ONLY, options));
   }
 
   static List<Variant> cudaTraces(Options options) {
     return options.inputs("traces").keySet().stream()
-        .map(name -> needingCuda(Variant.named(name)))
+        .map(name -> needingCuda(Variant.named(name), options))
         .toList();
   }
 
-  private static Variant needingCuda(Variant variant) {
+  private static Variant needingCuda(Variant variant, Options options) {
+    Backend cuda = Backends.named("cuda");
     return variant.blockedBy(
-        Backends.named("cuda")
-            .availability()
+        cuda.availability()
             .reason()
             .map(reason -> "CUDA is unavailable: " + reason)
-            .orElse(null));
+            .orElse(options.allows(cuda) ? null : "CUDA has no device with that --device-index"));
   }
 
   static List<Variant> gather(Options options) {

@@ -1,10 +1,12 @@
 package dev.headroom.cli;
 
 import dev.headroom.Headroom;
+import dev.headroom.api.Availability;
 import dev.headroom.api.Backend;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.gpt2.SupportedBackends;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -29,36 +31,75 @@ public final class Backends {
   }
 
   /** The named backend, which must have GPT-2's kernels, or with no name the default. */
-  static Backend forGpt2(@Nullable String name) {
-    Backend backend = name != null ? named(name) : defaultForGpt2(Headroom.backends());
+  static Backend forGpt2(@Nullable String name, boolean byIndex) {
+    Backend backend = name != null ? named(name) : defaultForGpt2(Headroom.backends(), byIndex);
     SupportedBackends.require(backend.name());
     return backend;
   }
 
   /**
-   * The first with kernels and a GPU, else the host. It is one backend, so a card that several
+   * The library's default among those with kernels. It is one backend, so a card that several
    * backends see is used once; those without kernels are not even probed.
    */
-  static Backend defaultForGpt2(List<Backend> found) {
-    return SupportedBackends.names().stream()
-        .flatMap(name -> found.stream().filter(backend -> backend.name().equals(name)))
-        .filter(
-            backend ->
-                backend.availability().devices().stream()
-                    .anyMatch(device -> device.kind() == DeviceInfo.Kind.GPU))
-        .findFirst()
+  static Backend defaultForGpt2(List<Backend> found, boolean byIndex) {
+    List<Backend> supported =
+        SupportedBackends.names().stream()
+            .flatMap(name -> found.stream().filter(backend -> backend.name().equals(name)))
+            .toList();
+    Optional<Backend> discrete =
+        byIndex ? Optional.empty() : Backend.firstWithDiscreteGpu(supported);
+    return discrete
+        .or(
+            () ->
+                supported.stream()
+                    .filter(
+                        backend ->
+                            backend.availability().devices().stream()
+                                .anyMatch(device -> device.kind() == DeviceInfo.Kind.GPU))
+                    .findFirst())
         .orElseGet(() -> Headroom.backend("host"));
   }
 
-  /** The named backend, which must be available, or with no name all that are. */
-  public static List<Backend> available(@Nullable String name) {
-    if (name == null) {
-      return Headroom.backends().stream()
-          .filter(backend -> backend.availability().isAvailable())
-          .toList();
+  /**
+   * The named backend, which must be available and have a device with the index if one is given.
+   * With no name, all of which that is true.
+   */
+  public static List<Backend> available(@Nullable String name, @Nullable Integer index) {
+    if (name != null) {
+      Backend backend = named(name);
+      device(backend, index);
+      return List.of(backend);
     }
-    Backend backend = named(name);
-    backend.availability().require(backend.name(), 0);
-    return List.of(backend);
+    List<Backend> found =
+        Headroom.backends().stream()
+            .filter(backend -> has(backend, index != null ? index : 0))
+            .toList();
+    if (found.isEmpty() && index != null) {
+      throw new IllegalArgumentException(
+          "No backend has a device %d; 'headroom devices' lists them".formatted(index));
+    }
+    return found;
+  }
+
+  public static boolean has(Backend backend, int index) {
+    return index >= 0 && index < backend.availability().devices().size();
+  }
+
+  /** The device with the index, or with none the backend's default. */
+  public static DeviceInfo device(Backend backend, @Nullable Integer index) {
+    Availability found = backend.availability();
+    return index != null
+        ? found.require(backend.name(), index)
+        : found.requirePreferred(backend.name());
+  }
+
+  /** The default device and those of its sort. A slower sort would hold the other ranks back. */
+  static List<DeviceInfo> bestDevices(Backend backend) {
+    DeviceInfo best = device(backend, null);
+    return backend.availability().preferred().stream()
+        .filter(
+            each ->
+                each.kind() == best.kind() && each.sharesHostMemory() == best.sharesHostMemory())
+        .toList();
   }
 }

@@ -28,8 +28,9 @@ final class CheckCommand implements Callable<Integer> {
   @Option(
       names = "--device-index",
       paramLabel = "INDEX",
-      description = "Default: ${DEFAULT-VALUE}.")
-  private int deviceIndex;
+      description =
+          "As 'devices' lists it, on each backend that has it. Default: the largest discrete GPU.")
+  private @Nullable Integer deviceIndex;
 
   @Option(names = "--full", description = "Also check sizes past 4 GiB.")
   private boolean full;
@@ -40,7 +41,7 @@ final class CheckCommand implements Callable<Integer> {
   public Integer call() {
     JsonArray backends = new JsonArray();
     boolean passed = true;
-    for (Backend backend : Backends.available(backendName)) {
+    for (Backend backend : Backends.available(backendName, deviceIndex)) {
       JsonObject checked = check(backend);
       passed &= checked.get("failed").getAsInt() == 0;
       backends.add(checked);
@@ -53,9 +54,10 @@ final class CheckCommand implements Callable<Integer> {
   }
 
   private JsonObject check(Backend backend) {
-    DeviceInfo device = backend.availability().require(backend.name(), deviceIndex);
+    DeviceInfo device = Backends.device(backend, deviceIndex);
     output.line("%s: %s", backend.name(), device.name());
-    List<Result> results = Conformance.run(backend, deviceIndex, full ? Level.FULL : Level.QUICK);
+    List<Result> results =
+        Conformance.run(backend, device.index(), full ? Level.FULL : Level.QUICK);
     JsonArray checks = new JsonArray();
     for (Result result : results) {
       if (result.status() != Result.Status.PASSED) {
@@ -79,12 +81,12 @@ final class CheckCommand implements Callable<Integer> {
     output.line("  conformance: %s", String.join(", ", totals));
     json.add("checks", checks);
     // A backend that breaks its contracts may hang, and its speed means nothing.
-    json.add("link", json.get("failed").getAsInt() == 0 ? measureLink(backend) : null);
+    json.add("link", json.get("failed").getAsInt() == 0 ? measureLink(backend, device) : null);
     return json;
   }
 
-  private JsonObject measureLink(Backend backend) {
-    LinkRates rates = LinkRates.measure(backend, deviceIndex);
+  private JsonObject measureLink(Backend backend, DeviceInfo device) {
+    LinkRates rates = LinkRates.measure(backend, device.index());
     rates.lines().forEach(line -> output.line("  %s", line));
     JsonObject json = new JsonObject();
     json.addProperty("bytes", rates.byteSize());

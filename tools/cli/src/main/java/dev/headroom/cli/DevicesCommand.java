@@ -55,14 +55,16 @@ final class DevicesCommand implements Runnable {
           .ifPresent(reason -> output.line("%-7s unavailable: %s", backend.name(), reason));
       JsonArray devices = new JsonArray();
       for (DeviceInfo device : availability.devices()) {
+        boolean isDefault = device.equals(availability.preferred().getFirst());
         output.line(
-            "%-7s %d  %s, %s, %s",
+            "%-7s %d  %s, %s, %s%s",
             backend.name(),
             device.index(),
             device.name(),
             device.kind(),
-            new ByteSize(device.totalBytes()));
-        devices.add(toJson(device));
+            new ByteSize(device.totalBytes()),
+            remarks(device, isDefault && availability.devices().size() > 1));
+        devices.add(toJson(device, isDefault));
       }
       JsonObject json = new JsonObject();
       json.addProperty("name", backend.name());
@@ -102,12 +104,21 @@ final class DevicesCommand implements Runnable {
         .toList();
   }
 
-  private static JsonObject toJson(DeviceInfo device) {
+  private static String remarks(DeviceInfo device, boolean isDefault) {
+    return (device.sharesHostMemory() && device.kind() != DeviceInfo.Kind.CPU ? ", integrated" : "")
+        + (device.isDuplicate() ? ", duplicate" : "")
+        + (isDefault ? ", default" : "");
+  }
+
+  private static JsonObject toJson(DeviceInfo device, boolean isDefault) {
     JsonObject json = new JsonObject();
     json.addProperty("index", device.index());
     json.addProperty("name", device.name());
     json.addProperty("kind", device.kind().name().toLowerCase(Locale.ROOT));
     json.addProperty("total_bytes", device.totalBytes());
+    json.addProperty("shares_host_memory", device.sharesHostMemory());
+    json.addProperty("duplicate", device.isDuplicate());
+    json.addProperty("default", isDefault);
     return json;
   }
 }

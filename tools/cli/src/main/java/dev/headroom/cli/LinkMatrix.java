@@ -64,6 +64,9 @@ final class LinkMatrix implements AutoCloseable {
 
   private void openDevicesOf(Backend backend) {
     for (DeviceInfo device : backend.availability().devices()) {
+      if (device.isDuplicate()) {
+        continue;
+      }
       try {
         devices.add(backend.open(device.index()));
       } catch (HeadroomException e) {

@@ -40,22 +40,14 @@ record Neighbours(int onMachine, int onSameCores, int onSameDevices, int place) 
         sameDevices.indexOf(rank.rank()));
   }
 
-  /** Deals out the GPUs in turn, or else whatever devices there are. */
+  /** Deals out the devices in turn. */
   DeviceInfo choose(List<DeviceInfo> devices) {
-    List<DeviceInfo> candidates = candidates(devices);
-    return candidates.get(place % candidates.size());
+    return devices.get(place % devices.size());
   }
 
   /** How many ranks choose the same device as this one. */
   int sharing(List<DeviceInfo> devices) {
-    int count = candidates(devices).size();
-    return Math.ceilDiv(onSameDevices - place % count, count);
-  }
-
-  private static List<DeviceInfo> candidates(List<DeviceInfo> devices) {
-    List<DeviceInfo> gpus =
-        devices.stream().filter(each -> each.kind() == DeviceInfo.Kind.GPU).toList();
-    return gpus.isEmpty() ? devices : gpus;
+    return Math.ceilDiv(onSameDevices - place % devices.size(), devices.size());
   }
 
   private static List<Integer> alike(Communicator rank, String label, long trait) {

@@ -23,9 +23,6 @@ import picocli.CommandLine.Option;
 final class RuntimeOptions {
   private static final String HOST = "host";
 
-  /** A CPU device's usual budget would leave next to nothing for optimizer state on the host. */
-  private static final double CPU_PERCENT_BESIDE_HOST_WORK = 30;
-
   /** What the ranks on one GPU divide between them. The rest is for their contexts. */
   private static final double SHARED_GPU_PERCENT = 80;
 
@@ -36,6 +33,13 @@ final class RuntimeOptions {
   private @Nullable String backend;
 
   @Option(
+      names = "--device-index",
+      paramLabel = "INDEX",
+      description =
+          "As 'devices' lists it; under mpiexec, for every rank. Default: the largest discrete GPU.")
+  private @Nullable Integer deviceIndex;
+
+  @Option(
       names = "--devices",
       paramLabel = "N",
       description = "Split the model over so many devices. Under mpiexec, each rank takes one.")
@@ -44,13 +48,14 @@ final class RuntimeOptions {
   @Option(
       names = "--device-budget",
       paramLabel = "SIZE",
-      description = "Such as 512MiB, 1.5GB or 80%%. Default: 90%% of what is free.")
+      description =
+          "Such as 512MiB, 1.5GB or 80%%. Default: 90%% of what is free; less on a CPU or an integrated GPU.")
   private @Nullable Budget deviceBudget;
 
   @Option(
       names = "--host-budget",
       paramLabel = "SIZE",
-      description = "Pinned memory. Default: half of what is spare.")
+      description = "Pinned memory. Default: up to half of what is spare.")
   private @Nullable Budget hostBudget;
 
   @Option(
@@ -90,8 +95,6 @@ final class RuntimeOptions {
 
   @Mixin private final Recording recording = new Recording();
 
-  private boolean worksOnHost;
-
   /** Runs a command's work on each of this process's ranks, with the log and report asked for. */
   void run(String command, Output output, Consumer<RankRuntime> work) {
     recording.around(
@@ -128,14 +131,14 @@ final class RuntimeOptions {
     recording.begin(output);
   }
 
-  /** Says that the host tier will be worked in, and not only take what overflows. */
-  void expectWorkOnHost() {
-    worksOnHost = true;
-  }
-
   int devices() {
     if (devices < 1) {
       throw new IllegalArgumentException("--devices must be at least 1, not " + devices);
+    }
+    if (devices > 1 && deviceIndex != null) {
+      throw new IllegalArgumentException(
+          "--device-index chooses one device, and --devices %d asks for several; leave one out"
+              .formatted(devices));
     }
     return devices;
   }
@@ -158,22 +161,16 @@ final class RuntimeOptions {
   /** Opens this process's only runtime. */
   Headroom open(Neighbours neighbours) {
     Backend chosen = chooseBackend();
-    Headroom.Builder builder = builder(chosen).processesOnMachine(neighbours.onMachine());
-    if (neighbours.onMachine() > 1) {
-      chosen.availability().require(chosen.name(), 0);
-      List<DeviceInfo> all = chosen.availability().devices();
-      DeviceInfo device = neighbours.choose(all);
-      builder.deviceIndex(device.index());
-      if (deviceBudget == null
-          && device.kind() != DeviceInfo.Kind.CPU
-          && neighbours.sharing(all) > 1) {
-        builder.deviceBudget(Budget.ofPercent(SHARED_GPU_PERCENT / neighbours.sharing(all)));
-      }
-    } else if (worksOnHost
-        && deviceBudget == null
-        && chosen.availability().devices().stream()
-            .allMatch(each -> each.kind() == DeviceInfo.Kind.CPU)) {
-      builder.deviceBudget(Budget.ofPercent(CPU_PERCENT_BESIDE_HOST_WORK));
+    List<DeviceInfo> candidates =
+        deviceIndex != null
+            ? List.of(Backends.device(chosen, deviceIndex))
+            : Backends.bestDevices(chosen);
+    DeviceInfo device = neighbours.choose(candidates);
+    Headroom.Builder builder =
+        builder(chosen).deviceIndex(device.index()).processesOnMachine(neighbours.onMachine());
+    int sharing = neighbours.sharing(candidates);
+    if (deviceBudget == null && !device.sharesHostMemory() && sharing > 1) {
+      builder.deviceBudget(Budget.ofPercent(SHARED_GPU_PERCENT / sharing));
     }
     return builder.open();
   }
@@ -199,7 +196,7 @@ final class RuntimeOptions {
     Backend chosen =
         needsHost
             ? Backends.named(Objects.requireNonNullElse(backend, HOST))
-            : Backends.forGpt2(backend);
+            : Backends.forGpt2(backend, deviceIndex != null);
     if (chosen.name().equals(HOST)) {
       Map<String, String> options = new HashMap<>(Map.of("devices", Integer.toString(devices)));
       if (linkRate != null) {

@@ -125,9 +125,6 @@ final class TrainCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    if (optimizerPlace == OptimizerPlace.HOST) {
-      runtime.expectWorkOnHost();
-    }
     try (StopRequest stop = saving.listen(output)) {
       runtime.run("train", output, rank -> run(rank, stop, output.of(rank)));
     }

@@ -11,11 +11,14 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class BackendsTest {
-  private record WithGpu(String name) implements Backend {
+  private record WithGpu(String name, DeviceInfo device) implements Backend {
+    WithGpu(String name) {
+      this(name, new DeviceInfo(name, 0, "Card", DeviceInfo.Kind.GPU, 1 << 30));
+    }
+
     @Override
     public Availability availability() {
-      return Availability.of(
-          List.of(new DeviceInfo(name, 0, "Card", DeviceInfo.Kind.GPU, 1 << 30)));
+      return Availability.of(List.of(device));
     }
 
     @Override
@@ -35,7 +38,18 @@ class BackendsTest {
     assertThat(defaultAmong("tornado", "opencl", "cuda")).isEqualTo("cuda");
   }
 
+  @Test
+  void aDiscreteGpuGoesBeforeAnIntegratedOneUnlessAnIndexIsGiven() {
+    DeviceInfo chip =
+        new DeviceInfo("cuda", 0, "Chip", DeviceInfo.Kind.GPU, 1L << 34).asIntegrated();
+    List<Backend> found = List.of(new WithGpu("cuda", chip), new WithGpu("opencl"));
+
+    assertThat(Backends.defaultForGpt2(found, false).name()).isEqualTo("opencl");
+    assertThat(Backends.defaultForGpt2(found, true).name()).isEqualTo("cuda");
+  }
+
   private static String defaultAmong(String... names) {
-    return Backends.defaultForGpt2(Stream.of(names).<Backend>map(WithGpu::new).toList()).name();
+    return Backends.defaultForGpt2(Stream.of(names).<Backend>map(WithGpu::new).toList(), false)
+        .name();
   }
 }

@@ -12,11 +12,8 @@ class NeighboursTest {
   @Test
   void ranksTakeTheGpusInTurnAndKnowWithHowManyTheyShareOne() {
     List<DeviceInfo> devices =
-        IntStream.range(0, 3)
-            .mapToObj(
-                i ->
-                    new DeviceInfo(
-                        "opencl", i, "d", i == 0 ? DeviceInfo.Kind.CPU : DeviceInfo.Kind.GPU, 1))
+        IntStream.of(1, 2)
+            .mapToObj(i -> new DeviceInfo("opencl", i, "d", DeviceInfo.Kind.GPU, 1))
             .toList();
     try (Job job = Job.join(3)) {
       List<Neighbours> ranks = job.run(Neighbours::of);

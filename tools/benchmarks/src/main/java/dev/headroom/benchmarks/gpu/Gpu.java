@@ -1,6 +1,7 @@
 package dev.headroom.benchmarks.gpu;
 
 import dev.headroom.Headroom;
+import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
@@ -16,19 +17,21 @@ import jcuda.driver.JCudaDriver;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The first CUDA device, with its context current for bare calls. One thread makes, uses and closes
- * it. What those calls make goes with the context.
+ * The chosen CUDA device, with its context current for bare calls. One thread makes, uses and
+ * closes it. What those calls make goes with the context.
  */
 final class Gpu implements AutoCloseable {
   final Device device;
 
   Gpu(Trial trial) {
-    device = trial.backend("cuda").open(0);
+    Backend cuda = trial.backend("cuda");
+    device = cuda.open(trial.options().deviceOf(cuda).index());
     check("cuCtxPushCurrent", JCudaDriver.cuCtxPushCurrent(Cuda.context(device)));
   }
 
   static @Nullable TorchPeer startPeer(Trial trial, String label, String... arguments) {
-    return TorchPeer.start(trial, label, "gpu_peer.py", arguments);
+    return TorchPeer.start(
+        trial, trial.options().deviceOf(Cuda.backend()), label, "gpu_peer.py", arguments);
   }
 
   static void check(String function, int status) {

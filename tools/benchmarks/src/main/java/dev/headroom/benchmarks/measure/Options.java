@@ -1,6 +1,9 @@
 package dev.headroom.benchmarks.measure;
 
+import dev.headroom.api.Backend;
 import dev.headroom.api.ByteSize;
+import dev.headroom.api.DeviceInfo;
+import dev.headroom.cli.Backends;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.FileVisitOption;
@@ -30,6 +33,13 @@ public final class Options {
       paramLabel = "NAME",
       description = "For link, train and logging. Default: every one that suits.")
   private @Nullable String backend;
+
+  @Option(
+      names = "--device-index",
+      paramLabel = "INDEX",
+      description =
+          "For those and the gpu ones, on each backend that has it. Default: the largest discrete GPU.")
+  private @Nullable Integer deviceIndex;
 
   @Option(
       names = "--data",
@@ -68,6 +78,9 @@ public final class Options {
 
   /** Refuses now what a benchmark would refuse half an hour on. */
   public void check() {
+    if (deviceIndex != null) {
+      var _ = backends();
+    }
     if (data != null && !Files.isDirectory(data)) {
       throw new IllegalArgumentException("--data names %s, which is no folder".formatted(data));
     }
@@ -87,6 +100,21 @@ public final class Options {
 
   public Optional<String> backend() {
     return Optional.ofNullable(backend);
+  }
+
+  /** The backends that the options leave. */
+  public List<Backend> backends() {
+    return Backends.available(backend, deviceIndex);
+  }
+
+  /** Whether the backend has the chosen device, if one was chosen. */
+  public boolean allows(Backend candidate) {
+    return deviceIndex == null || Backends.has(candidate, deviceIndex);
+  }
+
+  /** The chosen device if the backend has it, else its default. */
+  public DeviceInfo deviceOf(Backend candidate) {
+    return Backends.device(candidate, allows(candidate) ? deviceIndex : null);
   }
 
   String python() {

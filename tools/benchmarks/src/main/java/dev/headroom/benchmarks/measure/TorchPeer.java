@@ -3,6 +3,7 @@ package dev.headroom.benchmarks.measure;
 import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
+import dev.headroom.api.DeviceInfo;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
@@ -37,17 +38,22 @@ public final class TorchPeer implements AutoCloseable {
   /**
    * Starts one of this jar's scripts, or notes why it cannot run and returns null.
    *
+   * @param device what Headroom is measured on
    * @param label names the peer in notes
    */
   public static @Nullable TorchPeer start(
-      Trial trial, String label, String script, String... arguments) {
+      Trial trial, DeviceInfo device, String label, String script, String... arguments) {
     TorchPeer peer = null;
     try (InputStream source =
         Objects.requireNonNull(TorchPeer.class.getResourceAsStream("/" + script))) {
       List<String> command = new ArrayList<>(List.of(trial.options().python(), "-c"));
       command.add(new String(source.readAllBytes(), StandardCharsets.UTF_8));
       command.addAll(List.of(arguments));
-      peer = new TorchPeer(new ProcessBuilder(command).redirectErrorStream(true).start());
+      ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+      if (device.backend().equals("cuda")) {
+        showOnly(device.index(), builder.environment());
+      }
+      peer = new TorchPeer(builder.start());
       JsonObject greeting = peer.answer();
       trial.note(
           "%s: version %s%s, on %s",
@@ -66,6 +72,13 @@ public final class TorchPeer implements AutoCloseable {
       }
       return null;
     }
+  }
+
+  /** The scripts use the first GPU that they see. An index counts among those that are visible. */
+  private static void showOnly(int index, Map<String, String> environment) {
+    environment.compute(
+        "CUDA_VISIBLE_DEVICES",
+        (_, visible) -> visible == null ? Integer.toString(index) : visible.split(",", -1)[index]);
   }
 
   public JsonObject ask(Map<String, ?> request) {

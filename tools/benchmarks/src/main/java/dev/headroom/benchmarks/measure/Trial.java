@@ -1,6 +1,7 @@
 package dev.headroom.benchmarks.measure;
 
 import com.google.errorprone.annotations.FormatMethod;
+import dev.headroom.Headroom;
 import dev.headroom.api.Backend;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.cli.Backends;
@@ -47,13 +48,18 @@ public final class Trial {
   /** Finds a backend, and names its device. The stand-in driver makes this a smoke run. */
   public Backend backend(String name) {
     Backend backend = Backends.named(name);
-    DeviceInfo device = backend.availability().require(backend.name(), 0);
+    DeviceInfo device = options.deviceOf(backend);
     note("on %s", device.name());
     if (isStandIn(device)) {
       simulated(STAND_IN);
       smoke = true;
     }
     return backend;
+  }
+
+  /** Starts a runtime on the backend's device that the options choose. */
+  public Headroom.Builder runtime(Backend backend) {
+    return Headroom.builder().backend(backend).deviceIndex(options.deviceOf(backend).index());
   }
 
   /** Chooses between the real thing and what a smoke run takes for it. */

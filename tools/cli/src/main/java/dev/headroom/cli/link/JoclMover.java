@@ -3,6 +3,7 @@ package dev.headroom.cli.link;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.PinnedMemory;
 import dev.headroom.backend.opencl.OpenCl;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -26,31 +27,22 @@ final class JoclMover implements Mover {
       DeviceStream stream = device.newStream();
       undo.add(stream::close);
       queue = OpenCl.queue(stream);
-      cl_context context = OpenCl.context(device);
-      memory = newBuffer(context, CL.CL_MEM_READ_WRITE);
-      cl_mem pinned = newBuffer(context, CL.CL_MEM_READ_WRITE | CL.CL_MEM_ALLOC_HOST_PTR);
-      int[] status = new int[1];
-      long access = CL.CL_MAP_READ | CL.CL_MAP_WRITE;
-      mapped =
-          CL.clEnqueueMapBuffer(queue, pinned, true, access, 0, byteSize, 0, null, null, status);
-      check(status[0]);
-      undo.add(() -> unmap(pinned));
+      memory = newBuffer(OpenCl.context(device));
+      // The backend knows the flags with which this driver leaves a buffer on the host.
+      PinnedMemory pinned = device.allocator().allocatePinned(byteSize);
+      undo.add(pinned::close);
+      mapped = pinned.segment().asByteBuffer();
     } catch (RuntimeException e) {
       throw undo.after(e);
     }
   }
 
-  private cl_mem newBuffer(cl_context context, long flags) {
+  private cl_mem newBuffer(cl_context context) {
     int[] status = new int[1];
-    cl_mem buffer = CL.clCreateBuffer(context, flags, byteSize, null, status);
+    cl_mem buffer = CL.clCreateBuffer(context, CL.CL_MEM_READ_WRITE, byteSize, null, status);
     check(status[0]);
     undo.add(() -> check(CL.clReleaseMemObject(buffer)));
     return buffer;
-  }
-
-  private void unmap(cl_mem pinned) {
-    check(CL.clEnqueueUnmapMemObject(queue, pinned, mapped, 0, null, null));
-    check(CL.clFinish(queue));
   }
 
   @Override
