@@ -13,7 +13,7 @@ public final class ConfigurationOracle {
   private ConfigurationOracle() {}
 
   public static boolean accepts(Map<String, String> properties) {
-    Optional<Settings> read = Oracle.parse(() -> Settings.parse(properties));
+    Optional<Settings> read = Oracle.parse(() -> parse(properties));
     read.ifPresent(
         settings -> {
           require(!settings.drainLimit().isNegative(), "a drain limit is not negative");
@@ -23,5 +23,14 @@ public final class ConfigurationOracle {
           requireEqual(settings, Settings.parse(plain), "settings in their plain spelling");
         });
     return read.isPresent();
+  }
+
+  private static Settings parse(Map<String, String> properties) {
+    try {
+      return Settings.parse(properties);
+    } catch (BadSettingException refusal) {
+      require(refusal.key != null, "a refusal names its key");
+      throw new IllegalArgumentException(refusal.getMessage(), refusal);
+    }
   }
 }

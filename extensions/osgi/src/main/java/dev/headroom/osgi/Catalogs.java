@@ -8,6 +8,7 @@ import dev.headroom.codec.Codec;
 import dev.headroom.pool.Placement;
 import dev.headroom.store.EvictionPolicy;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.osgi.framework.BundleContext;
 
@@ -31,14 +32,19 @@ record Catalogs(
     return List.of(backends, placements, evictions, codecs);
   }
 
-  /** The name of the first backend with a GPU, else of the host's, else of any that works. */
-  String defaultBackend() {
+  /** The name of the backend that a builder would take, with an index given or without. */
+  String defaultBackend(boolean byIndex) {
     List<Provider<Backend>> all = backends.all();
     List<Provider<Backend>> usable =
         all.stream().filter(each -> probe(each).isAvailable()).toList();
-    return usable.stream()
-        .filter(Catalogs::hasGpu)
-        .findFirst()
+    Optional<Backend> discrete =
+        byIndex
+            ? Optional.empty()
+            : Backend.firstWithDiscreteGpu(usable.stream().map(each -> each.service).toList());
+    return discrete
+        .flatMap(
+            backend -> usable.stream().filter(each -> each.service.equals(backend)).findFirst())
+        .or(() -> usable.stream().filter(Catalogs::hasGpu).findFirst())
         .or(() -> usable.stream().filter(each -> each.name.equals("host")).findFirst())
         .or(() -> usable.stream().findFirst())
         .map(each -> each.name)

@@ -1,9 +1,6 @@
 package dev.headroom.osgi;
 
-import dev.headroom.Headroom;
 import dev.headroom.Scope;
-import dev.headroom.api.Budget;
-import dev.headroom.api.ByteSize;
 import dev.headroom.api.HeadroomException;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.osgi.Succession.Open;
@@ -20,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 import org.osgi.framework.Bundle;
 import org.osgi.framework.BundleContext;
 import org.osgi.framework.Constants;
+import org.osgi.service.cm.ConfigurationException;
 
 /**
  * Keeps one configuration's scopes in the best runtime that can be had: the one that is configured,
@@ -32,7 +30,6 @@ import org.osgi.framework.Constants;
 final class ConfiguredRuntime {
   private static final System.Logger LOG = System.getLogger(ConfiguredRuntime.class.getName());
   private static final Duration POLL_INTERVAL = Duration.ofMillis(50);
-  private static final Budget DEFAULT_SHARE_OF_FREE = Budget.ofPercent(90);
 
   private final Bundle framework;
   private final String pid;
@@ -40,6 +37,7 @@ final class ConfiguredRuntime {
   private final Succession succession;
   private final Consumers consumers = new Consumers();
   private final Services services;
+  private final DefaultDeviceBudget defaultBudget = new DefaultDeviceBudget();
 
   /** What is configured; null if nothing is. */
   private volatile @Nullable Settings wanted;
@@ -49,11 +47,14 @@ final class ConfiguredRuntime {
 
   private boolean hasWorked;
 
+  /** Why the configuration that is being put into effect failed, unless it lacks a provider. */
+  private @Nullable Throwable refusal;
+
   /** The identities of recipes that could not hold the tensors, until the configuration changes. */
   private final Set<Object> tooSmall = new HashSet<>();
 
   private final Set<String> reported = new HashSet<>();
-  private Level levelOfProblems = Level.WARNING;
+  private boolean configuring;
   private boolean settling;
   private boolean unsettled;
   private boolean catchingUp;
@@ -67,19 +68,32 @@ final class ConfiguredRuntime {
     services = new Services(context, consumers, this::newScope);
   }
 
-  synchronized void configure(Map<String, ?> properties) {
+  /**
+   * Puts a configuration into effect, or keeps it until the provider that it lacks arrives.
+   *
+   * @throws ConfigurationException if it is wrong, or cannot be opened or hold the tensors
+   */
+  synchronized void configure(Map<String, ?> properties) throws ConfigurationException {
     reported.clear();
     tooSmall.clear();
-    levelOfProblems = Level.ERROR;
+    configuring = true;
     try {
       Settings settings = Settings.parse(properties);
       wanted = settings;
       effective = hasWorked ? effective : settings;
       settle();
-    } catch (IllegalArgumentException e) {
+    } catch (BadSettingException e) {
       report(e, "This change is ignored");
+      refusal = e;
     } finally {
-      levelOfProblems = Level.WARNING;
+      configuring = false;
+    }
+    Throwable cause = refusal;
+    // Its stack would keep a provider's class loader alive.
+    refusal = null;
+    if (cause != null) {
+      throw new ConfigurationException(
+          cause instanceof BadSettingException bad ? bad.key : null, explain(cause), cause);
     }
   }
 
@@ -190,8 +204,9 @@ final class ConfiguredRuntime {
   }
 
   private boolean tryToRun(Settings settings) {
+    Recipe recipe = null;
     try {
-      Recipe recipe = Recipe.of(settings, catalogs);
+      recipe = Recipe.of(settings, catalogs);
       Open current = succession.current();
       if (current != null && runsOnDevice() && current.recipe().identity.equals(recipe.identity)) {
         if (!settings.deviceBudget().equals(effective.deviceBudget())) {
@@ -206,12 +221,21 @@ final class ConfiguredRuntime {
       hasWorked = true;
       return true;
     } catch (RuntimeException | LinkageError e) {
+      if (recipe != null || e instanceof BadSettingException) {
+        refuse(settings, e);
+      }
       report(
           e,
           runsOnDevice()
               ? "The runtime goes on as it was"
               : "Meanwhile scopes keep their tensors, but have no device");
       return false;
+    }
+  }
+
+  private void refuse(Settings settings, Throwable cause) {
+    if (configuring && refusal == null && settings.equals(wanted)) {
+      refusal = cause;
     }
   }
 
@@ -223,22 +247,12 @@ final class ConfiguredRuntime {
     succession.moveTo(next, drainLimit());
     tooSmall.remove(recipe.identity);
     if (recipe.settings.get(Settings.Key.DEVICE_BUDGET).isEmpty()) {
-      claimWhatIsFreeNow(next.runtime());
+      defaultBudget.restore(next.runtime(), recipe.settings);
     }
     if (recipe.settings.equals(wanted)) {
       reported.clear();
     }
     LOG.log(Level.DEBUG, () -> pid + " runs on " + next.runtime().device().info());
-  }
-
-  /** The default budget was worked out while the old runtime still held its memory. */
-  private static void claimWhatIsFreeNow(Headroom runtime) {
-    var device = runtime.store().statistics().device();
-    long free = runtime.device().allocator().freeBytes().orElse(0);
-    long budget = DEFAULT_SHARE_OF_FREE.bytesOutOf(free + device.reservedBytes());
-    if (budget > device.budgetBytes()) {
-      runtime.pool().setBudget(new ByteSize(budget));
-    }
   }
 
   private void goWithoutDevice() {
@@ -261,6 +275,7 @@ final class ConfiguredRuntime {
         }
         return;
       } catch (RuntimeException | LinkageError e) {
+        refuse(settings, e);
         failure = failure != null ? failure : e;
         if (waitsWithoutDevice()) {
           break;
@@ -328,7 +343,8 @@ final class ConfiguredRuntime {
   private void report(Throwable problem, String consequence) {
     String text = explain(problem);
     if (reported.add(text + consequence)) {
-      Level level = framework.getState() == Bundle.STOPPING ? Level.DEBUG : levelOfProblems;
+      Level usual = configuring ? Level.ERROR : Level.WARNING;
+      Level level = framework.getState() == Bundle.STOPPING ? Level.DEBUG : usual;
       LOG.log(level, "%s: %s. %s".formatted(pid, text, consequence));
     }
   }

@@ -55,9 +55,11 @@ final class Recipe {
     builder.codecLookup(name -> codecs.take(name, providers).service);
     Set<Provider<?>> chosen = new HashSet<>();
     if (hasDevice) {
-      String name = settings.get(Settings.Key.BACKEND).orElseGet(catalogs::defaultBackend);
+      boolean byIndex = settings.get(Settings.Key.DEVICE_INDEX).isPresent();
+      String name =
+          settings.get(Settings.Key.BACKEND).orElseGet(() -> catalogs.defaultBackend(byIndex));
       Backend backend = catalogs.backends().take(name, chosen).service;
-      builder.backend(backend.withOptions(settings.backendOptions()));
+      builder.backend(settings.configure(backend));
     } else {
       builder.device(NoDevice.open()).deviceBudget(new ByteSize(0));
     }

@@ -10,6 +10,7 @@ import org.osgi.framework.BundleContext;
 import org.osgi.framework.BundleEvent;
 import org.osgi.framework.FrameworkUtil;
 import org.osgi.framework.SynchronousBundleListener;
+import org.osgi.service.cm.ConfigurationException;
 import org.osgi.service.cm.ManagedServiceFactory;
 
 /** Passes changes of configurations, providers and bundles on to each configured runtime. */
@@ -68,7 +69,8 @@ final class Runtimes implements ManagedServiceFactory, SynchronousBundleListener
   }
 
   @Override
-  public void updated(String pid, @Nullable Dictionary<String, ?> properties) {
+  public void updated(String pid, @Nullable Dictionary<String, ?> properties)
+      throws ConfigurationException {
     if (properties == null) {
       deleted(pid);
       return;

@@ -1,6 +1,7 @@
 package dev.headroom.osgi;
 
 import dev.headroom.Headroom;
+import dev.headroom.api.Backend;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.store.Deduplication;
@@ -61,7 +62,7 @@ record Settings(Map<Key, String> values, Map<String, String> backendOptions) {
   /**
    * Reads keys in any letter case and with any separator. A blank value leaves the default.
    *
-   * @throws IllegalArgumentException naming the first key or value that is wrong
+   * @throws BadSettingException naming the first key or value that is wrong
    */
   static Settings parse(Map<String, ?> properties) {
     Map<Key, String> values = new EnumMap<>(Key.class);
@@ -76,22 +77,44 @@ record Settings(Map<Key, String> values, Map<String, String> backendOptions) {
               }
               if (lower.startsWith(BACKEND_OPTION)) {
                 options.put(given.strip().substring(BACKEND_OPTION.length()), value);
-              } else {
+                return;
+              }
+              try {
                 Key key = choose(Key.values(), given, "There is no key");
                 if (values.put(key, value) != null) {
                   throw new IllegalArgumentException(
                       "%s is given twice; remove one".formatted(key));
                 }
+                new Settings(Map.of(key, value), Map.of()).applyTo(Headroom.builder());
+              } catch (IllegalArgumentException e) {
+                throw new BadSettingException(given, String.valueOf(e.getMessage()), e);
               }
             });
     if (!options.isEmpty() && !values.containsKey(Key.BACKEND)) {
-      throw new IllegalArgumentException(
+      throw new BadSettingException(
+          Key.BACKEND.toString(),
           "The options %s are for one backend; name it with the key backend"
-              .formatted(options.keySet()));
+              .formatted(options.keySet()),
+          null);
     }
-    Settings settings = new Settings(Map.copyOf(values), Map.copyOf(options));
-    settings.applyTo(Headroom.builder());
-    return settings;
+    return new Settings(Map.copyOf(values), Map.copyOf(options));
+  }
+
+  /**
+   * Returns the backend with these settings' options.
+   *
+   * @throws BadSettingException if it refuses them
+   */
+  Backend configure(Backend backend) {
+    try {
+      return backend.withOptions(backendOptions);
+    } catch (IllegalArgumentException e) {
+      String key =
+          backendOptions.size() == 1
+              ? BACKEND_OPTION + backendOptions.keySet().iterator().next()
+              : null;
+      throw new BadSettingException(key, String.valueOf(e.getMessage()), e);
+    }
   }
 
   Optional<String> get(Key key) {

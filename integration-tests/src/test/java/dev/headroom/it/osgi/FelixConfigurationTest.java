@@ -14,9 +14,14 @@ import static dev.headroom.it.osgi.Container.scope;
 import static dev.headroom.it.osgi.Container.start;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
+import dev.headroom.api.Availability;
+import dev.headroom.api.Backend;
+import dev.headroom.api.Device;
+import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
 import dev.headroom.it.osgi.launch.InFelix;
@@ -25,12 +30,16 @@ import dev.headroom.store.EvictionPolicy;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.osgi.framework.Bundle;
 import org.osgi.framework.BundleException;
 import org.osgi.framework.FrameworkUtil;
 import org.osgi.framework.InvalidSyntaxException;
+import org.osgi.service.cm.ConfigurationException;
+import org.osgi.service.cm.ManagedService;
+import org.osgi.service.cm.ManagedServiceFactory;
 
 /** Providers as services, and runtimes from Configuration Admin. */
 @ExtendWith(InFelix.class)
@@ -90,6 +99,92 @@ class FelixConfigurationTest {
               assertThat(offer()).isSameAs(running);
             });
     assertFilledOnDeviceFrom(1, scope(), tensors);
+  }
+
+  @Test
+  void aBadConfigurationIsRefusedWithItsKey() throws Exception {
+    start(HOST);
+    configure();
+    List<Tensor> tensors = filledTensors(scope(), 12);
+
+    assertThat(refusalOf("budget=1G").getProperty()).isEqualTo("budget");
+    assertThat(refusalOf("idleAge=long").getProperty()).isEqualTo("idleAge");
+    assertThat(refusalOf("backend.devices=2").getProperty()).isEqualTo("backend");
+    assertThat(refusalOf("backend=host", "backend.colour=red").getProperty())
+        .isEqualTo("backend.colour");
+    assertThat(refusalOf("device-index=3").getReason()).contains("no device 3");
+    assertThat(refusalOf("host-budget=1KiB").getReason()).contains("no room for staging");
+    assertThat(refusalOf("disk-budget=0")).hasCauseInstanceOf(OutOfBudgetException.class);
+    assertThat(refusalOf("backend=metal")).as("it may yet arrive").isNull();
+    assertThat(refusalOf("drain-limit=1s")).isNull();
+    assertFilledOnDeviceFrom(1, scope(), tensors);
+  }
+
+  @Test
+  void aBadFactoryConfigurationIsRefusedToo() {
+    ManagedServiceFactory factory = Container.service(context(), ManagedServiceFactory.class);
+    var settings = FrameworkUtil.asDictionary(Container.settings("set-aside=some"));
+
+    assertThatThrownBy(() -> factory.updated("dev.headroom.runtime~a", settings))
+        .isInstanceOf(ConfigurationException.class)
+        .hasMessageContaining("set-aside");
+  }
+
+  @Test
+  void defaultBudgetsFitTheMachineAndOutlastAChange() throws Exception {
+    start(HOST);
+    configure("device-budget=", "host-budget=");
+    var first = headroom().store().statistics();
+    long device = first.device().budgetBytes();
+    assertThat(device + first.host().budgetBytes() + Runtime.getRuntime().maxMemory())
+        .isLessThan(headroom().device().info().totalBytes());
+    filledTensors(scope(), 64);
+
+    assertThat(refusalOf("device-budget=", "host-budget=", "eviction=lru")).isNull();
+
+    assertThat(headroom().store().statistics().device().budgetBytes())
+        .isGreaterThanOrEqualTo(device);
+  }
+
+  @Test
+  void aDiscreteGpuGoesBeforeAnIntegratedOneUnlessAnIndexIsGiven() throws Exception {
+    start(HOST);
+    Backend host = Container.service(context(), Backend.class);
+    List<String> opened = new CopyOnWriteArrayList<>();
+    DeviceInfo chip =
+        new DeviceInfo("any", 0, "chip", DeviceInfo.Kind.GPU, 1L << 36).asIntegrated();
+    DeviceInfo card = new DeviceInfo("any", 1, "card", DeviceInfo.Kind.GPU, 1L << 32);
+    context().registerService(Backend.class, new Listing("a", List.of(chip), host, opened), null);
+    context()
+        .registerService(Backend.class, new Listing("b", List.of(chip, card), host, opened), null);
+
+    assertThat(refusalOf()).isNull();
+    assertThat(refusalOf("device-index=0")).isNull();
+
+    assertThat(opened).containsExactly("b:1", "a:0");
+  }
+
+  /** Lists GPUs, and opens the host's device in their place. */
+  private record Listing(String name, List<DeviceInfo> gpus, Backend host, List<String> opened)
+      implements Backend {
+    @Override
+    public Availability availability() {
+      return Availability.of(gpus);
+    }
+
+    @Override
+    public Device open(int index) {
+      opened.add(name + ":" + index);
+      return host.open(0);
+    }
+  }
+
+  /** Delivers settings as Configuration Admin does, which would keep the exception to itself. */
+  private static ConfigurationException refusalOf(String... pairs) {
+    ManagedService target = Container.service(context(), ManagedService.class);
+    return catchThrowableOfType(
+        ConfigurationException.class,
+        () -> target.updated(FrameworkUtil.asDictionary(Container.settings(pairs))));
   }
 
   @Test
