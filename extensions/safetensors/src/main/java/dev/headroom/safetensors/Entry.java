@@ -30,6 +30,12 @@ public final class Entry {
     this.source = source;
   }
 
+  Entry withTiedNames(List<String> names) {
+    return names.equals(tiedNames)
+        ? this
+        : new Entry(name, names, elementType, shape, file, source);
+  }
+
   /** The name that it is stored under. */
   public String name() {
     return name;

@@ -1,55 +1,90 @@
 package dev.headroom.safetensors;
 
-import static java.util.regex.Pattern.CASE_INSENSITIVE;
-
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.Set;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * The names of one model's files.
+ * The names of one model's files. A variant, such as {@code model.fp16.safetensors}, is a model of
+ * its own.
  *
  * @param single its file when it is not sharded, from which the other names follow
+ * @param index the one of its index's possible names that counts
  */
-record Layout(Path single) {
-  private static final String SUFFIX = ".safetensors";
-  private static final String INDEX_SUFFIX = ".index.json";
-  private static final String STANDARD_NAME = "model" + SUFFIX;
-  private static final String SHARD_SUFFIX = "-\\d{5,}-of-\\d{5,}(\\.alt\\d+)?\\.safetensors";
-  private static final Pattern ANY_SHARD = Pattern.compile(".*" + SHARD_SUFFIX, CASE_INSENSITIVE);
+record Layout(Path single, Path index) {
+  static final String SUFFIX = ".safetensors";
+  static final String INDEX_SUFFIX = ".index.json";
+  static final String SHARD_NUMBERS = "-\\d{5,}-of-\\d{5,}";
+  static final String STANDARD_NAME = "model" + SUFFIX;
+
+  private static final Pattern INDEX_NAME =
+      Pattern.compile(
+          "(?i)(?<stem>.*)(?<suffix>\\.safetensors)(\\.index(?<after>\\..+)?|(?<before>\\..+)\\.index)\\.json");
+
+  /** The model of a single file, which need not exist. */
+  static Layout ofSingle(Path single) {
+    List<Path> indexes = indexSpellings(single);
+    return new Layout(
+        single, indexes.stream().filter(Layout::isPresent).findFirst().orElse(indexes.getFirst()));
+  }
+
+  /** The model that a file is named as the single file or the index of. */
+  static Optional<Layout> of(Path file) {
+    if (endsWith(name(file), SUFFIX)) {
+      return Optional.of(ofSingle(file));
+    }
+    Matcher parts = INDEX_NAME.matcher(name(file));
+    if (!parts.matches()) {
+      return Optional.empty();
+    }
+    String variant =
+        Objects.toString(parts.group("after"), Objects.toString(parts.group("before"), ""));
+    return Optional.of(
+        new Layout(
+            file.resolveSibling(parts.group("stem") + variant + parts.group("suffix")), file));
+  }
 
   /** Where a save to this file, index or folder goes. */
   static Layout forSaving(Path target) {
     Path path = target.toAbsolutePath();
     if (!Files.isDirectory(path)) {
-      String name = name(path);
-      if (endsWith(name, SUFFIX)) {
-        return new Layout(path);
-      }
-      if (endsWith(name, SUFFIX + INDEX_SUFFIX)) {
-        return new Layout(path.resolveSibling(without(name, INDEX_SUFFIX)));
+      Optional<Layout> named = of(path);
+      if (named.isPresent()) {
+        return named.get();
       }
       if (Files.exists(path)) {
         throw Faults.in(target, "is neither a folder nor named *" + SUFFIX + "; save elsewhere");
       }
     }
-    return new Layout(path.resolve(STANDARD_NAME));
+    return ofSingle(path.resolve(STANDARD_NAME));
   }
 
-  /** The single file or the index that a path stands for. */
-  static Path locate(Path path) {
-    if (Files.isDirectory(path)) {
-      return locateIn(path);
+  /**
+   * For {@code model.fp16.safetensors}: that plus {@code .index.json}, as Headroom writes it;
+   * {@code model.safetensors.index.fp16.json}, as transformers and diffusers do; and {@code
+   * model.safetensors.fp16.index.json}, as diffusers once did.
+   */
+  private static List<Path> indexSpellings(Path single) {
+    String name = name(single);
+    List<String> names = new ArrayList<>(List.of(name + INDEX_SUFFIX));
+    int end = endsWith(name, SUFFIX) ? name.length() - SUFFIX.length() : 0;
+    for (int dot = name.indexOf('.', 1); dot > 0 && dot < end; dot = name.indexOf('.', dot + 1)) {
+      String plain = name.substring(0, dot) + name.substring(end);
+      String variant = name.substring(dot, end);
+      names.add(plain + ".index" + variant + ".json");
+      names.add(plain + variant + INDEX_SUFFIX);
     }
-    Path index = new Layout(path).index();
-    return !isPresent(path) && isPresent(index) ? index : path;
+    return names.stream().map(single::resolveSibling).toList();
   }
 
   static boolean isIndex(Path file) {
@@ -65,8 +100,12 @@ record Layout(Path single) {
     return single.resolveSibling("");
   }
 
-  Path index() {
-    return single.resolveSibling(name(single) + INDEX_SUFFIX);
+  /** The single file and every index that it may have, the one that counts last. */
+  List<Path> forms() {
+    return Stream.concat(
+            indexSpellings(single).stream().filter(other -> !other.equals(index)),
+            Stream.of(single, index))
+        .toList();
   }
 
   /** The folder that a save writes in. It exists during the save, and after a crash. */
@@ -74,86 +113,39 @@ record Layout(Path single) {
     return single.resolveSibling("." + name(single) + ".saving");
   }
 
-  /** A shard's file. Each variant is a whole set of names, and variant 0 is the usual one. */
-  Path shard(int number, int count, int variant) {
-    String mark = variant == 0 ? "" : ".alt" + variant;
+  /** A shard's file. Each alternative is a whole set of names, and 0 is the usual one. */
+  Path shard(int number, int count, int alternative) {
+    String mark = alternative == 0 ? "" : ".alt" + alternative;
     return single.resolveSibling(
         String.format(Locale.ROOT, "%s-%05d-of-%05d%s%s", stem(), number, count, mark, SUFFIX));
   }
 
   /** The files that are named as shards of this model, whichever save wrote them. */
   List<Path> shardsPresent() throws IOException {
-    Pattern shard = Pattern.compile(Pattern.quote(stem()) + SHARD_SUFFIX);
+    Pattern shard =
+        Pattern.compile(Pattern.quote(stem()) + SHARD_NUMBERS + "(\\.alt\\d+)?\\.safetensors");
     return names(folder()).stream()
         .filter(shard.asMatchPredicate())
         .map(single::resolveSibling)
         .toList();
   }
 
-  private String stem() {
-    return without(name(single), SUFFIX);
+  /** Whether the single file is there, but is not the whole model or not that alone. */
+  boolean indexOutranksSingle() {
+    return isPresent(single)
+        && Index.tryRead(index).filter(each -> each.outranks(single)).isPresent();
   }
 
-  private static Path locateIn(Path folder) {
-    Layout standard = new Layout(folder.resolve(STANDARD_NAME));
-    if (isPresent(standard.single) || isPresent(standard.index())) {
-      return standard.current();
-    }
-    List<String> names;
-    try {
-      // Hidden files include the "._" companions that macOS leaves on other file systems.
-      names = names(folder).stream().filter(name -> !name.startsWith(".")).toList();
-    } catch (IOException e) {
-      throw Faults.unreadable(folder, e);
-    }
-    List<String> models =
-        names.stream()
-            .filter(name -> endsWith(name, SUFFIX) || endsWith(name, SUFFIX + INDEX_SUFFIX))
-            .filter(ANY_SHARD.asMatchPredicate().negate())
-            .toList();
-    if (models.size() == 1) {
-      return folder.resolve(models.getFirst());
-    }
-    if (models.size() == 2 && models.getLast().equals(models.getFirst() + INDEX_SUFFIX)) {
-      return new Layout(folder.resolve(models.getFirst())).current();
-    }
-    throw Faults.in(folder, models.isEmpty() ? whyNoModel(names) : ambiguity(models));
+  String stem() {
+    return name(single).substring(0, name(single).length() - SUFFIX.length());
   }
 
-  /** Chooses between the single file and the index, of which at least one is there. */
-  private Path current() {
-    // A save between the two forms has both for a moment. The single file counts until it is gone.
-    if (!isPresent(index()) || (isPresent(staging()) && isPresent(single))) {
-      return single;
-    }
-    if (!isPresent(single)) {
-      return index();
-    }
-    Set<Path> shards = Index.read(index()).shards().keySet();
-    if (shards.contains(single)) {
-      return index();
-    }
-    if (shards.stream().noneMatch(Layout::isPresent)) {
-      return single;
-    }
-    throw Faults.in(folder(), ambiguity(List.of(name(single), name(index()))));
-  }
-
-  private static String ambiguity(List<String> models) {
-    return "holds several models (%s); give the path of one".formatted(Faults.quote(models));
-  }
-
-  private static String whyNoModel(List<String> names) {
-    List<String> shards = names.stream().filter(ANY_SHARD.asMatchPredicate()).toList();
-    if (!shards.isEmpty()) {
-      return "holds shards (%s) but no *%s; copy that too"
-          .formatted(Faults.quote(shards), SUFFIX + INDEX_SUFFIX);
-    }
-    List<String> pickles =
-        names.stream().filter(name -> name.matches("(?i)pytorch_model.*\\.bin|.*\\.pth?")).toList();
-    return pickles.isEmpty()
-        ? "holds no model: there is no *%s or *%s".formatted(SUFFIX, SUFFIX + INDEX_SUFFIX)
-        : "holds only pickles (%s); convert them to safetensors".formatted(Faults.quote(pickles));
+  /** The indexes of all the models in a folder. */
+  static List<Path> indexesIn(Path folder) throws IOException {
+    return names(folder).stream()
+        .filter(name -> !name.startsWith(".") && INDEX_NAME.matcher(name).matches())
+        .map(folder::resolve)
+        .toList();
   }
 
   static List<String> names(Path folder) throws IOException {
@@ -170,9 +162,5 @@ record Layout(Path single) {
 
   private static boolean endsWith(String name, String suffix) {
     return name.regionMatches(true, name.length() - suffix.length(), suffix, 0, suffix.length());
-  }
-
-  private static String without(String name, String suffix) {
-    return name.substring(0, name.length() - suffix.length());
   }
 }

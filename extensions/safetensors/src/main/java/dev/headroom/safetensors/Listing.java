@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -38,9 +39,9 @@ public final class Listing implements AutoCloseable {
     boolean whole = false;
     try {
       if (Layout.isIndex(path)) {
-        addShards();
+        readIndex();
       } else {
-        add(readHeader(path));
+        readHeader(path).entries().forEach(this::add);
       }
       whole = true;
     } finally {
@@ -51,7 +52,7 @@ public final class Listing implements AutoCloseable {
   }
 
   static Listing open(Path path) {
-    return new Listing(Layout.locate(path));
+    return new Listing(Locator.locate(path));
   }
 
   /** The single file or the index that was read. */
@@ -105,11 +106,11 @@ public final class Listing implements AutoCloseable {
     return path.toString();
   }
 
-  private void addShards() {
+  private void readIndex() {
     try (OpenFile indexFile = OpenFile.open(path)) {
       Index index = Index.read(indexFile);
       try {
-        index.shards().forEach((shard, tensors) -> addShard(index, shard, tensors));
+        addShards(index);
       } catch (DataException e) {
         if (!indexFile.isReplaced()) {
           throw e;
@@ -122,30 +123,48 @@ public final class Listing implements AutoCloseable {
     }
   }
 
-  private void addShard(Index index, Path shard, Set<String> tensors) {
+  /** Ties go by name, so they follow a tensor to a newer shard. The index overrules them too. */
+  private void addShards(Index index) {
+    List<Entry> placed = new ArrayList<>();
+    Map<String, Set<String>> ties = new HashMap<>();
+    for (Path shard : index.shards().keySet()) {
+      Header header = readShard(index, shard);
+      placed.addAll(index.select(shard, header));
+      for (Entry entry : header.entries()) {
+        for (String name : entry.tiedNames()) {
+          ties.computeIfAbsent(entry.name(), _ -> new LinkedHashSet<>()).add(name);
+        }
+      }
+    }
+    Set<String> indexed = ties.isEmpty() ? Set.of() : index.tensors();
+    for (Entry entry : placed) {
+      Set<String> names = ties.getOrDefault(entry.name(), Set.of());
+      add(entry.withTiedNames(names.stream().filter(name -> !indexed.contains(name)).toList()));
+    }
+  }
+
+  private Header readShard(Index index, Path shard) {
     if (Files.notExists(shard)) {
       throw Faults.in(
           shard,
           "is missing, and %s places tensor %s there; copy it too"
-              .formatted(path.getFileName(), Faults.quote(tensors)));
+              .formatted(
+                  path.getFileName(), Faults.quote(index.shards().getOrDefault(shard, Set.of()))));
     }
-    Header header = readHeader(shard);
-    index.requireAgreement(shard, header);
-    add(header);
+    return readHeader(shard);
   }
 
   private Header readHeader(Path file) {
     files.add(OpenFile.open(file));
-    return Header.read(files.getLast());
+    Header header = Header.read(files.getLast());
+    header.metadata().forEach(metadata::putIfAbsent);
+    return header;
   }
 
-  private void add(Header header) {
-    for (Entry entry : header.entries()) {
-      entries.add(entry);
-      addName(entry.name(), entry);
-      entry.tiedNames().forEach(name -> addName(name, entry));
-    }
-    header.metadata().forEach(metadata::putIfAbsent);
+  private void add(Entry entry) {
+    entries.add(entry);
+    addName(entry.name(), entry);
+    entry.tiedNames().forEach(name -> addName(name, entry));
   }
 
   private void addName(String name, Entry entry) {

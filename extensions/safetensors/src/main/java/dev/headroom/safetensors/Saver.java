@@ -94,13 +94,15 @@ public final class Saver {
     List<Shard> shards =
         Shard.split(Stored.of(tensors, target), largestShardBytes, metadata, target);
     try (Staging staging = Staging.begin(layout)) {
-      if (shards.size() == 1) {
+      // An old index would mix a new single file with old shards, so only an index replaces it.
+      boolean supersedes = layout.indexOutranksSingle();
+      if (shards.size() == 1 && !supersedes) {
         shards.getFirst().write(staging.draft(layout.single()), store);
         staging.commit(List.of());
         return layout.single();
       }
       List<Path> files = staging.freeShardNames(shards.size());
-      byte[] index = index(shards, files, target);
+      byte[] index = index(shards, files, supersedes, target);
       for (int i = 0; i < shards.size(); i++) {
         shards.get(i).write(staging.draft(files.get(i)), store);
       }
@@ -134,7 +136,8 @@ public final class Saver {
     return named;
   }
 
-  private static byte[] index(List<Shard> shards, List<Path> files, Path target) {
+  private static byte[] index(
+      List<Shard> shards, List<Path> files, boolean supersedes, Path target) {
     JsonObject places = new JsonObject();
     long totalBytes = 0;
     for (int i = 0; i < shards.size(); i++) {
@@ -147,6 +150,9 @@ public final class Saver {
     totals.addProperty("total_size", totalBytes);
     JsonObject root = new JsonObject();
     root.add("metadata", totals);
+    if (supersedes) {
+      root.addProperty(Index.SUPERSEDES_KEY, true);
+    }
     root.add(Index.MAP_KEY, places);
     String text = new GsonBuilder().setPrettyPrinting().disableHtmlEscaping().create().toJson(root);
     byte[] bytes = (text + "\n").getBytes(UTF_8);

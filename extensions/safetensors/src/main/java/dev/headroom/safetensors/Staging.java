@@ -30,7 +30,8 @@ import java.util.stream.IntStream;
  *
  * <ul>
  *   <li>to a single file: renaming it into place;
- *   <li>from shards to shards: renaming the index into place;
+ *   <li>from shards to shards: renaming the index into place, also where the single file is one of
+ *       the old shards;
  *   <li>from a single file to shards: deleting that file, once the index is in place.
  * </ul>
  *
@@ -38,6 +39,9 @@ import java.util.stream.IntStream;
  */
 final class Staging implements AutoCloseable {
   static final String LOCK_NAME = "lock";
+
+  /** Takes an old shard out of the names that saves clear. */
+  private static final String SET_ASIDE = ".unindexed";
 
   /**
    * Closing any channel to a file drops the process's lock on it, so threads are told apart here.
@@ -76,18 +80,18 @@ final class Staging implements AutoCloseable {
     return staging;
   }
 
-  /** Names for so many shards, none of which the save being replaced needs. */
+  /** Names for so many shards, none of which an index in the folder needs. */
   List<Path> freeShardNames(int count) throws IOException {
     Set<Path> needed = new HashSet<>();
-    if (Layout.isPresent(layout.index())) {
+    for (Path index : Layout.indexesIn(layout.folder())) {
       try {
-        needed.addAll(Index.read(layout.index()).shards().keySet());
+        needed.addAll(Index.read(index).shards().keySet());
       } catch (DataException _) {
         needed.addAll(layout.shardsPresent());
       }
     }
-    for (int variant = 0; ; variant++) {
-      List<Path> names = shardNames(count, variant);
+    for (int alternative = 0; ; alternative++) {
+      List<Path> names = shardNames(count, alternative);
       if (Collections.disjoint(needed, names)) {
         return names;
       }
@@ -101,23 +105,59 @@ final class Staging implements AutoCloseable {
 
   /** Puts the drafts in place: these shards and the index or, with no shards, the single file. */
   void commit(List<Path> shards) throws IOException {
+    // No reader was shown those tensors, so the new save cannot have replaced them.
+    Set<Path> unindexed =
+        Index.tryRead(layout.index()).map(Index::shardsWithUnindexed).orElse(Set.of());
     for (Path shard : shards) {
       publish(shard);
     }
     force(layout.folder());
     mayHaveBothForms = true;
-    publish(shards.isEmpty() ? layout.single() : layout.index());
+    Path form = shards.isEmpty() ? layout.single() : layout.index();
+    publish(form);
     force(layout.folder());
-    Files.deleteIfExists(shards.isEmpty() ? layout.index() : layout.single());
+    for (Path other : layout.forms()) {
+      if (other.equals(form)) {
+        continue;
+      }
+      if (unindexed.contains(other)) {
+        setAside(other);
+      } else {
+        Files.deleteIfExists(other);
+      }
+    }
     force(layout.folder());
     try {
-      Set<Path> current = Set.copyOf(shards);
-      layout.shardsPresent().stream()
-          .filter(shard -> !current.contains(shard))
-          .forEach(Staging::discard);
+      for (Path shard : staleShards(shards)) {
+        if (unindexed.contains(shard)) {
+          setAside(shard);
+        } else {
+          discard(shard);
+        }
+      }
     } catch (IOException _) {
       // The save is whole, and the next one tries again.
     }
+  }
+
+  /** Another model's index, such as a variant's, may use this model's shards. */
+  private Set<Path> staleShards(List<Path> current) throws IOException {
+    Set<Path> stale = new HashSet<>(layout.shardsPresent());
+    current.forEach(stale::remove);
+    for (Path index : Layout.indexesIn(layout.folder())) {
+      if (!stale.isEmpty() && !index.equals(layout.index())) {
+        Index.tryRead(index).ifPresent(other -> stale.removeAll(other.shards().keySet()));
+      }
+    }
+    return stale;
+  }
+
+  private static void setAside(Path file) throws IOException {
+    Path aside = file;
+    while (Layout.isPresent(aside)) {
+      aside = aside.resolveSibling(Layout.name(aside) + SET_ASIDE);
+    }
+    Files.move(file, aside, ATOMIC_MOVE);
   }
 
   @Override
@@ -136,9 +176,9 @@ final class Staging implements AutoCloseable {
     }
   }
 
-  private List<Path> shardNames(int count, int variant) {
+  private List<Path> shardNames(int count, int alternative) {
     return IntStream.rangeClosed(1, count)
-        .mapToObj(number -> layout.shard(number, count, variant))
+        .mapToObj(number -> layout.shard(number, count, alternative))
         .toList();
   }
 

@@ -70,13 +70,10 @@ class FolderTest {
   }
 
   @Test
-  void indexThatDisagreesWithItsShardsIsRefused() throws IOException {
+  void shardThatLacksItsTensorIsRefused() throws IOException {
     sharded(folder);
     holding(folder.resolve(SECOND), "c");
     assertRefused(folder, SECOND, "lacks tensor 'b'", INDEX);
-    Models.file(
-        folder.resolve(SECOND), "{%s,%s}".formatted(bytesAt("b", 0, 2), bytesAt("a", 2, 4)), 4);
-    assertRefused(folder, SECOND, "holds tensor 'a'", INDEX);
   }
 
   @ParameterizedTest

@@ -15,10 +15,15 @@ import java.nio.file.Path;
 
 /**
  * A safetensors index. Beside it are the shards {@code a}, {@code sub/b} and {@code c}, a link as
- * in a model cache; each holds a tensor of its name. The shard {@code x} is in the folder above,
- * for which a dollar sign stands.
+ * in a model cache; each holds a tensor of its name. The shard {@code ab} holds both of those. The
+ * shard {@code x} is in the folder above, for which a dollar sign stands.
  */
 final class IndexTarget implements Target {
+  private static final String PAIR =
+      """
+      {"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]},\
+      "b":{"dtype":"U8","shape":[1],"data_offsets":[1,2]}}""";
+
   private final Path above;
   private final Path model;
   private final Path index;
@@ -30,6 +35,7 @@ final class IndexTarget implements Target {
     Files.createDirectories(model.resolve("sub"));
     Files.write(model.resolve("a"), ModelFiles.holding("a"));
     Files.write(model.resolve("sub/b"), ModelFiles.holding("b"));
+    Files.write(model.resolve("ab"), ModelFiles.framed(PAIR.getBytes(ISO_8859_1)));
     Files.write(folder.resolve("blob"), ModelFiles.holding("c"));
     Files.createSymbolicLink(model.resolve("c"), Path.of("../blob"));
     Files.write(folder.resolve("x"), ModelFiles.holding("x"));
