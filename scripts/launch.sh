@@ -52,7 +52,7 @@ tornado_options() {
 
 # ranks_compute_in_java ARGUMENT...: whether several ranks will run on the host backend.
 ranks_compute_in_java() {
-  local words=" ${*//=/ } " launched=${PMI_RANK:-}${PMIX_RANK:-}${OMPI_COMM_WORLD_RANK:-}
+  local words=" ${*//=/ } " launched=${PMI_RANK:-}${PMIX_RANK:-}${OMPI_COMM_WORLD_RANK:-}${PALS_RANKID:-}${ALPS_APP_PE:-}
   [[ $words == *' --threads '* || $words == *' --link-rate '* || $words == *' --backend host '* ||
     $words == ' benchmark '*'ranks '* ]] &&
     [[ -n $launched || ($words == *' --devices '* && $words != *' --devices 1 '*) ]]
@@ -125,5 +125,5 @@ launch() {
   # The program takes that descriptor back as its standard error once the JVM has started.
   eval "exec $stderr>&2"
   [[ -z $preload ]] || export LD_PRELOAD=$preload
-  exec "$java" "${options[@]}" "$@" 2> >(grep -vE '^(WARNING: Using incubator modules|[0-9]+ compiler directives added)' >&2)
+  exec "$java" "${options[@]}" "$@" 2> >(grep -avE '^(WARNING: Using incubator modules|[0-9]+ compiler directives added)' >&2)
 }

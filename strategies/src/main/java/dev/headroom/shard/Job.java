@@ -24,6 +24,10 @@ public final class Job implements AutoCloseable {
   /** Each is a thread, and no machine has nearly so many devices. */
   private static final int MOST_LOCAL_RANKS = 1024;
 
+  private static final String MPI = "mpi";
+
+  private static final String WAY_OUT = "; for processes that run alone, set HEADROOM_MPI to none";
+
   private final String provider;
   private final List<Communicator> ranks;
 
@@ -37,14 +41,33 @@ public final class Job implements AutoCloseable {
    * Joins the job of the launcher that started this process, such as {@code mpiexec}. If there is
    * none, it makes a job within this process.
    *
+   * <p>A process whose environment shows it to be one of several never runs alone by accident. If
+   * no provider knows its launcher, the variable {@code HEADROOM_MPI} or the property {@code
+   * headroom.mpi} must name an MPI library that does, or be {@code none}.
+   *
    * @param ranks how many ranks this process is to hold
    * @throws IllegalArgumentException if the provider cannot hold that many in a process
-   * @throws CollectiveException if the provider is unavailable, or connecting fails
+   * @throws CollectiveException if no provider knows the launcher, the provider is unavailable, or
+   *     connecting fails
    */
   public static Job join(int ranks) {
     Providers<Collectives> providers = load();
-    return join(
-        launched(providers).orElseGet(() -> providers.named(Collectives.IN_PROCESS)), ranks);
+    Optional<Collectives> launched = launched(providers);
+    Optional<Peers> peers = peers();
+    if (launched.isPresent() || peers.isEmpty()) {
+      return join(launched.orElseGet(() -> providers.named(Collectives.IN_PROCESS)), ranks);
+    }
+    if (!isSentToMpi(providers)) {
+      throw new CollectiveException(
+          "A launcher started this process as one of several (%s), but no provider knows it. %s"
+              .formatted(
+                  peers.get().evidence(),
+                  (hasMpi(providers)
+                          ? "Use mpiexec or srun, or set HEADROOM_MPI to that launcher's MPI library"
+                          : "For mpiexec or srun, add headroom-mpi to the program")
+                      + WAY_OUT));
+    }
+    return join(providers.named(MPI), ranks);
   }
 
   /**
@@ -67,12 +90,48 @@ public final class Job implements AutoCloseable {
       throw new CollectiveException(
           "The %s provider is unavailable: %s".formatted(provider.name(), reason.get()));
     }
-    return new Job(provider.name(), provider.connect(ranks));
+    Job job = new Job(provider.name(), provider.connect(ranks));
+    Optional<Peers> peers = peers();
+    // MPI makes a job of one wherever it does not understand the launcher.
+    if (job.provider.equals(MPI)
+        && job.ranks.getFirst().size() == 1
+        && !isLaunched(provider)
+        && peers.isPresent()) {
+      job.close();
+      throw new CollectiveException(
+          "A launcher started this process as one of several (%s), but MPI sees it alone. Use mpiexec or srun%s"
+              .formatted(peers.get().evidence(), WAY_OUT));
+    }
+    return job;
   }
 
   /** This process's rank if a launcher started it, which is known without joining. */
   public static OptionalInt launchedRank() {
-    return launched(load()).map(Collectives::launchedRank).orElse(OptionalInt.empty());
+    Providers<Collectives> providers = load();
+    return launched(providers)
+        .map(Collectives::launchedRank)
+        .orElseGet(
+            () ->
+                peers().filter(_ -> isSentToMpi(providers)).stream()
+                    .mapToInt(Peers::rank)
+                    .findFirst());
+  }
+
+  private static Optional<Peers> peers() {
+    return mpiSetting().equalsIgnoreCase("none") ? Optional.empty() : Peers.in(System.getenv());
+  }
+
+  private static String mpiSetting() {
+    return System.getProperty("headroom.mpi", System.getenv().getOrDefault("HEADROOM_MPI", ""))
+        .strip();
+  }
+
+  private static boolean isSentToMpi(Providers<Collectives> providers) {
+    return !mpiSetting().isEmpty() && hasMpi(providers);
+  }
+
+  private static boolean hasMpi(Providers<Collectives> providers) {
+    return providers.all().stream().anyMatch(each -> each.name().equals(MPI));
   }
 
   static Providers<Collectives> load() {

@@ -1,5 +1,7 @@
 package dev.headroom.mpi;
 
+import static java.util.function.Predicate.not;
+
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -13,10 +15,16 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Which library to load, from the user's setting and the launcher. */
-record Choice(String setting, Optional<Launch> launch) {
-  /** The programs that start ranks on a machine. */
+record Choice(String setting, Optional<Launch> launch, Map<String, String> environment) {
+  /** The programs that start ranks on a machine, as named once links are followed. */
   private static final Set<String> STARTERS =
-      Set.of("hydra_pmi_proxy", "orted", "orterun", "prted", "prterun");
+      Set.of("hydra_pmi_proxy", "orted", "orterun", "prte", "prted", "prterun");
+
+  /** Cray builds its MPICH once for each compiler. Any of them serves a caller in C. */
+  private static final List<String> CRAY_NAMES =
+      Stream.of("cray", "gnu", "gnu_123", "gnu_91", "nvidia", "intel", "amd", "aocc")
+          .map("libmpi_%s.so.12"::formatted)
+          .toList();
 
   static Choice ofThisProcess() {
     Map<String, String> environment = System.getenv();
@@ -26,8 +34,8 @@ record Choice(String setting, Optional<Launch> launch) {
   }
 
   static Choice of(String setting, Map<String, String> environment) {
-    Choice choice = new Choice(setting.strip(), Launch.of(environment));
-    return choice.isOff() ? new Choice(choice.setting, Optional.empty()) : choice;
+    Choice choice = new Choice(setting.strip(), Launch.of(environment), environment);
+    return choice.isOff() ? new Choice(choice.setting, Optional.empty(), environment) : choice;
   }
 
   boolean isOff() {
@@ -55,15 +63,49 @@ record Choice(String setting, Optional<Launch> launch) {
     }
     List<String> candidates = new ArrayList<>();
     for (Flavor flavor : flavors()) {
-      ancestors.stream()
-          .filter(program -> STARTERS.contains(String.valueOf(program.getFileName())))
-          .flatMap(program -> Stream.of("../lib", "../lib64").map(program::resolveSibling))
-          .flatMap(folder -> flavor.fileNames.stream().map(folder::resolve))
+      List<String> names = fileNames(flavor);
+      folders(flavor, ancestors)
+          .flatMap(folder -> names.stream().map(folder::resolve))
           .filter(Files::exists)
           .forEach(file -> candidates.add(file.normalize().toString()));
-      candidates.addAll(flavor.fileNames);
+      candidates.addAll(names);
     }
     return List.copyOf(candidates);
+  }
+
+  private List<String> fileNames(Flavor flavor) {
+    if (flavor != Flavor.MPICH) {
+      return flavor.fileNames;
+    }
+    return (isCray()
+            ? Stream.of(CRAY_NAMES, flavor.fileNames)
+            : Stream.of(flavor.fileNames, CRAY_NAMES))
+        .flatMap(List::stream)
+        .toList();
+  }
+
+  private Stream<Path> folders(Flavor flavor, List<Path> ancestors) {
+    Stream<Path> besideStarter =
+        ancestors.stream()
+            .filter(program -> STARTERS.contains(String.valueOf(program.getFileName())))
+            .flatMap(program -> Stream.of("../lib", "../lib64").map(program::resolveSibling));
+    if (flavor == Flavor.OPENMPI) {
+      // Open MPI 5's mpiexec names its libraries, since prte may be installed apart from them.
+      return Stream.concat(folderIn("OMPI_LIBDIR_LOC"), besideStarter);
+    }
+    // That of the loaded module, whose second folder has the library under MPICH's name.
+    Stream<Path> cray =
+        folderIn("CRAY_MPICH_DIR")
+            .flatMap(home -> Stream.of("lib", "lib-abi-mpich").map(home::resolve));
+    return isCray() ? Stream.concat(cray, besideStarter) : besideStarter;
+  }
+
+  private Stream<Path> folderIn(String variable) {
+    return Stream.ofNullable(environment.get(variable)).filter(not(String::isEmpty)).map(Path::of);
+  }
+
+  private boolean isCray() {
+    return launch.filter(Launch::isCray).isPresent();
   }
 
   static List<Path> ancestors() {
@@ -82,10 +124,13 @@ record Choice(String setting, Optional<Launch> launch) {
       return "HEADROOM_MPI is '%s', which could not be loaded. Set it to mpich, openmpi, none or the path of a library"
           .formatted(setting);
     }
-    return "No library of %s could be loaded%s. Install it (on Debian: %s), or set HEADROOM_MPI to its path"
+    return "No library of %s could be loaded%s. %s, or set HEADROOM_MPI to its path%s"
         .formatted(
             flavors().stream().map(flavor -> flavor.title).collect(Collectors.joining(" or ")),
             launch.map(each -> " for " + each.launcher()).orElse(""),
-            flavors().getFirst().debianPackage);
+            isCray()
+                ? "Load the module cray-mpich"
+                : "Install it (on Debian: %s)".formatted(flavors().getFirst().debianPackage),
+            launch.isPresent() ? Launch.WAY_OUT : "");
   }
 }

@@ -11,10 +11,10 @@ import java.util.OptionalInt;
 /**
  * What a launcher has told this process through its environment.
  *
+ * @param localSize how many ranks are on this machine, which is all the size that PALS may give
  * @param flavors the libraries that can talk to it, the likeliest first
- * @param remedy what to do if the library sees another job than the launcher does
  */
-record Launch(String launcher, int rank, OptionalInt size, List<Flavor> flavors, String remedy) {
+record Launch(String launcher, int rank, OptionalInt size, int localSize, List<Flavor> flavors) {
   private static final String SLURM_SIZE = "SLURM_STEP_NUM_TASKS";
 
   private static final String MATCH_LAUNCHER =
@@ -22,63 +22,81 @@ record Launch(String launcher, int rank, OptionalInt size, List<Flavor> flavors,
 
   private static final String MATCH_PLUGIN =
       "Use srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, and choose the library with"
-          + " HEADROOM_MPI; for tasks that run alone, set it to none";
+          + " HEADROOM_MPI";
 
-  /** An mpiexec inside a Slurm job leaves Slurm's variables there too, so Slurm comes last. */
+  static final String WAY_OUT = "; for processes that run alone, set it to none";
+
   static Optional<Launch> of(Map<String, String> environment) {
     Variables variables = new Variables(environment);
     boolean inSlurm = environment.containsKey(SLURM_SIZE);
-    boolean hydra = environment.containsKey("MPI_LOCALRANKID") || !inSlurm;
+    // An mpiexec inside another launcher's job leaves that one's variables there too.
     return variables
         .launch("Open MPI's mpiexec", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", OPENMPI)
-        .or(
-            () ->
-                hydra
-                    ? variables.launch("MPICH's mpiexec", "PMI_RANK", "PMI_SIZE", MPICH)
-                    : variables.launch("srun with PMI-2", "PMI_RANK", "PMI_SIZE", MPICH, OPENMPI))
-        .or(
-            () ->
-                variables
-                    .launch("MPICH's mpiexec", "PMI_ID", "PMI_SIZE", MPICH)
-                    .filter(_ -> environment.containsKey("PMI_PORT")))
-        .or(
-            () ->
-                variables.launch(
-                    inSlurm ? "srun with PMIx" : "a PMIx launcher",
-                    "PMIX_RANK",
-                    SLURM_SIZE,
-                    OPENMPI,
-                    MPICH))
-        .or(
-            () ->
-                // A batch script and a lone task have a rank as well, but nobody to talk to.
-                variables
-                    .launch("srun", "SLURM_PROCID", SLURM_SIZE, MPICH, OPENMPI)
-                    .filter(launch -> launch.size.orElse(1) > 1));
+        .or(() -> variables.hydra().filter(_ -> environment.containsKey("MPI_LOCALRANKID")))
+        .or(() -> inSlurm ? variables.srun() : variables.outsideSlurm())
+        // A lone task has a rank as well, but nobody to talk to.
+        .filter(launch -> !launch.isSrun() || launch.rank > 0 || launch.size.orElse(1) > 1);
+  }
+
+  boolean isCray() {
+    return launcher.contains("Cray");
+  }
+
+  private boolean isSrun() {
+    return launcher.startsWith("srun");
   }
 
   /** Why a library that reports this rank and size cannot be the launcher's; empty if it can. */
   Optional<String> conflict(String library, int actualRank, int actualSize) {
-    if (actualRank == rank && actualSize == size.orElse(actualSize)) {
+    if (actualRank == rank && actualSize == size.orElse(actualSize) && actualSize >= localSize) {
       return Optional.empty();
     }
     return Optional.of(
-        "%s does not match the launcher: it sees rank %d of %d, but %s started rank %d%s. %s"
+        "%s does not match the launcher: it sees rank %d of %d, but %s started rank %d of %s. %s"
             .formatted(
                 library,
                 actualRank,
                 actualSize,
                 launcher,
                 rank,
-                size.isPresent() ? " of " + size.getAsInt() : "",
-                remedy));
+                size.isPresent()
+                    ? String.valueOf(size.getAsInt())
+                    : "at least " + Math.max(localSize, rank + 1),
+                (isSrun() && !isCray() ? MATCH_PLUGIN : MATCH_LAUNCHER) + WAY_OUT));
   }
 
   private record Variables(Map<String, String> environment) {
+    Optional<Launch> hydra() {
+      return launch("MPICH's mpiexec", "PMI_RANK", "PMI_SIZE", MPICH).or(this::hydraByPort);
+    }
+
+    private Optional<Launch> hydraByPort() {
+      return launch("MPICH's mpiexec", "PMI_ID", "PMI_SIZE", MPICH)
+          .filter(_ -> environment.containsKey("PMI_PORT"));
+    }
+
+    /** Cray's plugin sets PALS's variables, and in later versions PMI's too. */
+    Optional<Launch> srun() {
+      String size = environment.containsKey("PMI_SIZE") ? "PMI_SIZE" : SLURM_SIZE;
+      return launch("srun with Cray's plugin", "PALS_RANKID", size, MPICH, OPENMPI)
+          .or(() -> launch("srun with PMI-2", "PMI_RANK", size, MPICH, OPENMPI))
+          .or(this::hydraByPort)
+          .or(() -> launch("srun with PMIx", "PMIX_RANK", SLURM_SIZE, OPENMPI, MPICH))
+          .or(() -> launch("srun", "SLURM_PROCID", SLURM_SIZE, MPICH, OPENMPI));
+    }
+
+    Optional<Launch> outsideSlurm() {
+      return launch("Cray's PALS", "PALS_RANKID", "PMI_SIZE", MPICH, OPENMPI)
+          .or(() -> launch("Cray's aprun", "ALPS_APP_PE", "PMI_SIZE", MPICH))
+          .or(this::hydra)
+          .or(() -> launch("a PMIx launcher", "PMIX_RANK", "PMI_SIZE", OPENMPI, MPICH));
+    }
+
     Optional<Launch> launch(String launcher, String rankName, String sizeName, Flavor... flavors) {
-      String remedy = launcher.startsWith("srun") ? MATCH_PLUGIN : MATCH_LAUNCHER;
+      int localSize = rankName.equals("PALS_RANKID") ? number("PALS_LOCAL_SIZE").orElse(1) : 1;
       return number(rankName).stream()
-          .mapToObj(rank -> new Launch(launcher, rank, number(sizeName), List.of(flavors), remedy))
+          .mapToObj(
+              rank -> new Launch(launcher, rank, number(sizeName), localSize, List.of(flavors)))
           .findFirst();
     }
 

@@ -9,8 +9,9 @@ import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The {@code mpi} provider: one rank in each process that {@code mpiexec} or {@code srun} starts.
- * Any thread may call it, and there is nothing to close. MPI is finalised when the JVM exits.
+ * The {@code mpi} provider: one rank in each process that {@code mpiexec}, {@code srun} or {@code
+ * aprun} starts. Any thread may call it, and there is nothing to close. MPI is finalised when the
+ * JVM exits.
  *
  * <p>It loads the library that belongs to the launcher. The system property {@code headroom.mpi},
  * or else the environment variable {@code HEADROOM_MPI}, overrides that with {@code mpich}, {@code

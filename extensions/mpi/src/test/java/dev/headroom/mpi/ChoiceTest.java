@@ -36,7 +36,12 @@ class ChoiceTest {
     "PMI_RANK=2 MPI_LOCALRANKID=0 SLURM_STEP_NUM_TASKS=2, MPICH's mpiexec, libmpich.so.12",
     "PMI_RANK=2 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4, srun with PMI-2, libmpich.so.12",
     "PMIX_RANK=2 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4, srun with PMIx, libmpi.so.40",
-    "SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4, srun, libmpich.so.12"
+    "SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4, srun, libmpich.so.12",
+    "PALS_RANKID=2, Cray's PALS, libmpi_cray.so.12",
+    "PALS_RANKID=2 PMI_RANK=2 PMIX_RANK=2, Cray's PALS, libmpi_cray.so.12",
+    "ALPS_APP_PE=2, Cray's aprun, libmpi_cray.so.12",
+    "PALS_RANKID=2 PMI_RANK=2 SLURM_STEP_NUM_TASKS=4, srun with Cray's plugin, libmpi_cray.so.12",
+    "PALS_RANKID=0 PMI_RANK=2 MPI_LOCALRANKID=0, MPICH's mpiexec, libmpich.so.12"
   })
   void theLauncherGivesTheRankAndTheLibrary(String variables, String launcher, String library) {
     Choice choice = choice("", variables);
@@ -51,7 +56,9 @@ class ChoiceTest {
         "HOME=/",
         "PMI_RANK=",
         "SLURM_PROCID=0 SLURM_NTASKS=8",
-        "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1"
+        "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1",
+        "PMIX_RANK=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1",
+        "PALS_RANKID=0 PMI_RANK=0 PMI_SIZE=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1"
       })
   void shellsBatchScriptsAndLoneTasksAreNotLaunched(String variables) {
     assertThat(choice("", variables).launch()).isEmpty();
@@ -75,6 +82,39 @@ class ChoiceTest {
     assertThat(choice.candidates(List.of(prefix.resolve("bin/hydra_pmi_proxy"))))
         .startsWith(own.toString(), "libmpich.so.12");
     assertThat(choice.candidates(List.of(prefix.resolve("bin/bash")))).startsWith("libmpich.so.12");
+  }
+
+  private static String library(Path folder, String name) throws IOException {
+    return Files.createFile(Files.createDirectories(folder).resolve(name)).toString();
+  }
+
+  @Test
+  void openMpiFiveIsFoundWhereItSaysOrBesidePrte(@TempDir Path prefix) throws IOException {
+    List<Path> prte = List.of(Files.createDirectory(prefix.resolve("bin")).resolve("prte"));
+    String beside = library(prefix.resolve("lib"), "libmpi.so.40");
+    String apart = library(prefix.resolve("apart"), "libmpi.so.40");
+    assertThat(choice("", "OMPI_COMM_WORLD_RANK=0").candidates(prte)).startsWith(beside);
+    Map<String, String> environment =
+        Map.of("OMPI_COMM_WORLD_RANK", "0", "OMPI_LIBDIR_LOC", prefix.resolve("apart").toString());
+    assertThat(Choice.of("", environment).candidates(prte)).startsWith(apart, beside);
+  }
+
+  @Test
+  void craysLoadedModuleComesFirstUnderItsLaunchersAlone(@TempDir Path home) throws IOException {
+    String own = library(home.resolve("lib"), "libmpi_gnu.so.12");
+    String compatible = library(home.resolve("lib-abi-mpich"), "libmpi.so.12");
+    Choice pals = Choice.of("", Map.of("PALS_RANKID", "0", "CRAY_MPICH_DIR", home.toString()));
+    assertThat(pals.candidates(List.of())).startsWith(own, compatible);
+    assertThat(pals.whyNoneLoads()).contains("cray-mpich", "set it to none");
+    Choice hydra = Choice.of("", Map.of("PMI_RANK", "0", "CRAY_MPICH_DIR", home.toString()));
+    assertThat(hydra.candidates(List.of())).startsWith("libmpich.so.12");
+  }
+
+  @Test
+  void rankZeroUnderPalsKnowsThatItIsNotAlone() {
+    Launch launch = choice("", "PALS_RANKID=0 PALS_LOCAL_SIZE=4").launch().orElseThrow();
+    assertThat(launch.conflict("MPICH", 0, 8)).isEmpty();
+    assertThat(launch.conflict("MPICH", 0, 1).orElseThrow()).contains("rank 0 of at least 4");
   }
 
   @Test

@@ -63,7 +63,12 @@ public enum Mpi {
 
   /** Runs a job to its end. */
   public Run run(int ranks, Map<String, String> environment, List<String> command) {
-    ProcessBuilder builder = new ProcessBuilder(launching(ranks, command));
+    return alone(environment, launching(ranks, command));
+  }
+
+  /** Runs one process to its end, with no launcher. */
+  public static Run alone(Map<String, String> environment, List<String> command) {
+    ProcessBuilder builder = new ProcessBuilder(command);
     builder.environment().putAll(environment);
     try {
       return finish(builder);
