@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds Java. Sourced by the build and by every launcher.
+# Finds Java, and settles the locale that it starts in. Sourced by the build and by every launcher.
 
 # fail MESSAGE [STATUS]
 fail() {
@@ -31,3 +31,31 @@ find_tornado_sdk() {
     readlink -f "$TORNADOVM_HOME"
   fi
 }
+
+# Java decodes arguments and paths as the locale says, which in C means ASCII, and no flag changes
+# that. The shell itself is asked about locales, since a container may lack the locale program.
+# shellcheck disable=SC2030,SC2031 # The subshells only try a locale out.
+replace_ascii_locale() {
+  local variable name accented=$'\303\251'
+  # One locale that is not installed leaves a program with C in every category.
+  for variable in LC_{ALL,CTYPE,COLLATE,MESSAGES,MONETARY,NUMERIC,TIME} \
+    LC_{ADDRESS,IDENTIFICATION,MEASUREMENT,NAME,PAPER,TELEPHONE} LANG; do
+    name=${!variable:-}
+    if [[ -n $name && -n $({ LC_ALL=$name; } 2>&1) ]]; then
+      export "$variable=C"
+    fi
+  done
+
+  name=${LC_ALL:-${LC_CTYPE:-${LANG:-C}}}
+  [[ $name == C || $name == POSIX ]] || return 0
+  variable=${LC_ALL:+LC_ALL}
+  # macOS and older Linux systems have only the second.
+  for name in C.UTF-8 en_US.UTF-8; do
+    if (LC_ALL=$name && ((${#accented} == 1))) 2>/dev/null; then
+      export "${variable:-LC_CTYPE}=$name"
+      return
+    fi
+  done
+}
+
+replace_ascii_locale

@@ -55,6 +55,11 @@ final class Child {
     return this;
   }
 
+  Child withoutLocale() {
+    builder.environment().keySet().removeIf(name -> name.equals("LANG") || name.startsWith("LC_"));
+    return this;
+  }
+
   /** Adds arguments, split at spaces. */
   Child words(String words) {
     builder.command(
