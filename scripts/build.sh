@@ -68,7 +68,9 @@ lay_out() {
   mkdir -p "$folder"/{libexec,plugins}
   cp -R "$jars" "$folder/lib"
   cp -R "$root"/{LICENSE,README.md,data,docs} "$folder"
-  tar -C "$root" --exclude target -cf - examples | tar -C "$folder" -xf -
+  # The programs keep the paths that the manual gives them.
+  tar -C "$root" --exclude target -cf - examples scripts/snapshot_to_trace.py \
+    tools/benchmarks/src/main/python/train_peer.py | tar -C "$folder" -xf -
   cp "$root"/scripts/{java.sh,launch.sh,compile-kernels.json} "$folder/libexec"
   cp "$root/scripts/archive-launcher" "$folder/headroom"
 }

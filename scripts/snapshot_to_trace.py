@@ -12,7 +12,16 @@ import pickle
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
+
+FREES = ("free_requested", "free_completed")
+
+
+class Event(NamedTuple):
+    op: str
+    address: int
+    size: int
+    stream: int
 
 
 class DataOnlyUnpickler(pickle.Unpickler):
@@ -33,7 +42,7 @@ def load(path: str) -> Any:
 
 
 def choose_device(snapshot: Any, wanted: int | None) -> int:
-    used = [index for index, events in enumerate(snapshot["device_traces"]) if events]
+    used = [index for index, trace in enumerate(snapshot["device_traces"]) if trace]
     if not used:
         raise ValueError(
             "it has no history; call _record_memory_history() before the run"
@@ -47,44 +56,65 @@ def choose_device(snapshot: Any, wanted: int | None) -> int:
     return wanted
 
 
-def live_at_start(snapshot: Any, device: int) -> dict[int, tuple[int, int]]:
-    """The size and stream by address, from undoing the history on the final state."""
+def live_at_end(snapshot: Any, device: int) -> dict[int, Event]:
     live = {}
     for segment in snapshot["segments"]:
         address = segment["address"]
         for block in segment["blocks"]:
             if segment["device"] == device and block["state"] != "inactive":
-                live[address] = (
-                    block.get("requested_size", block["size"]),
-                    segment["stream"],
-                )
+                size = block.get("requested_size", block["size"])
+                live[address] = Event("alloc", address, size, segment["stream"])
             address += block["size"]
-    for event in reversed(snapshot["device_traces"][device]):
-        if event["action"] == "alloc":
-            live.pop(event["addr"], None)
-        elif event["action"] == "free_completed":
-            live[event["addr"]] = (event["size"], event["stream"])
     return live
 
 
+def incomplete(actions: str) -> ValueError:
+    return ValueError(
+        f"its history lacks {actions} events; record again without them in skip_actions"
+    )
+
+
+def events(snapshot: Any, device: int) -> list[Event]:
+    """The history, after the blocks that are older. Undoing it on the final state finds those."""
+    history = snapshot["device_traces"][device]
+    recorded = {entry["action"] for entry in history} & {"alloc", *FREES}
+    if recorded and "alloc" not in recorded:
+        raise incomplete("alloc")
+    live = live_at_end(snapshot, device)
+    undone = []
+    for entry in reversed(history):
+        if entry["action"] not in recorded:
+            continue
+        block = Event("alloc", entry["addr"], entry["size"], entry["stream"])
+        if entry["action"] == "alloc":
+            if live.pop(block.address, None) is None and recorded == {"alloc"}:
+                raise incomplete(" and ".join(FREES))
+            undone.append(block)
+        # The last word on a block frees it. That is the completion, after which PyTorch
+        # reuses the memory, or the request if completions were not recorded.
+        elif block.address not in live:
+            live[block.address] = block
+            undone.append(block._replace(op="free"))
+        elif entry["action"] == "free_completed":
+            raise incomplete("some alloc")
+    return sorted(live.values()) + undone[::-1]
+
+
 def rows(snapshot: Any, device: int) -> Iterator[str]:
-    # Memory counts as freed once every stream is done with it, which is when PyTorch reuses it.
-    earlier = [
-        {"action": "alloc", "addr": address, "size": size, "stream": stream}
-        for address, (size, stream) in sorted(live_at_start(snapshot, device).items())
-    ]
     live: dict[int, str] = {}
     streams: dict[int, int] = {}
     count = 0
     yield "op,id,bytes,stream"
-    for event in earlier + snapshot["device_traces"][device]:
-        if event["action"] == "alloc":
-            stream = streams.setdefault(event["stream"], len(streams))
-            live[event["addr"]] = f"{count},{event['size']:d},{stream}"
+    for event in events(snapshot, device):
+        if event.op == "free":
+            yield "free," + live.pop(event.address)
+        elif event.address in live:
+            raise incomplete("some free")
+        else:
+            stream = streams.setdefault(event.stream, len(streams))
+            live[event.address] = f"{count},{event.size:d},{stream}"
             count += 1
-            yield "alloc," + live[event["addr"]]
-        elif event["action"] == "free_completed":
-            yield "free," + live.pop(event["addr"])
+            yield "alloc," + live[event.address]
     yield from ("free," + buffer for buffer in live.values())
 
 

@@ -8,6 +8,8 @@ import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -78,6 +80,32 @@ class DistributionTest {
   @Test
   void theManualsLinksStayInsideTheArchive() throws IOException {
     assertThat(Page.allIn(outside.distribution()).stream().flatMap(Page::brokenLinks)).isEmpty();
+  }
+
+  @Test
+  void holdsEveryProgramAndInputThatTheManualGivesUsers() throws IOException {
+    Set<String> forContributors = Set.of("docs/architecture.md", "docs/testing.md");
+    Set<String> buildFromSources =
+        Set.of("scripts/bundle", "scripts/distribution", "scripts/generate-ptx");
+    Path home = outside.distribution();
+    List<String> named =
+        Page.allIn(home).stream()
+            .filter(page -> !forContributors.contains(page.name()))
+            .flatMap(Page::codeWords)
+            .filter(
+                word -> word.matches("[\\w.-]+(/[\\w.-]+)+") && !buildFromSources.contains(word))
+            .filter(word -> Files.isRegularFile(Run.ROOT.resolve(word)))
+            .filter(word -> !word.contains("target/"))
+            .toList();
+    assertThat(named)
+        .contains("scripts/snapshot_to_trace.py", "data/text/shakespeare.txt")
+        .allSatisfy(
+            file -> {
+              assertThat(home.resolve(file)).isRegularFile();
+              assertThat(Files.isExecutable(home.resolve(file)))
+                  .as(file)
+                  .isEqualTo(Files.isExecutable(Run.ROOT.resolve(file)));
+            });
   }
 
   @Test

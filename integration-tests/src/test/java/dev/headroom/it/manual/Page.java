@@ -13,6 +13,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.commonmark.node.Code;
+import org.commonmark.node.FencedCodeBlock;
 import org.commonmark.node.Heading;
 import org.commonmark.node.HtmlBlock;
 import org.commonmark.node.HtmlInline;
@@ -68,7 +70,7 @@ public final class Page {
     return file;
   }
 
-  String name() {
+  public String name() {
     return root.relativize(file).toString();
   }
 
@@ -92,6 +94,14 @@ public final class Page {
                 linksOf(node)
                     .flatMap(link -> faultOf(link).stream())
                     .map(fault -> placeOf(node) + ": " + fault));
+  }
+
+  /** The words of its code, in blocks and in sentences. */
+  public Stream<String> codeWords() {
+    return Stream.concat(
+            all(FencedCodeBlock.class).map(FencedCodeBlock::getLiteral),
+            all(Code.class).map(Code::getLiteral))
+        .flatMap(Pattern.compile("\\s+")::splitAsStream);
   }
 
   Stream<Path> linkedFiles() {

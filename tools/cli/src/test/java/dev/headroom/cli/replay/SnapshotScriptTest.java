@@ -10,6 +10,8 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class SnapshotScriptTest {
   private static final Path SCRIPT = Path.of("../../scripts/snapshot_to_trace.py").toAbsolutePath();
@@ -29,6 +31,22 @@ class SnapshotScriptTest {
       with gzip.open("snapshot", "wb") as file:
           pickle.dump(dict(segments=[dict(device=1, address=0, stream=0, blocks=blocks)],
                            device_traces=[[], history]), file)
+      """;
+
+  /**
+   * One address serves a block that is older than the history, and then three more. The last still
+   * waits for another stream. The argument is a test for the entries to leave out.
+   */
+  private static final String WRITE_WITHOUT =
+      """
+      import pickle, sys
+      actions = ["free_requested", "free_completed", "alloc"] * 3 + ["free_requested"]
+      history = [dict(action=action, addr=4096, size=1024, stream=0)
+                 for i, action in enumerate(actions) if not eval(sys.argv[1])]
+      blocks = [dict(size=1024, state="active_pending_free")]
+      with open("snapshot", "wb") as file:
+          pickle.dump(dict(segments=[dict(device=0, address=4096, stream=0, blocks=blocks)],
+                           device_traces=[history]), file)
       """;
 
   @TempDir Path folder;
@@ -68,6 +86,34 @@ class SnapshotScriptTest {
     assertThat(TraceReader.read(folder.resolve("out")).peakLiveBytes).isEqualTo(800);
     assertThat(python(SCRIPT.toString(), "snapshot", "--device", "0")).isEqualTo(2);
     assertThat(folder.resolve("err")).content().contains("[1]");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "False",
+    "action == 'free_completed'",
+    "action == 'free_requested'",
+    "action == 'free_completed' and i > 3"
+  })
+  void eitherKindOfFreeIsEnough(String skipped) throws Exception {
+    assertThat(python("-c", WRITE_WITHOUT, skipped)).isZero();
+    assertThat(python(SCRIPT.toString(), "snapshot")).isZero();
+    Trace trace = TraceReader.read(folder.resolve("out"));
+    assertThat(trace.bufferCount()).isEqualTo(4);
+    assertThat(trace.peakLiveBytes).isEqualTo(1024);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "action != 'alloc', free_requested and free_completed",
+    "action == 'alloc', lacks alloc",
+    "i == 2, some alloc",
+    "2 < i < 5, some free"
+  })
+  void aHistoryThatCannotBePairedNamesWhatItLacks(String skipped, String lack) throws Exception {
+    assertThat(python("-c", WRITE_WITHOUT, skipped)).isZero();
+    assertThat(python(SCRIPT.toString(), "snapshot")).isEqualTo(2);
+    assertThat(folder.resolve("err")).content().contains(lack, "skip_actions").hasLineCount(1);
   }
 
   @Test
