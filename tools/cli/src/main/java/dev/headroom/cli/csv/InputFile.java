@@ -1,6 +1,7 @@
 package dev.headroom.cli.csv;
 
 import dev.headroom.api.DataException;
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PushbackInputStream;
@@ -10,6 +11,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.zip.GZIPInputStream;
+import java.util.zip.ZipException;
 
 /** Opens a file that may be gzipped, once, so that it may be a pipe too. */
 public final class InputFile {
@@ -39,6 +41,8 @@ public final class InputFile {
       throw new DataException("There is no file " + file, e);
     } catch (AccessDeniedException e) {
       throw new DataException("You may not read " + file, e);
+    } catch (EOFException | ZipException e) {
+      throw new DataException("%s is damaged or cut short (%s)".formatted(file, e.getMessage()), e);
     } catch (IOException e) {
       throw new DataException("Cannot read %s: %s".formatted(file, e.getMessage()), e);
     }

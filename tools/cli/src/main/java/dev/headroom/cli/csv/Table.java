@@ -1,8 +1,6 @@
 package dev.headroom.cli.csv;
 
 import de.siegmar.fastcsv.reader.CsvParseException;
-import de.siegmar.fastcsv.reader.CsvReader;
-import de.siegmar.fastcsv.reader.CsvRecord;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
 import java.io.ByteArrayInputStream;
@@ -11,12 +9,14 @@ import java.io.InputStream;
 import java.io.SequenceInputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
@@ -40,9 +40,24 @@ public final class Table {
       int mostLines,
       String lengthHelp) {}
 
-  private static final int MOST_CELL_CHARS = 1 << 16;
+  /**
+   * A table that a running program writes among other output. Each line stands alone, and {@link
+   * #next} stops at those of any width, for the reader to judge.
+   */
+  public interface Log {
+    /** Is given a row's cells as {@link Kind#isHeader} is. */
+    boolean isHeader(List<String> cells);
+
+    /** The header that this row implies, if it is one of the log's. */
+    Optional<List<String>> columnsOf(List<String> cells);
+  }
+
   private static final long MOST_CHARS = 1L << 29;
   private static final int HEAD_BYTES = 1 << 14;
+
+  /** A program may print much before it starts its log. */
+  private static final int LOG_HEAD_BYTES = 1 << 20;
+
   private static final int SHOWN_CHARS = 40;
   private static final int REPEATED = -1;
   private static final char[] SEPARATORS = {',', ';', '\t', '|'};
@@ -67,12 +82,14 @@ public final class Table {
   private final List<String> columns;
   private final Map<String, Integer> places = new HashMap<>();
   private final long headerLine;
-  private final Iterator<CsvRecord> records;
+  private final boolean isLog;
+  private final Records records;
+  private boolean isUnended;
   private List<String> cells = List.of();
   private long line;
   private long chars;
 
-  private record Header(List<String> columns, long line, char separator) {}
+  private record Header(List<String> columns, long line, char separator, boolean isLog) {}
 
   /**
    * Opens a file, which may be gzipped, and has a function read it.
@@ -80,15 +97,23 @@ public final class Table {
    * @throws DataException if it is not of that kind, or is past a limit
    */
   public static <T> T read(Path file, Kind kind, Function<Table, T> reader) {
-    return InputFile.read(file, input -> reader.apply(new Table(file.toString(), kind, input)));
+    return InputFile.read(
+        file, input -> reader.apply(new Table(file.toString(), kind, null, input)));
   }
 
-  /** Finds the header, below any title. */
-  public Table(String name, Kind kind, InputStream input) throws IOException {
+  /**
+   * Finds the header, below any title.
+   *
+   * @param log what else the file may be
+   */
+  public Table(String name, Kind kind, @Nullable Log log, InputStream input) throws IOException {
     this.name = name;
     this.kind = kind;
-    byte[] head = input.readNBytes(HEAD_BYTES);
-    Header header = findHeader(kind, head);
+    byte[] head = input.readNBytes(log == null ? HEAD_BYTES : LOG_HEAD_BYTES);
+    Header header = findHeader(kind, Arrays.copyOf(head, Math.min(head.length, HEAD_BYTES)));
+    if (log != null && (header == null || log.isHeader(header.columns))) {
+      header = findLog(log, head, header);
+    }
     if (header == null) {
       throw new DataException(
           "%s, line 1: no header was found. A %s is CSV that starts with %s"
@@ -100,26 +125,19 @@ public final class Table {
       places.merge(columns.get(i), i, (_, _) -> REPEATED);
     }
     headerLine = header.line;
+    isLog = header.isLog;
     records =
-        records(new SequenceInputStream(new ByteArrayInputStream(head), input), header.separator);
-  }
-
-  private static Iterator<CsvRecord> records(InputStream input, char separator) {
-    return CsvReader.builder()
-        .fieldSeparator(separator)
-        .detectBomHeader(true)
-        .skipEmptyLines(false)
-        .allowExtraFields(true)
-        .allowMissingFields(true)
-        .trimWhitespacesAroundQuotes(true)
-        .maxBufferSize(MOST_CELL_CHARS)
-        .ofCsvRecord(input)
-        .iterator();
+        new Records(
+            new SequenceInputStream(new ByteArrayInputStream(head), input), separator, isLog);
   }
 
   private static @Nullable Header findHeader(Kind kind, byte[] head) {
     for (char separator : SEPARATORS) {
-      Header header = findHeader(kind, head, separator);
+      Header header =
+          find(
+              new Records(new ByteArrayInputStream(head), separator, false),
+              (names, line) ->
+                  kind.isHeader().test(names) ? new Header(names, line, separator, false) : null);
       if (header != null) {
         return header;
       }
@@ -127,13 +145,28 @@ public final class Table {
     return null;
   }
 
-  private static @Nullable Header findHeader(Kind kind, byte[] head, char separator) {
+  /** A log starts at its header or at its first row, whichever comes first. */
+  private static @Nullable Header findLog(Log log, byte[] head, @Nullable Header known) {
+    char separator = known == null ? ',' : known.separator;
+    return find(
+        new Records(new ByteArrayInputStream(head), separator, true),
+        (names, line) ->
+            log.isHeader(names)
+                ? new Header(names, line, separator, true)
+                : log.columnsOf(names)
+                    .map(columns -> new Header(columns, 0, separator, true))
+                    .orElse(null));
+  }
+
+  private static @Nullable Header find(
+      Records rows, BiFunction<List<String>, Long, @Nullable Header> asHeader) {
     try {
-      for (var rows = records(new ByteArrayInputStream(head), separator); rows.hasNext(); ) {
-        CsvRecord row = rows.next();
-        List<String> names = row.getFields().stream().map(Table::normalized).toList();
-        if (kind.isHeader().test(names)) {
-          return new Header(names, row.getStartingLineNumber(), separator);
+      while (rows.hasNext()) {
+        Records.Row row = rows.next();
+        Header header =
+            asHeader.apply(row.cells().stream().map(Table::normalized).toList(), row.line());
+        if (header != null) {
+          return header;
         }
       }
       return null;
@@ -160,11 +193,16 @@ public final class Table {
   public boolean next() {
     try {
       while (records.hasNext()) {
-        CsvRecord row = records.next();
-        line = row.getStartingLineNumber();
-        cells = row.getFields();
+        Records.Row row = records.next();
+        line = row.line();
+        cells = row.cells();
         checkLimits();
         if (line > headerLine && holdsData()) {
+          if (isLog) {
+            isUnended = records.isUnended();
+          } else {
+            requireWidth();
+          }
           return true;
         }
       }
@@ -200,20 +238,40 @@ public final class Table {
       isEmpty &= cell.isEmpty();
       isHeader = isHeader && cell.equals(columns.get(i));
     }
-    if (isEmpty || isHeader || (cells.size() == 1 && cells.getFirst().startsWith("#"))) {
-      return false;
-    }
-    if (cells.size() < columns.size() && !columns.get(cells.size()).isEmpty()) {
-      throw error(
-          "the row ends before the column %s; was the file cut short?"
-              .formatted(quoted(columns.get(cells.size()))));
+    return !(isEmpty || isHeader || (cells.size() == 1 && cells.getFirst().startsWith("#")));
+  }
+
+  /** The row's cells, as they were written. */
+  public List<String> cells() {
+    return cells;
+  }
+
+  /** Whether this is a log's last line, and has no line end. */
+  public boolean isUnended() {
+    return isUnended;
+  }
+
+  public boolean isShort() {
+    return cells.size() < columns.size() && !columns.get(cells.size()).isEmpty();
+  }
+
+  /** The error for a row that {@link #isShort}. */
+  public DataException shortness() {
+    return error(
+        "the row ends before the column %s; was the file cut short?"
+            .formatted(quoted(columns.get(cells.size()))));
+  }
+
+  /** Refuses a row with fewer or more cells than the header. */
+  public void requireWidth() {
+    if (isShort()) {
+      throw shortness();
     }
     for (int i = columns.size(); i < cells.size(); i++) {
       if (!cells.get(i).isBlank()) {
         throw error("the row has more cells than the header; write numbers without separators");
       }
     }
-    return true;
   }
 
   /** A cell without its padding, which is empty if the row or the file lacks it. */

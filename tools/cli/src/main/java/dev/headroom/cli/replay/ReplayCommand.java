@@ -213,6 +213,8 @@ public final class ReplayCommand implements Runnable {
     json.addProperty("buffers", replay.trace().bufferCount());
     json.addProperty("streams", replay.trace().streamCount);
     json.addProperty("recorded_failures", replay.trace().failures);
+    json.addProperty("skipped_lines", replay.trace().skippedLines);
+    json.addProperty("note", replay.trace().note.isEmpty() ? null : replay.trace().note);
     json.addProperty("budget_bytes", outcome.budgetBytes());
     json.addProperty("peak_live_bytes", replay.trace().peakLiveBytes);
     json.addProperty("peak_reserved_bytes", outcome.counts().peakHeldBytes());

@@ -18,6 +18,9 @@ public final class Trace {
   /** What the file lacks, or nothing. */
   final String note;
 
+  /** How many lines the note tells of. */
+  final long skippedLines;
+
   /** What positions in the file are counted in. */
   private final String unit;
 
@@ -36,6 +39,7 @@ public final class Trace {
     peakLiveBytes = builder.peakLiveBytes;
     failures = builder.failures;
     note = builder.note;
+    skippedLines = builder.skippedLines;
     unit = builder.unit;
     streamCount = Arrays.stream(streams).max().orElse(0) + 1;
   }
@@ -95,6 +99,7 @@ public final class Trace {
     String note = "";
     String unit = "line";
     long failures;
+    long skippedLines;
     long peakLiveBytes;
     private final IntStream.Builder events = IntStream.builder();
     private final IntStream.Builder streams = IntStream.builder();

@@ -10,10 +10,12 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.PriorityQueue;
+import java.util.SequencedSet;
 import java.util.regex.Pattern;
 
 /** Reads a trace in any {@link Format}, or an event log, and checks that it makes sense. */
@@ -28,7 +30,10 @@ final class TraceReader {
   static final int MOST_LIVE_BUFFERS = 1_000_000;
 
   /** Of an id or a stream, which are kept. */
-  private static final int LONGEST_NAME = 256;
+  static final int LONGEST_NAME = 256;
+
+  /** How many freed pointers are kept, to tell a second free from one of an older buffer. */
+  private static final int MOST_REMEMBERED = 1 << 16;
 
   private static final Table.Kind TRACE =
       new Table.Kind(
@@ -54,6 +59,8 @@ final class TraceReader {
   private final Trace.Builder trace = new Trace.Builder();
   private final Map<String, Live> live = new HashMap<>();
   private final Map<String, Integer> streams = new HashMap<>();
+  private final SequencedSet<String> freedPointers = new LinkedHashSet<>();
+  private final Skipped skipped = new Skipped();
 
   private TraceReader(Table table) {
     this.table = table;
@@ -74,7 +81,7 @@ final class TraceReader {
           input.unread(start);
           return EventLogReader.isLog(start)
               ? LogTraceReader.read(input, file.toString())
-              : new TraceReader(new Table(file.toString(), TRACE, input)).read();
+              : new TraceReader(new Table(file.toString(), TRACE, RmmRows.LOG, input)).read();
         });
   }
 
@@ -86,7 +93,9 @@ final class TraceReader {
     }
     Trace result = trace.build();
     if (result.bufferCount() == 0) {
-      throw table.error("the trace ends without any allocation");
+      throw table.error(
+          "the trace ends without any allocation"
+              + (result.note.isEmpty() ? "" : ". " + result.note));
     }
     return result;
   }
@@ -104,7 +113,7 @@ final class TraceReader {
   }
 
   private void readRmmLog() {
-    while (table.next()) {
+    for (RmmRows rows = new RmmRows(table, skipped); rows.next(); ) {
       String action = table.text("action");
       switch (action.toLowerCase(Locale.ROOT)) {
         case "allocate" -> readRmmEvent(true);
@@ -115,6 +124,8 @@ final class TraceReader {
                 "the action is allocate, free or allocate failure, not " + Table.quoted(action));
       }
     }
+    trace.note = skipped.note();
+    trace.skippedLines = skipped.lines();
   }
 
   private void readRmmEvent(boolean allocates) {
@@ -127,10 +138,19 @@ final class TraceReader {
     if (stream.equals(PER_THREAD_STREAM)) {
       stream += " of thread " + table.optional("thread");
     }
+    String id = kept("0x" + pointer);
     if (allocates) {
-      allocate("0x" + pointer, size("size"), stream);
+      allocate(id, size("size"), stream);
+      return;
+    }
+    if (live.containsKey(id) || freedPointers.contains(id)) {
+      free(id, "size", stream);
     } else {
-      free("0x" + pointer, "size", stream);
+      skipped.earlyFree(table.line(), size("size"));
+    }
+    freedPointers.addLast(id);
+    if (freedPointers.size() > MOST_REMEMBERED) {
+      freedPointers.removeFirst();
     }
   }
 
