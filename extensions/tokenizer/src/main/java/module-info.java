@@ -5,7 +5,6 @@ import org.jspecify.annotations.NullMarked;
 module dev.headroom.tokenizer {
   requires com.google.gson;
   requires dev.headroom.api;
-  requires jtokkit;
   requires static com.google.errorprone.annotations;
   requires static org.jspecify;
 

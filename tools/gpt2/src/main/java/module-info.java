@@ -13,6 +13,7 @@ module dev.headroom.gpt2 {
   requires dev.headroom.backend.opencl;
   requires dev.headroom.safetensors;
   requires jdk.incubator.vector;
+  requires jtokkit;
   requires static org.jspecify;
 
   exports dev.headroom.gpt2 to

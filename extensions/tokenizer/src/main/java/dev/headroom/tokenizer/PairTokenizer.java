@@ -34,7 +34,7 @@ final class PairTokenizer extends Tokenizer {
   }
 
   @Override
-  int[] encode(byte[] text) {
+  protected int[] encode(byte[] text) {
     IntStream.Builder tokens = IntStream.builder();
     Map<String, int[]> remembered = new HashMap<>();
     Consumer<String> words =
@@ -53,7 +53,7 @@ final class PairTokenizer extends Tokenizer {
   }
 
   @Override
-  byte[] bytesOf(int token) {
+  protected byte[] bytesOf(int token) {
     return added
         .textOf(token)
         .map(text -> text.getBytes(UTF_8))

@@ -7,23 +7,16 @@ import java.util.List;
 import java.util.Optional;
 
 /** Turns text into tokens and back. Any thread may use it, and there is nothing to close. */
-public abstract sealed class Tokenizer permits ByteTokenizer, Gpt2Tokenizer, PairTokenizer {
+public abstract class Tokenizer {
   /** How many tokens {@link #bytes} has. */
   public static final int BYTE_VOCABULARY = 256;
 
-  /** How many tokens {@link #gpt2} has. The last is its end token. */
-  public static final int GPT2_VOCABULARY = 50_257;
-
-  Tokenizer() {}
+  /** For a tokenizer that needs no files. */
+  protected Tokenizer() {}
 
   /** Each byte of UTF-8 is a token. */
   public static Tokenizer bytes() {
     return new ByteTokenizer();
-  }
-
-  /** GPT-2's own byte pairs, for a model that was saved without its tokenizer. */
-  public static Tokenizer gpt2() {
-    return new Gpt2Tokenizer();
   }
 
   /**
@@ -72,8 +65,9 @@ public abstract sealed class Tokenizer permits ByteTokenizer, Gpt2Tokenizer, Pai
     return new Decoder(this);
   }
 
-  abstract int[] encode(byte[] text);
+  /** The tokens of UTF-8, which may be malformed. */
+  protected abstract int[] encode(byte[] text);
 
   /** Empty for a token that it lacks, such as a row that only pads a model's table. */
-  abstract byte[] bytesOf(int token);
+  protected abstract byte[] bytesOf(int token);
 }

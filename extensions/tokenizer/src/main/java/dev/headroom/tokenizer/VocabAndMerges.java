@@ -12,6 +12,8 @@ import java.util.function.UnaryOperator;
  * from the tokenizer's class.
  */
 final class VocabAndMerges {
+  private static final String END_OF_TEXT = "<|endoftext|>";
+
   /** Unlike GPT-2's, it takes digits one by one, and keeps line ends with the signs before them. */
   private static final Splitter QWEN2 =
       PatternSplitter.isolating(
@@ -38,8 +40,8 @@ final class VocabAndMerges {
         isQwen ? text -> Normalizer.normalize(text, Normalizer.Form.NFC) : text -> text;
     boolean addsSpace = settings.config().get("add_prefix_space").flag(false);
     List<AddedToken> endOfText =
-        vocabulary.idOf(Gpt2Tokenizer.END_OF_TEXT).stream()
-            .map(_ -> AddedToken.plain(Gpt2Tokenizer.END_OF_TEXT, true))
+        vocabulary.idOf(END_OF_TEXT).stream()
+            .map(_ -> AddedToken.plain(END_OF_TEXT, true))
             .toList();
     AddedTokens added =
         new AddedTokens(settings.addedTokens(List.of(), endOfText), vocabulary, normalizer);
@@ -62,7 +64,7 @@ final class VocabAndMerges {
       return List.of();
     }
     Setting token = settings.role(role);
-    String text = token.isSet() ? AddedToken.of(token, true).text() : Gpt2Tokenizer.END_OF_TEXT;
+    String text = token.isSet() ? AddedToken.of(token, true).text() : END_OF_TEXT;
     return List.of(
         added.idOf(text).orElseThrow(() -> token.fault("names no token; copy the file again")));
   }

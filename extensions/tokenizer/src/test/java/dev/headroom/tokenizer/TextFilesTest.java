@@ -12,19 +12,15 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class TextFilesTest {
+  private final Tokenizer tokenizer = Tokenizer.bytes();
+
   @TempDir Path folder;
 
-  static List<Tokenizer> tokenizers() {
-    return List.of(Tokenizer.bytes(), Tokenizer.gpt2());
-  }
-
-  @ParameterizedTest
-  @MethodSource("tokenizers")
-  void joinsFilesBeforeEncoding(Tokenizer tokenizer) throws IOException {
+  @Test
+  void joinsFilesBeforeEncoding() throws IOException {
     List<Path> files =
         List.of(
             Files.writeString(folder.resolve("b"), "Hello wor"),
@@ -33,9 +29,8 @@ class TextFilesTest {
     assertThat(tokenizer.read(files)).containsExactly(tokenizer.encode("Hello world"));
   }
 
-  @ParameterizedTest
-  @MethodSource("tokenizers")
-  void filesSavedOnWindowsReadAsCleanOnes(Tokenizer tokenizer) throws IOException {
+  @Test
+  void filesSavedOnWindowsReadAsCleanOnes() throws IOException {
     Path file = Files.writeString(folder.resolve("a"), "\uFEFFNaïve\r\n\r\nof\rit\uFEFF\r\n");
     assertThat(tokenizer.read(List.of(file, file)))
         .containsExactly(tokenizer.encode("Naïve\n\nof\rit\uFEFF\n".repeat(2)));
@@ -45,7 +40,7 @@ class TextFilesTest {
   @ValueSource(strings = {"UTF-16", "x-UTF-16LE-BOM", "UTF-16LE", "UTF-16BE"})
   void utf16IsRefusedByName(Charset charset) throws IOException {
     Path file = Files.write(folder.resolve("a"), "To be".getBytes(charset));
-    assertThatThrownBy(() -> Tokenizer.bytes().read(List.of(file)))
+    assertThatThrownBy(() -> tokenizer.read(List.of(file)))
         .isInstanceOf(DataException.class)
         .hasMessageContainingAll(file.toString(), "UTF-16", "save it as UTF-8");
   }
@@ -53,7 +48,7 @@ class TextFilesTest {
   @Test
   void namesAFileThatCannotBeRead() {
     for (Path file : List.of(folder.resolve("absent.txt"), folder)) {
-      assertThatThrownBy(() -> Tokenizer.bytes().read(List.of(file)))
+      assertThatThrownBy(() -> tokenizer.read(List.of(file)))
           .isInstanceOf(DataException.class)
           .hasMessageContaining(file.toString());
     }

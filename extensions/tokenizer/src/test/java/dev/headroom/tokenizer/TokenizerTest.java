@@ -29,10 +29,8 @@ class TokenizerTest {
   }
 
   @Test
-  void thoseThatNeedNoFiles() {
+  void bytesNeedNoFiles() {
     assertThat(Tokenizer.bytes().encode("aé")).containsExactly(97, 195, 169);
-    assertThat(Tokenizer.gpt2().encode("Hello world<|endoftext|>"))
-        .containsExactly(15496, 995, 50256);
   }
 
   @Test
@@ -99,7 +97,6 @@ class TokenizerTest {
   }
 
   private List<Tokenizer> all() throws IOException {
-    return List.of(
-        Tokenizer.bytes(), Tokenizer.gpt2(), Recorded.named("added_tokens.json").openIn(folder));
+    return List.of(Tokenizer.bytes(), Recorded.named("added_tokens.json").openIn(folder));
   }
 }

@@ -68,7 +68,8 @@ class BundleHeadersTest {
     assertThat(libraries())
         .map(name -> name.replace("dev.headroom", ""))
         .contains("", ".api", ".backend.host", ".backend.opencl", ".backend.cuda")
-        .contains(".safetensors", ".zstd", ".conformance", ".micrometer", ".mpi", ".osgi");
+        .contains(
+            ".safetensors", ".tokenizer", ".zstd", ".conformance", ".micrometer", ".mpi", ".osgi");
   }
 
   @ParameterizedTest

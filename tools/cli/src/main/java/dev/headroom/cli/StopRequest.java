@@ -9,7 +9,7 @@ import java.util.List;
  * the process. Any thread may use it, and closing it gives the signals back.
  */
 final class StopRequest implements AutoCloseable {
-  /** Batch systems warn of their time limit with USR1, and both MPIs' launchers pass it on. */
+  /** Batch systems can warn of their time limit with USR1. */
   private static final List<String> ASKING = List.of("INT", "TERM", "HUP", "USR1");
 
   /** A closing terminal sends HUP twice, and nobody is left to mean it. */

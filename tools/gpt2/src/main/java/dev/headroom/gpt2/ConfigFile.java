@@ -14,7 +14,6 @@ import com.google.gson.stream.JsonReader;
 import com.google.gson.stream.JsonToken;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.DataException;
-import dev.headroom.tokenizer.Tokenizer;
 import java.io.IOException;
 import java.io.StringReader;
 import java.math.BigDecimal;
@@ -97,7 +96,7 @@ final class ConfigFile {
         .filter(file -> file.settings.has(END_KEY))
         .findFirst()
         .map(ConfigFile::endTokens)
-        .orElse(Set.of(Tokenizer.GPT2_VOCABULARY - 1));
+        .orElse(Set.of(StockTokenizer.VOCABULARY - 1));
   }
 
   private Set<Integer> endTokens() {
@@ -126,7 +125,7 @@ final class ConfigFile {
     settings.addProperty("tie_word_embeddings", true);
     Stream.of("attn_pdrop", "embd_pdrop", "resid_pdrop")
         .forEach(key -> settings.addProperty(key, 0.0));
-    if (config.vocabulary() != Tokenizer.GPT2_VOCABULARY) {
+    if (config.vocabulary() != StockTokenizer.VOCABULARY) {
       // The default for both is GPT-2's last token.
       settings.add("bos_token_id", JsonNull.INSTANCE);
       settings.add(END_KEY, JsonNull.INSTANCE);
@@ -163,7 +162,7 @@ final class ConfigFile {
     int width = whole("hidden_size", "n_embd").orElse(768);
     try {
       return new Config(
-          whole("vocab_size").orElse(Tokenizer.GPT2_VOCABULARY),
+          whole("vocab_size").orElse(StockTokenizer.VOCABULARY),
           whole("max_position_embeddings", "n_positions", "n_ctx").orElse(1024),
           whole("num_hidden_layers", "n_layer").orElse(12),
           width,

@@ -307,7 +307,7 @@ public final class Model implements AutoCloseable {
   private Tokenizer impliedTokenizer() {
     return switch (config.vocabulary()) {
       case Tokenizer.BYTE_VOCABULARY -> Tokenizer.bytes();
-      case Tokenizer.GPT2_VOCABULARY -> Tokenizer.gpt2();
+      case StockTokenizer.VOCABULARY -> new StockTokenizer();
       default ->
           throw new DataException(
               "%s has no tokenizer for its %d tokens; add its tokenizer.json, or its vocab.json and merges.txt"
