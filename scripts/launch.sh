@@ -78,6 +78,13 @@ launch() {
   # Tensors live off the heap, and a small one saves the process 170 MiB.
   local options=(-XX:+UseSerialGC -Xms32m -XX:-UsePerfData --add-modules "jdk.incubator.vector"
     "-Djava.io.tmpdir=$temporary" "-Dheadroom.stderr=$stderr")
+  # A heap may take a quarter of the machine, so those of four ranks would leave it no budget.
+  local ranks=${MPI_LOCALNRANKS:-${OMPI_COMM_WORLD_LOCAL_SIZE:-${PALS_LOCAL_SIZE:-${SLURM_STEP_TASKS_PER_NODE:-}}}}
+  if [[ $ranks =~ ^([1-9][0-9]{0,3}) ]] && ((BASH_REMATCH[1] > 2)); then
+    local hundredths=$((5000 / BASH_REMATCH[1])) share
+    printf -v share '%d.%02d' $((hundredths / 100)) $((hundredths % 100))
+    options+=("-XX:MaxRAMPercentage=$share")
+  fi
   local directives=${BASH_SOURCE[0]%/*}/compile-kernels.json
   if ranks_compute_in_java "$@"; then
     # Their kernels leave the optimising compiler no core, and the runtime's code would busy it for

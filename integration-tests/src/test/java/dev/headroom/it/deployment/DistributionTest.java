@@ -14,6 +14,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The archive of the command line, unpacked in a folder with a space in its name. */
@@ -106,6 +107,22 @@ class DistributionTest {
                   .as(file)
                   .isEqualTo(Files.isExecutable(Run.ROOT.resolve(file)));
             });
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "MPI_LOCALNRANKS, 2, 25.000000",
+    "OMPI_COMM_WORLD_LOCAL_SIZE, 8, 6.250000",
+    "SLURM_STEP_TASKS_PER_NODE, 48(x2), 1.040000"
+  })
+  void theHeapsOfAMachinesRanksTakeAtMostHalfOfIt(String variable, String ranks, String percent)
+      throws IOException {
+    Child launcher =
+        outside
+            .headroom("--help")
+            .with(variable, ranks)
+            .with("HEADROOM_JAVA_OPTIONS", "-XX:+PrintFlagsFinal");
+    assertThat(launcher.succeed()).containsPattern("MaxRAMPercentage +=.? " + percent);
   }
 
   @Test
