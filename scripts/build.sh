@@ -67,7 +67,7 @@ lay_out() {
   rm -rf "$folder"
   mkdir -p "$folder"/{libexec,plugins}
   cp -R "$jars" "$folder/lib"
-  cp -R "$root"/{LICENSE,README.md,data,docs} "$folder"
+  cp -R "$root"/{CHANGELOG.md,LICENSE,README.md,data,docs} "$folder"
   # The programs keep the paths that the manual gives them.
   tar -C "$root" --exclude target -cf - examples scripts/snapshot_to_trace.py \
     tools/benchmarks/src/main/python/train_peer.py | tar -C "$folder" -xf -

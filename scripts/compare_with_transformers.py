@@ -69,7 +69,7 @@ def mixed_text() -> str:
         ROOT.glob("docs/*.md")
     )
     draw.shuffle(sources)
-    code = "".join(file.read_text() for file in sources)[:500_000]
+    code = "".join(file.read_text() for file in sources)[:700_000]
     ranges = [
         (0, 0x80),
         (0x80, 0x3000),
@@ -94,7 +94,7 @@ def mixed_text() -> str:
         else draw.choice(pieces)
         for _ in range(80_000)
     )
-    return TEXT.read_text()[:500_000] + code + noise
+    return TEXT.read_text() + code + noise
 
 
 def compare_tokenizer(folder: Path, scratch: Path) -> bool:
