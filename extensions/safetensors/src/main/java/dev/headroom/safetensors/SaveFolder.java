@@ -73,8 +73,8 @@ public final class SaveFolder implements AutoCloseable {
 
   /**
    * Like {@link #reserve(Path, Map, long)}, for a folder whose save may be of another model. That
-   * one stays whole until the new one is on disk. A crash just then can leave neither, but never
-   * one model's weights with the other's companions.
+   * one stays whole until the new one is on disk, and if saving fails. A crash just then can leave
+   * neither, but never one model's weights with the other's companions.
    *
    * @param overwritten the names that the other model's companions may have. If the folder holds a
    *     save, these files are replaced, or removed if the new save has none of that name.
@@ -85,9 +85,8 @@ public final class SaveFolder implements AutoCloseable {
       SaveFolder reserved = new SaveFolder(folder, companions, overwritten);
       try {
         Optional<Path> current = reserved.current();
-        if (current.isEmpty()) {
-          reserved.overwritten.clear();
-        }
+        reserved.overwritten.removeIf(
+            name -> current.isEmpty() || Files.isDirectory(folder.resolve(name), NOFOLLOW_LINKS));
         reserved.removeAllBut(current);
         reserved.requireSameCompanions();
         reserved.requireRoom(tensorBytes);
@@ -170,10 +169,14 @@ public final class SaveFolder implements AutoCloseable {
     Path folder = Files.createDirectories(layout.folder().resolve(subfolder));
     staging.publish(folder.resolve(Manifest.STATE_FILE_NAME));
     publish(folder.resolve(Manifest.FILE_NAME), manifest.toBytes());
-    removeOtherModel();
-    addCompanions(folder);
-    staging.force(folder);
-    staging.commit(List.of());
+    try (Displacement otherModel =
+        new Displacement(layout, staging, differingFiles(), companions.keySet())) {
+      otherModel.moveAside();
+      addCompanions(folder);
+      staging.force(folder);
+      staging.commit(List.of());
+    }
+    overwritten.clear();
     removeAllBut(Optional.of(folder));
   }
 
@@ -249,22 +252,14 @@ public final class SaveFolder implements AutoCloseable {
             && Arrays.equals(Files.readAllBytes(file), own));
   }
 
-  /** The weights go first, so that no reader takes them with only some of their companions. */
-  private void removeOtherModel() throws IOException {
-    List<Path> others = new ArrayList<>();
+  private List<String> differingFiles() throws IOException {
+    List<String> names = new ArrayList<>();
     for (String name : overwritten) {
       if (holdsOther(name)) {
-        others.add(layout.folder().resolve(name));
+        names.add(name);
       }
     }
-    if (!others.isEmpty()) {
-      Files.deleteIfExists(layout.single());
-      staging.force(layout.folder());
-      for (Path file : others) {
-        Files.delete(file);
-      }
-    }
-    overwritten.clear();
+    return names;
   }
 
   private void requireRoom(long tensorBytes) throws IOException {

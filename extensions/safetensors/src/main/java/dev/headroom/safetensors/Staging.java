@@ -184,6 +184,12 @@ final class Staging implements AutoCloseable {
 
   /** Moves one draft into place. */
   void publish(Path file) throws IOException {
+    inheritPermissions(file);
+    Files.move(draft(file), file, ATOMIC_MOVE);
+  }
+
+  /** Gives a file's draft the permissions of the model that is there now. */
+  void inheritPermissions(Path file) {
     Path previous = Files.exists(layout.single()) ? layout.single() : layout.index();
     PosixFileAttributeView old = Files.getFileAttributeView(previous, PosixFileAttributeView.class);
     try {
@@ -194,7 +200,6 @@ final class Staging implements AutoCloseable {
     } catch (IOException _) {
       // There is no previous save, or the file system keeps no permissions.
     }
-    Files.move(draft(file), file, ATOMIC_MOVE);
   }
 
   /** Puts a folder's names on disk. A failure must stop the save before it removes the last one. */

@@ -13,6 +13,8 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -50,18 +52,38 @@ class SaveFolderTest extends OnHost {
     save(folder, 1);
     Files.writeString(folder.resolve("vocab.json"), "the old model's");
     Files.writeString(folder.resolve("notes.txt"), "mine");
-    Map<String, byte[]> other = Map.of("config.json", new byte[] {'2'});
+    Map<String, byte[]> other =
+        Map.of("config.json", new byte[] {'2'}, "merges.txt", new byte[0], "z.txt", new byte[0]);
+    Set<PosixFilePermission> ownerOnly = PosixFilePermissions.fromString("rw-------");
+    Files.setPosixFilePermissions(folder.resolve("model.safetensors"), ownerOnly);
     Set<String> names = Set.of("config.json", "vocab.json");
     try (SaveFolder target = SaveFolder.reserve(folder, other, 0, names)) {
       expectStep(1);
       assertThat(folder.resolve("config.json")).hasContent("1");
+      // A folder in the place of its marker makes adding the last companion fail.
+      Path obstacle = Files.createDirectories(folder.resolve("headroom-step-3/z.txt.added/x"));
+      assertThatThrownBy(() -> save(target, 3)).isInstanceOf(DataException.class);
+      expectStep(1);
+      assertThat(folder.resolve("config.json")).hasContent("1");
+      assertThat(folder.resolve("vocab.json")).hasContent("the old model's");
+      assertThat(folder.resolve("merges.txt")).doesNotExist();
+      Files.delete(obstacle);
+
       save(target, 1);
       save(target, 2);
     }
     expectStep(2);
     assertThat(folder.resolve("config.json")).hasContent("2");
     assertThat(Layout.names(folder))
-        .containsExactly("config.json", "headroom-step-2", "model.safetensors", "notes.txt");
+        .containsExactly(
+            "config.json",
+            "headroom-step-2",
+            "merges.txt",
+            "model.safetensors",
+            "notes.txt",
+            "z.txt");
+    assertThat(Files.getPosixFilePermissions(folder.resolve("model.safetensors")))
+        .isEqualTo(ownerOnly);
 
     Files.delete(folder.resolve("model.safetensors"));
     assertThatThrownBy(() -> SaveFolder.reserve(folder, CONFIG, 0, names))
