@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
  * The device and host budgets of runtimes that open together, as given or else by default.
  *
  * <p>Devices that share the host's memory draw on one sum with the host tier: what is spare once
- * every process has its whole Java heap. A budget that is given comes off it first.
+ * every process has its whole Java heap, and no more than is available now. A budget that is given
+ * comes off it first.
  */
 final class MemoryBudgets {
   /** The rest is for drivers, the JVM's own needs and other programs. */
@@ -96,9 +97,10 @@ final class MemoryBudgets {
     return Math.max(spareBytes() - takenBytes, shareOfEachProcess(LEAST_TIER));
   }
 
+  /** A heap is seldom near its maximum, so that counts against the machine and not what is left. */
   private long spareBytes() {
-    return Math.max(
-        shareOfEachProcess(USABLE) - machine.heapBytes(), shareOfEachProcess(LEAST_SPARE));
+    long besideHeaps = USABLE.bytesOutOf(machine.totalBytes()) / processes - machine.heapBytes();
+    return Math.clamp(besideHeaps, shareOfEachProcess(LEAST_SPARE), shareOfEachProcess(USABLE));
   }
 
   private long shareOfEachProcess(Budget share) {

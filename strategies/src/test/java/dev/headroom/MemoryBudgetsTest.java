@@ -75,8 +75,16 @@ class MemoryBudgetsTest {
     MemoryBudgets machine = defaults(MACHINE.withAtMost(50 * GIB), 1, CPU);
     MemoryBudgets container = defaults(MACHINE, 1, inContainer);
 
-    assertThat(machine.deviceBytes(CPU) + machine.hostBytes()).isEqualTo(20 * GIB);
-    assertThat(container.deviceBytes(inContainer) + container.hostBytes()).isEqualTo(20 * GIB);
+    assertThat(machine.deviceBytes(CPU) + machine.hostBytes()).isEqualTo(45 * GIB);
+    assertThat(container.deviceBytes(inContainer) + container.hostBytes()).isEqualTo(45 * GIB);
+  }
+
+  @Test
+  void aBusyMachineStillHasAUsefulHostTier() {
+    MachineMemory laptop = new MachineMemory(16 * GIB, 4 * GIB, 4 * GIB);
+    MemoryBudgets budgets = new MemoryBudgets(laptop, 1, List.of(CPU), new ByteSize(GIB / 4), null);
+
+    assertThat(budgets.hostBytes()).isEqualTo(2 * GIB);
   }
 
   @Test
