@@ -105,7 +105,7 @@ record Choice(String setting, Optional<Launch> launch, Map<String, String> envir
   }
 
   private boolean isCray() {
-    return launch.filter(Launch::isCray).isPresent();
+    return launch.filter(each -> each.launcher().isCray()).isPresent();
   }
 
   static List<Path> ancestors() {

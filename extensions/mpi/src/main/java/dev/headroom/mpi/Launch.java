@@ -14,7 +14,7 @@ import java.util.OptionalInt;
  * @param localSize how many ranks are on this machine, which is all the size that PALS may give
  * @param flavors the libraries that can talk to it, the likeliest first
  */
-record Launch(String launcher, int rank, OptionalInt size, int localSize, List<Flavor> flavors) {
+record Launch(Launcher launcher, int rank, OptionalInt size, int localSize, List<Flavor> flavors) {
   private static final String SLURM_SIZE = "SLURM_STEP_NUM_TASKS";
 
   private static final String MATCH_LAUNCHER =
@@ -31,19 +31,12 @@ record Launch(String launcher, int rank, OptionalInt size, int localSize, List<F
     boolean inSlurm = environment.containsKey(SLURM_SIZE);
     // An mpiexec inside another launcher's job leaves that one's variables there too.
     return variables
-        .launch("Open MPI's mpiexec", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", OPENMPI)
+        .launch(Launcher.OPEN_MPI, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", OPENMPI)
         .or(() -> variables.hydra().filter(_ -> environment.containsKey("MPI_LOCALRANKID")))
         .or(() -> inSlurm ? variables.srun() : variables.outsideSlurm())
         // A lone task has a rank as well, but nobody to talk to.
-        .filter(launch -> !launch.isSrun() || launch.rank > 0 || launch.size.orElse(1) > 1);
-  }
-
-  boolean isCray() {
-    return launcher.contains("Cray");
-  }
-
-  private boolean isSrun() {
-    return launcher.startsWith("srun");
+        .filter(
+            launch -> !launch.launcher.isSrun() || launch.rank > 0 || launch.size.orElse(1) > 1);
   }
 
   /** Why a library that reports this rank and size cannot be the launcher's; empty if it can. */
@@ -62,37 +55,39 @@ record Launch(String launcher, int rank, OptionalInt size, int localSize, List<F
                 size.isPresent()
                     ? String.valueOf(size.getAsInt())
                     : "at least " + Math.max(localSize, rank + 1),
-                (isSrun() && !isCray() ? MATCH_PLUGIN : MATCH_LAUNCHER) + WAY_OUT));
+                (launcher.isSrun() && !launcher.isCray() ? MATCH_PLUGIN : MATCH_LAUNCHER)
+                    + WAY_OUT));
   }
 
   private record Variables(Map<String, String> environment) {
     Optional<Launch> hydra() {
-      return launch("MPICH's mpiexec", "PMI_RANK", "PMI_SIZE", MPICH).or(this::hydraByPort);
+      return launch(Launcher.HYDRA, "PMI_RANK", "PMI_SIZE", MPICH).or(this::hydraByPort);
     }
 
     private Optional<Launch> hydraByPort() {
-      return launch("MPICH's mpiexec", "PMI_ID", "PMI_SIZE", MPICH)
+      return launch(Launcher.HYDRA, "PMI_ID", "PMI_SIZE", MPICH)
           .filter(_ -> environment.containsKey("PMI_PORT"));
     }
 
     /** Cray's plugin sets PALS's variables, and in later versions PMI's too. */
     Optional<Launch> srun() {
       String size = environment.containsKey("PMI_SIZE") ? "PMI_SIZE" : SLURM_SIZE;
-      return launch("srun with Cray's plugin", "PALS_RANKID", size, MPICH, OPENMPI)
-          .or(() -> launch("srun with PMI-2", "PMI_RANK", size, MPICH, OPENMPI))
+      return launch(Launcher.SRUN_CRAY, "PALS_RANKID", size, MPICH, OPENMPI)
+          .or(() -> launch(Launcher.SRUN_PMI2, "PMI_RANK", size, MPICH, OPENMPI))
           .or(this::hydraByPort)
-          .or(() -> launch("srun with PMIx", "PMIX_RANK", SLURM_SIZE, OPENMPI, MPICH))
-          .or(() -> launch("srun", "SLURM_PROCID", SLURM_SIZE, MPICH, OPENMPI));
+          .or(() -> launch(Launcher.SRUN_PMIX, "PMIX_RANK", SLURM_SIZE, OPENMPI, MPICH))
+          .or(() -> launch(Launcher.SRUN, "SLURM_PROCID", SLURM_SIZE, MPICH, OPENMPI));
     }
 
     Optional<Launch> outsideSlurm() {
-      return launch("Cray's PALS", "PALS_RANKID", "PMI_SIZE", MPICH, OPENMPI)
-          .or(() -> launch("Cray's aprun", "ALPS_APP_PE", "PMI_SIZE", MPICH))
+      return launch(Launcher.PALS, "PALS_RANKID", "PMI_SIZE", MPICH, OPENMPI)
+          .or(() -> launch(Launcher.APRUN, "ALPS_APP_PE", "PMI_SIZE", MPICH))
           .or(this::hydra)
-          .or(() -> launch("a PMIx launcher", "PMIX_RANK", "PMI_SIZE", OPENMPI, MPICH));
+          .or(() -> launch(Launcher.PMIX, "PMIX_RANK", "PMI_SIZE", OPENMPI, MPICH));
     }
 
-    Optional<Launch> launch(String launcher, String rankName, String sizeName, Flavor... flavors) {
+    Optional<Launch> launch(
+        Launcher launcher, String rankName, String sizeName, Flavor... flavors) {
       int localSize = rankName.equals("PALS_RANKID") ? number("PALS_LOCAL_SIZE").orElse(1) : 1;
       return number(rankName).stream()
           .mapToObj(

@@ -45,7 +45,7 @@ class ChoiceTest {
   })
   void theLauncherGivesTheRankAndTheLibrary(String variables, String launcher, String library) {
     Choice choice = choice("", variables);
-    assertThat(choice.launch().orElseThrow().launcher()).isEqualTo(launcher);
+    assertThat(choice.launch().orElseThrow().launcher()).hasToString(launcher);
     assertThat(choice.launch().orElseThrow().rank()).isEqualTo(2);
     assertThat(choice.candidates(List.of())).first().isEqualTo(library);
   }
