@@ -41,7 +41,7 @@ final class TokenizerJson {
     return new PairTokenizer(
         vocabulary,
         new AddedTokens(settings.addedTokens(added, List.of()), vocabulary, normalizer),
-        splitting.stream().map(TokenizerJson::splitter).reduce(Splitter.NONE, Splitter::then),
+        splitter(splitting, settings),
         frame(steps(root.get("post_processor"), "processors")));
   }
 
@@ -98,12 +98,23 @@ final class TokenizerJson {
     };
   }
 
+  /** As in {@code transformers}, the settings have the last word on a lone step's space. */
+  private static Splitter splitter(List<Setting> steps, TokenizerSettings settings) {
+    Setting addsSpace = settings.config().get("add_prefix_space");
+    return steps.size() == 1 && addsSpace.isSet()
+        ? byteLevel(steps.getFirst(), addsSpace)
+        : steps.stream().map(TokenizerJson::splitter).reduce(Splitter.NONE, Splitter::then);
+  }
+
+  private static Splitter byteLevel(Setting step, Setting addsSpace) {
+    return Splitter.byteLevel(
+        addsSpace.flag(true),
+        step.get("use_regex").flag(true) ? PatternSplitter.GPT2 : Splitter.NONE);
+  }
+
   private static Splitter splitter(Setting step) {
     return switch (typeOf(step)) {
-      case "ByteLevel" ->
-          Splitter.byteLevel(
-              step.get("add_prefix_space").flag(true),
-              step.get("use_regex").flag(true) ? PatternSplitter.GPT2 : Splitter.NONE);
+      case "ByteLevel" -> byteLevel(step, step.get("add_prefix_space"));
       case "Digits" ->
           PatternSplitter.isolating(
               step.get("individual_digits").flag(false) ? "\\p{N}" : "\\p{N}+");

@@ -96,6 +96,15 @@ class TokenizerTest {
         .containsExactly(1, 622, 621, 620, 2);
   }
 
+  @Test
+  void theSettingsDecideOnASpaceBeforeTheFirstWord() throws IOException {
+    Files.writeString(folder.resolve("tokenizer_config.json"), "{\"add_prefix_space\": true}");
+    assertThat(
+            Arrays.stream(Recorded.named("GPT-2").openIn(folder).encode(Recorded.ALL.text()))
+                .boxed())
+        .containsExactlyElementsOf(Recorded.named("a space first").ids());
+  }
+
   private List<Tokenizer> all() throws IOException {
     return List.of(Tokenizer.bytes(), Recorded.named("added_tokens.json").openIn(folder));
   }
