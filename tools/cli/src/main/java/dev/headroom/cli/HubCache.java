@@ -5,7 +5,9 @@ import dev.headroom.safetensors.Safetensors;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -16,6 +18,7 @@ import java.util.stream.Stream;
  * models--OWNER--NAME}, whose {@code refs/main} names one of its {@code snapshots}.
  */
 record HubCache(Path folder) {
+  private static final String PREFIX = "models--";
   private static final Pattern VARIABLE = Pattern.compile("\\$(\\w+)|\\$\\{(\\w+)}");
 
   /** Where the clients would put it. */
@@ -34,14 +37,7 @@ record HubCache(Path folder) {
    * @throws DataException if it is not there whole; the message has the command that fetches it
    */
   Path snapshot(String name) {
-    Path snapshot =
-        find(name)
-            .orElseThrow(
-                () ->
-                    missing(
-                        name,
-                        "%s is no folder, and is not in the Hugging Face cache at %s"
-                            .formatted(name, folder)));
+    Path snapshot = find(name).orElseThrow(() -> absent(name));
     // Clients fetch only the files that they are asked for, and may be interrupted.
     if (!Files.exists(snapshot.resolve("config.json"))) {
       throw missing(name, snapshot + " has no config.json");
@@ -49,43 +45,67 @@ record HubCache(Path folder) {
     try {
       Safetensors.list(snapshot).close();
     } catch (DataException e) {
-      throw missing(name, String.valueOf(e.getMessage()));
+      throw missing(
+          name,
+          e.getMessage()
+              + ". If the hub has no safetensors of this model, write them with save_pretrained");
     }
     // Taking GPT-2's in its place would give wrong text from a model that has its own.
-    if (Stream.of("tokenizer.json", "merges.txt", "tokenizer.model", "spiece.model", "vocab.txt")
-        .noneMatch(file -> Files.exists(snapshot.resolve(file)))) {
+    if (!Files.exists(snapshot.resolve("tokenizer.json"))
+        && !(Files.exists(snapshot.resolve("vocab.json"))
+            && Files.exists(snapshot.resolve("merges.txt")))) {
       throw missing(
-          name, snapshot + " has no tokenizer; if the model has none, give --model that folder");
+          name,
+          snapshot
+              + " has no tokenizer.json, nor vocab.json with merges.txt. If the hub has neither, give --model that folder");
     }
     return snapshot;
   }
 
   private Optional<Path> find(String name) {
-    String wanted = "models--" + name.replace("/", "--");
-    if (!Files.isDirectory(folder)) {
-      return Optional.empty();
-    }
     // The hub takes a name in any letter case, and its clients keep the one that was typed.
-    try (Stream<Path> models = Files.list(folder)) {
-      Stream<Path> alike =
-          models.filter(model -> wanted.equalsIgnoreCase(String.valueOf(model.getFileName())));
-      for (Path model : Stream.concat(Stream.of(folder.resolve(wanted)), alike).toList()) {
-        Path main = model.resolve("refs/main");
+    Stream<String> spellings =
+        Stream.concat(Stream.of(name), names().stream().filter(name::equalsIgnoreCase));
+    for (String spelling : spellings.toList()) {
+      Path model = folder.resolve(PREFIX + spelling.replace("/", "--"));
+      Path main = model.resolve("refs/main");
+      try {
         String commit = Files.isRegularFile(main) ? Files.readString(main).strip() : "";
         if (commit.matches("\\w{1,64}")) {
           return Optional.of(model.resolve("snapshots").resolve(commit));
         }
+      } catch (IOException e) {
+        throw new DataException("Cannot read %s: %s".formatted(main, e), e);
       }
-      return Optional.empty();
-    } catch (IOException e) {
-      throw new DataException("Cannot read %s in %s: %s".formatted(name, folder, e), e);
     }
+    return Optional.empty();
+  }
+
+  private List<String> names() {
+    return Stream.of(Objects.requireNonNullElse(folder.toFile().list(), new String[0]))
+        .filter(entry -> entry.startsWith(PREFIX))
+        .map(entry -> entry.substring(PREFIX.length()).replace("--", "/"))
+        .sorted()
+        .toList();
+  }
+
+  private DataException absent(String name) {
+    String withOwner =
+        names().stream()
+            .filter(known -> known.endsWith("/" + name))
+            .map(known -> ", which has " + known)
+            .findFirst()
+            .orElse("");
+    return missing(
+        name,
+        "%s is no folder, and is not in the Hugging Face cache at %s%s"
+            .formatted(name, folder, Output.printable(withOwner)));
   }
 
   /** Repositories often hold their weights in several other formats too. */
   private static DataException missing(String name, String fault) {
     return new DataException(
-        "%s. To fetch it, run:%n  hf download %s --include '*.json' --include '*.safetensors' --include '*.txt'"
+        "%s. To fetch it, run this (with huggingface_hub before 1.0, leave out each --include):%n  hf download %s --include '*.json' --include '*.safetensors' --include '*.txt'"
             .formatted(fault, name));
   }
 

@@ -30,7 +30,8 @@ final class ModelName {
     }
     if (Files.exists(path)) {
       throw new DataException(
-          "%s is a file; give --model the folder that holds config.json".formatted(path));
+          "%s is a file; give --model the folder that holds config.json, with no other variant of the weights in it"
+              .formatted(path));
     }
     if (!HUB_NAME.matcher(given).matches()) {
       throw new DataException(

@@ -44,6 +44,12 @@ class ModelNameTest {
   }
 
   @Test
+  void aNameWithoutItsOwnerIsNotGuessed() throws IOException {
+    download("aaaa");
+    assertThatThrownBy(() -> locate("Tiny.v2")).hasMessageContaining("which has " + NAME);
+  }
+
+  @Test
   void aFolderComesBeforeAModelOfTheSameName() throws IOException {
     Files.move(download("aaaa").getParent().getParent(), cache.resolve("models--src--main"));
     assertThat(locate("src/main")).isEqualTo(Path.of("src/main"));

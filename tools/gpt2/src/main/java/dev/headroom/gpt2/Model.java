@@ -320,8 +320,11 @@ public final class Model implements AutoCloseable {
     for (int token : tokens) {
       if (token < 0 || token >= config.vocabulary()) {
         throw new IllegalArgumentException(
-            "Token %d is outside the model's vocabulary of %d; use its own tokenizer, or leave that token out of the text"
-                .formatted(token, config.vocabulary()));
+            "Token %d ('%s') is outside the model's vocabulary of %d; leave it out, or use the tokenizer that the model was trained with"
+                .formatted(
+                    token,
+                    Excerpt.of(tokenizer == null ? "" : tokenizer.decode(token)),
+                    config.vocabulary()));
       }
     }
   }
