@@ -9,6 +9,11 @@ find_jdk() {
   find_java_home javac
 }
 
+# can_link JDK: whether its jlink can make a runtime. conda-forge's has no modules to link.
+can_link() {
+  [[ -d $1/jmods || $("$1/bin/jlink" --help) == *'run-time image enabled'* ]]
+}
+
 # Where a module's jar and all that it needs are put.
 jars_of() {
   printf '%s\n' "${root:?}/$1/target/launcher/lib"
