@@ -135,6 +135,7 @@ final class OpenRuntime implements Headroom {
 
   @Override
   public void close() {
+    store.closeLibraries();
     List<Runnable> listeners = new ArrayList<>();
     lifecycle.lock();
     try {

@@ -103,7 +103,7 @@ final class OwnedMemory implements AutoCloseable {
 
   boolean hasBuffers() {
     Home now = home;
-    return !now.buffers().isEmpty() || !now.groups().isEmpty();
+    return !now.buffers().isEmpty() || !now.groups().isEmpty() || tensors.hasRegions();
   }
 
   private Home stayingHome() {
@@ -124,6 +124,7 @@ final class OwnedMemory implements AutoCloseable {
   }
 
   void abort(long graceNanos) {
+    tensors.closeLibraries(false);
     closeAndReport(
         () -> {
           long start = System.nanoTime();
@@ -142,6 +143,7 @@ final class OwnedMemory implements AutoCloseable {
 
   @Override
   public void close() {
+    tensors.closeLibraries(true);
     closeAndReport(
         () ->
             PagedPool.stopAround(

@@ -72,7 +72,7 @@ final class RuntimeMove {
                     new Busy(
                         owned.tensors.name(),
                         owned.hasBuffers()
-                            ? "a buffer, plan, declaration or block pool is open"
+                            ? "a buffer, plan, declaration, block pool or region is open"
                             : departure.whyBusy(owned.tensors)))
             .sorted(Comparator.comparing(MoveResult.Obstacle::scope))
             .toList();

@@ -13,6 +13,7 @@ import dev.headroom.pool.DeclaredBuffers;
 import dev.headroom.pool.Layout;
 import dev.headroom.pool.StaticPlan;
 import dev.headroom.pool.UnifiedBuffer;
+import dev.headroom.store.Region;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
@@ -181,6 +182,16 @@ public interface Scope extends AutoCloseable {
    *     of the type, or this scope creates read-only tensors
    */
   BlockPool blockPool(String name, ElementType type, Shape blockShape, int slotCount);
+
+  /**
+   * Creates an empty region, for a library that keeps raw pointers. What it allocates counts
+   * against this scope's limits, and has its codec if that is lossless.
+   *
+   * @throws UnsupportedOperationException if the runtime has no virtual memory; the message says
+   *     why
+   * @throws IllegalArgumentException if this scope creates read-only tensors
+   */
+  Region region(String name);
 
   /**
    * Gives a tensor of this scope a second name, as for tied weights. The bytes are held and counted

@@ -15,6 +15,7 @@ import dev.headroom.pool.Layout;
 import dev.headroom.pool.StaticPlan;
 import dev.headroom.pool.UnifiedBuffer;
 import dev.headroom.pool.internal.Handover;
+import dev.headroom.store.Region;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
 import dev.headroom.store.TensorOptions;
@@ -154,6 +155,12 @@ final class ScopeView implements Scope, Movable<Headroom> {
   @Override
   public BlockPool blockPool(String name, ElementType type, Shape blockShape, int slotCount) {
     return owned.confirmed(owned.newBlockPool(name, type, blockShape, slotCount, options));
+  }
+
+  @Override
+  public Region region(String name) {
+    Objects.requireNonNull(name, "name");
+    return owned.confirmed(owned.tensors.createRegion(name, options));
   }
 
   @Override

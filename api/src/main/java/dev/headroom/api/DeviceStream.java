@@ -56,6 +56,14 @@ public interface DeviceStream extends AutoCloseable {
     return false;
   }
 
+  /**
+   * Whether the program has it record work for later, as into a CUDA graph, instead of running it.
+   * Headroom then records no event on it.
+   */
+  default boolean isCapturing() {
+    return false;
+  }
+
   /** Whether it is closed, which implies that none of its work is still running. */
   boolean isClosed();
 

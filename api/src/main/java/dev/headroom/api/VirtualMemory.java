@@ -21,6 +21,11 @@ public interface VirtualMemory {
     return granuleBytes();
   }
 
+  /** Whether kernels can use this device's {@link PinnedMemory} at its host address. */
+  default boolean canAddressPinnedMemory() {
+    return false;
+  }
+
   /**
    * Reserves addresses, which take no memory. The caller closes them.
    *

@@ -11,6 +11,7 @@ import dev.headroom.telemetry.internal.Timing;
 import dev.headroom.telemetry.log.LogEvent;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,13 +25,20 @@ import org.jspecify.annotations.Nullable;
  * <p>Work has <i>ended</i> once it no longer touches memory, and is <i>reached</i> if it ended
  * well. The two differ only on a stream that {@linkplain DeviceStream#hasFailed has failed}.
  *
- * <p>Its monitor is a leaf: no other lock is taken under it, and it is not held while blocking.
+ * <p>Its monitor is a leaf: no other lock is taken under it, and it is not held while blocking,
+ * except for the end of a {@linkplain DeviceStream#isCapturing capture} that keeps a point from
+ * being recorded.
  */
 public final class Timeline {
   private static final int FIRST_RING = 8;
 
   /** A stream is mostly awaited by its own transfers; forgetting a waiter costs one more wait. */
   private static final int REMEMBERED_WAITERS = 4;
+
+  /** Capturing only enqueues, so it takes milliseconds unless it waits for whoever waits for it. */
+  private static final long LONGEST_CAPTURE_NANOS = 10_000_000_000L;
+
+  private static final long CAPTURE_POLL_NANOS = 200_000;
 
   private static final System.Logger LOG = DeferredLog.of(Timeline.class);
 
@@ -172,7 +180,8 @@ public final class Timeline {
       return true;
     }
     synchronized (this) {
-      return find(number) == null || ask(number);
+      return (number < next.get() || !stream.isCapturing())
+          && (find(number) == null || ask(number));
     }
   }
 
@@ -309,9 +318,31 @@ public final class Timeline {
   private @Nullable Point find(long number) {
     // Twice, if the number was read during a record that then failed and was undone.
     while (number >= next.get() && number > ended) {
-      recordNext();
+      recordOutsideCapture();
     }
     return number <= ended ? null : ring[(int) number & (ring.length - 1)];
+  }
+
+  /** An event that is recorded in a capture stands for no work, and waiting for it ends that. */
+  @GuardedBy("this")
+  private void recordOutsideCapture() {
+    awaitEndOfCapture();
+    long number = recordNext();
+    // The program tells no one when it begins one.
+    while (number > ended && stream.isCapturing()) {
+      awaitEndOfCapture();
+      eventAt(number).record(stream);
+    }
+  }
+
+  private void awaitEndOfCapture() {
+    for (long start = System.nanoTime(); stream.isCapturing(); ) {
+      if (System.nanoTime() - start > LONGEST_CAPTURE_NANOS) {
+        throw new DeviceException(
+            "Earlier work on a stream is needed, but that stream keeps capturing; end the capture first");
+      }
+      LockSupport.parkNanos(CAPTURE_POLL_NANOS);
+    }
   }
 
   @GuardedBy("this")

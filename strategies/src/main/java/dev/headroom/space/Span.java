@@ -34,6 +34,12 @@ public record Span(long start, long end) {
         .toList();
   }
 
+  /** Adds it to a list of runs that start no later, as part of the last if it touches that. */
+  public void joinTo(List<Span> runs) {
+    Span last = !runs.isEmpty() && runs.getLast().end >= start ? runs.removeLast() : this;
+    runs.add(new Span(last.start, Math.max(last.end, end)));
+  }
+
   /** Rounds up to a multiple of a power of two. */
   public static long alignUp(long value, long alignment) {
     return (value + alignment - 1) & -alignment;

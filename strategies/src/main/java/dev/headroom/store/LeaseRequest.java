@@ -48,6 +48,23 @@ public interface LeaseRequest<L> {
   }
 
   /**
+   * Adds a region in which the work changes only working memory. Such leases share it.
+   *
+   * <p>A lease on a region is ordered after all that have closed before it. Acquiring it throws
+   * {@link IllegalStateException} while its stream captures a graph, and closing it throws the
+   * refusal of anything that {@linkplain Region#allocateOrOverflow overflowed}.
+   *
+   * @throws IllegalArgumentException if the lease is on the host
+   */
+  LeaseRequest<L> read(Region region);
+
+  /** Adds a region in which the work may change anything. It excludes every other lease of it. */
+  LeaseRequest<L> update(Region region);
+
+  /** Like {@link #update(Region)}, but the contents of its allocations are undefined. */
+  LeaseRequest<L> write(Region region);
+
+  /**
    * Adds a {@linkplain dev.headroom.Scope#growable growable tensor}, whose old rows the work only
    * reads, and to which it writes so many new ones in full. It excludes every other lease of that
    * tensor. Once it is granted, the tensor's shape and memory include the new rows. They go again

@@ -38,6 +38,11 @@ final class GranuleFile implements VirtualMemory {
   }
 
   @Override
+  public boolean canAddressPinnedMemory() {
+    return true;
+  }
+
+  @Override
   public AddressRange reserve(long byteSize) {
     if (byteSize <= 0 || byteSize % GRANULE_BYTES != 0) {
       throw new IllegalArgumentException(

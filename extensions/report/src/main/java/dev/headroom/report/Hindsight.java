@@ -88,6 +88,8 @@ final class Hindsight {
       case LogEvent.Dropped _ -> work = MOST_USES + 1;
       case LogEvent.Transferred e when e.route() == LogEvent.Route.UPLOAD ->
           uploadedBytes += e.range().byteSize();
+      // The log does not say which of a region's bytes a lease needed.
+      case LogEvent.TensorCreated e when Script.isRegion(e) -> work = MOST_USES + 1;
       case LogEvent.TensorCreated e when !Script.isBlock(e) ->
           open.put(e.tensor(), new Tensor(e.byteSize(), e.sourced()));
       case LogEvent.TensorClosed e -> open.remove(e.tensor());

@@ -77,6 +77,10 @@ final class Predictor {
 
   static Result predict(Digest digest, @Nullable List<Long> chosen) {
     LogEvent.Opened opened = digest.opened;
+    if (digest.script.hasRegions) {
+      return new Result(
+          List.of(), "the run leased regions, and the log does not say what each lease needed");
+    }
     if (opened == null || digest.script.leasedBytes == 0 || digest.demand.wholeBytes == 0) {
       return new Result(List.of(), null);
     }

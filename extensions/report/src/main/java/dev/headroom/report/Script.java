@@ -35,11 +35,18 @@ final class Script {
   /** Whether it used blocks, of which the log does not say what they overlap. */
   boolean hasBlocks;
 
+  /** Whether it used regions, of which the log does not say what each lease needed. */
+  boolean hasRegions;
+
   private final Set<Long> buffers = new HashSet<>();
   private long work;
 
   static boolean isBlock(LogEvent.TensorCreated tensor) {
     return tensor.type().endsWith(" block");
+  }
+
+  static boolean isRegion(LogEvent.TensorCreated tensor) {
+    return tensor.type().equals("region");
   }
 
   static long bytesOf(LogEvent.Leased lease) {
@@ -56,6 +63,7 @@ final class Script {
     leasedBytes += leased;
     sawMapping |= event instanceof LogEvent.Fetched e && e.offset() % ALLOCATION_SPACING != 0;
     hasBlocks |= event instanceof LogEvent.TensorCreated e && isBlock(e);
+    hasRegions |= event instanceof LogEvent.TensorCreated e && isRegion(e);
     if (work > MOST_WORK) {
       return;
     }

@@ -62,7 +62,7 @@ public final class DevicePool implements Pool {
 
   private final Segments segments;
   final Granules granules;
-  private final IdleMemory idle;
+  final IdleMemory idle;
   private final Set<BufferOwner> owners = new LinkedHashSet<>();
   private final Object emptyLock = new Object();
   private @Nullable DeviceMemory empty;
@@ -112,6 +112,10 @@ public final class DevicePool implements Pool {
   /** The device's allocator, bound to a NUMA node if the placement asks. For pinned memory too. */
   public Allocator allocator() {
     return source.allocator();
+  }
+
+  public Device device() {
+    return device;
   }
 
   public void setReclaimer(Reclaimer reclaimer) {

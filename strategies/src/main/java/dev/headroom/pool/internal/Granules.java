@@ -71,6 +71,10 @@ final class Granules {
     granule = memory == null ? 1 : memory.granuleBytes();
   }
 
+  boolean exist() {
+    return memory != null;
+  }
+
   boolean isInUse() {
     return memory != null && supply.ledger.limit() / granule >= FEWEST_GRANULES;
   }
@@ -120,7 +124,7 @@ final class Granules {
   }
 
   /** The size of the new granules for a request. */
-  private long unitFor(Request request) {
+  long unitFor(Request request) {
     Ledger ledger = supply.ledger;
     long share = ledger.limit() / COMMONS_DIVISOR;
     if (request.lane != lanes.commons) {
@@ -177,9 +181,7 @@ final class Granules {
     return site == null ? null : remap(site, request, unitFor(request));
   }
 
-  /**
-   * Whether a range is for one growing tensor. No request has its zone while granules are in use.
-   */
+  /** Whether a range is for one borrower. No request has its zone while granules are in use. */
   static boolean isPrivate(Segment range) {
     return range.isVirtual && range.zone == Zone.LARGE;
   }
@@ -200,7 +202,7 @@ final class Granules {
   /**
    * Maps granules so that a request for the commons fits at an offset, if nothing is in the way.
    */
-  @Nullable Spot mapAt(Segment range, long offset, Request request) {
+  @Nullable Spot mapAt(Segment range, long offset, Request request, long unit) {
     long end = offset + request.size;
     long unmapped = 0;
     Span last = null;
@@ -218,7 +220,7 @@ final class Granules {
     }
     return unmapped == 0
         ? new Spot(lanes.commons.freeSpanAt(offset), offset)
-        : remap(new Site(range, offset, request.size, unmapped), request, granule);
+        : remap(new Site(range, offset, request.size, unmapped), request, unit);
   }
 
   private @Nullable Spot remap(Site site, Request request, long unit) {
@@ -314,7 +316,7 @@ final class Granules {
     return null;
   }
 
-  private VirtualMemory source() {
+  VirtualMemory source() {
     return Objects.requireNonNull(memory);
   }
 
@@ -407,7 +409,7 @@ final class Granules {
   /** Gives back the ranges in which nothing is mapped. */
   void dropEmptyRanges() {
     for (Segment range : List.copyOf(ranges)) {
-      if (range.head.size == range.size) {
+      if (range.head.size == range.size && !range.isClaimed) {
         ranges.remove(range);
         supply.giveBack(0, range.memory);
       }

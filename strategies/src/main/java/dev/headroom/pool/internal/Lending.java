@@ -118,7 +118,7 @@ public final class Lending {
   private @Nullable Loan lendAt(Segment range, long offset, long size, Timeline user) {
     pool.requireOpen();
     Request request = pool.slowPath.request(lanes.commons, user, size);
-    Spot spot = pool.granules.mapAt(range, offset, request);
+    Spot spot = pool.granules.mapAt(range, offset, request, granuleBytes());
     if (spot == null) {
       return null;
     }
@@ -326,7 +326,9 @@ public final class Lending {
   /** A view of so many bytes of a slot, after its guard, for {@link #closeView}. */
   public DeviceMemory view(Slot slot, long byteSize) {
     Segment segment = (Segment) slot.arena();
-    return sizes.canSplit ? segment.slice(slot.offset() + sizes.guard, byteSize) : segment.memory;
+    return sizes.canSplit
+        ? segment.slice(slot.offset() + (segment.isFixed ? 0 : sizes.guard), byteSize)
+        : segment.memory;
   }
 
   /** A view of any bytes of a slot's arena, counted from the slot's start, guard included. */

@@ -152,7 +152,8 @@ final class Placer {
   }
 
   private boolean fits(Span free, Request request) {
-    return sizes.canSplit ? free.size >= request.size : free.size == request.size;
+    return !free.segment.isFixed
+        && (sizes.canSplit ? free.size >= request.size : free.size == request.size);
   }
 
   /** Whether taking from a free span keeps the zones apart, and pins no large allocation. */

@@ -15,6 +15,14 @@ final class Segment {
   final Zone zone;
   final boolean isVirtual;
 
+  /**
+   * Whether its addresses are one borrower's alone, so that only its idle granules serve others.
+   */
+  boolean isFixed;
+
+  /** Whether that borrower may still ask for them. */
+  volatile boolean isClaimed;
+
   /** The chain starts with this gap, and ends with a gap too. */
   final Span head;
 

@@ -7,6 +7,7 @@ import dev.headroom.order.Timeline;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -44,6 +45,15 @@ final class SlowPath {
    */
   <T> @Nullable T attempt(
       Supplier<Request> newRequest, boolean mayBlock, BiFunction<Span, Request, T> finish) {
+    return attempt(newRequest, placer::place, mayBlock, finish);
+  }
+
+  /** The same with another way to find the span. */
+  <T> @Nullable T attempt(
+      Supplier<Request> newRequest,
+      Function<Request, @Nullable Span> place,
+      boolean mayBlock,
+      BiFunction<Span, Request, T> finish) {
     for (int waits = 0; ; waits++) {
       Request request;
       lanes.lockAll();
@@ -52,7 +62,7 @@ final class SlowPath {
         request = newRequest.get();
         request.mayBlock = waits == POLITE_WAITS;
         request.mayRemap = mayBlock;
-        Span span = placer.place(request);
+        Span span = place.apply(request);
         if (span != null) {
           T result = finish.apply(span, request);
           if (request.missed) {

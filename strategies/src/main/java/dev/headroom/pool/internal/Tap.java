@@ -48,14 +48,15 @@ final class Tap {
 
   void allocated(Span span, long stream, Tenant tenant) {
     logAllocation(span.offset, span.size, stream, tenant);
-    if (inspector != null) {
+    // A library cuts a region up itself, so that has no room for guards.
+    if (inspector != null && !span.segment.isFixed) {
       inspector.allocated(span, tenant);
     }
   }
 
   void freed(Span span) {
     logFree(span.offset, span.size);
-    if (inspector != null) {
+    if (inspector != null && !span.segment.isFixed) {
       inspector.freed(span);
     }
   }

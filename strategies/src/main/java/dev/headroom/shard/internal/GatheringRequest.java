@@ -6,6 +6,7 @@ import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import dev.headroom.shard.ShardedTensor;
 import dev.headroom.store.LeaseRequest;
+import dev.headroom.store.Region;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -16,9 +17,9 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 
 /** A request for local and sharded tensors. Acquiring turns it into one for local tensors alone. */
 final class GatheringRequest implements LeaseRequest<Lease> {
@@ -29,8 +30,7 @@ final class GatheringRequest implements LeaseRequest<Lease> {
   private final List<Tensor> updates = new ArrayList<>();
   private final List<Tensor> writes = new ArrayList<>();
 
-  private final List<Map.Entry<Tensor, Long>> appends = new ArrayList<>();
-  private @Nullable Long scratchBytes;
+  private final List<Consumer<LeaseRequest<Lease>>> additions = new ArrayList<>();
 
   /** Gathered, but not in a lease yet. */
   private List<Copy> gathered = List.of();
@@ -65,17 +65,34 @@ final class GatheringRequest implements LeaseRequest<Lease> {
   }
 
   @Override
+  public LeaseRequest<Lease> read(Region region) {
+    return add(request -> request.read(region));
+  }
+
+  @Override
+  public LeaseRequest<Lease> update(Region region) {
+    return add(request -> request.update(region));
+  }
+
+  @Override
+  public LeaseRequest<Lease> write(Region region) {
+    return add(request -> request.write(region));
+  }
+
+  @Override
   public LeaseRequest<Lease> append(Tensor tensor, long rowCount) {
-    local(List.of()).append(tensor, rowCount);
-    appends.add(Map.entry(tensor, rowCount));
-    return this;
+    return add(request -> request.append(tensor, rowCount));
   }
 
   @Override
   public LeaseRequest<Lease> scratch(long byteSize) {
+    return add(request -> request.scratch(byteSize));
+  }
+
+  private LeaseRequest<Lease> add(Consumer<LeaseRequest<Lease>> addition) {
     // A local request has the rules.
-    local(List.of()).scratch(byteSize);
-    scratchBytes = byteSize;
+    addition.accept(local(List.of()));
+    additions.add(addition);
     return this;
   }
 
@@ -165,8 +182,8 @@ final class GatheringRequest implements LeaseRequest<Lease> {
             .read(reads)
             .update(updates)
             .write(writes);
-    appends.forEach(rows -> local.append(rows.getKey(), rows.getValue()));
-    return scratchBytes == null ? local : local.scratch(scratchBytes);
+    additions.forEach(addition -> addition.accept(local));
+    return local;
   }
 
   private static Collection<? extends Tensor> requireLocal(Collection<? extends Tensor> tensors) {

@@ -42,7 +42,9 @@ final class Arenas {
   private final Lending lending;
   private final Table table;
   private final Space space;
+  private final Space fixed;
   private long version;
+  private int returns;
   private long refusedSize = Long.MAX_VALUE;
   private long refusedLendable;
   private long refusedAt;
@@ -54,6 +56,7 @@ final class Arenas {
     this.lending = lending;
     this.table = table;
     space = table.frames().space();
+    fixed = table.frames().fixedSpace();
   }
 
   /** Changes whenever memory comes or goes. */
@@ -71,7 +74,7 @@ final class Arenas {
     } else if (now - buffersSeenAt > QUIET_LEASES) {
       lending.stopLeavingRoom();
     }
-    long lendable = lending.lendableBytes() + space.idleArenaBytes();
+    long lendable = lending.lendableBytes() + space.idleArenaBytes() + fixed.freeBytes();
     return size <= lendable
         && !(size >= refusedSize
             && lendable <= refusedLendable
@@ -82,6 +85,8 @@ final class Arenas {
   boolean borrow(long size, Timeline user, boolean mayBlock) {
     if (lending.lendableBytes() < size) {
       giveBack(free -> free.previous() == null && free.next() == null);
+    } else if (lending.lendableBytes() < size + lending.granuleBytes()) {
+      giveBack(_ -> false);
     }
     long lendable = lending.lendableBytes();
     long wanted = wanted(size, lendable);
@@ -128,7 +133,7 @@ final class Arenas {
 
   private Lending.@Nullable Loan borrowGranules(long size, Supplier<Lending.@Nullable Loan> lend) {
     var _ = lending.capacityBytes(false);
-    if (lending.lendableBytes() < size && lending.lendableBytes() + space.freeBytes() >= 2 * size) {
+    if (lending.lendableBytes() < size && lending.lendableBytes() + freeBytes() >= 2 * size) {
       giveBack(free -> free.size() >= lending.granuleBytes());
     }
     Lending.Loan loan = lending.lendableBytes() < size ? null : monitor.unlockedGet(lend);
@@ -155,29 +160,53 @@ final class Arenas {
     version++;
   }
 
-  /** Gives back the free slots that a test picks. */
+  /** What is borrowed, and holds nothing. */
+  long freeBytes() {
+    return space.freeBytes() + fixed.freeBytes();
+  }
+
+  /** Gives back the free slots that a test picks, and all that regions have vacated. */
   void giveBack(Predicate<Slot> picked) {
     List<Slot> taken = new ArrayList<>();
     for (Slot free : space.largestFree(Integer.MAX_VALUE).stream().filter(picked).toList()) {
-      taken.add(space.take(free, free.offset(), free.size()));
+      taken.add(remove(space, free, free.offset(), free.size()));
+    }
+    for (Slot free : fixed.largestFree(Integer.MAX_VALUE)) {
+      taken.add(remove(fixed, free, free.offset(), free.size()));
     }
     giveBack(taken);
   }
 
+  private static Slot remove(Space from, Slot free, long offset, long size) {
+    Slot taken = from.take(free, offset, size);
+    from.remove(taken);
+    return taken;
+  }
+
   /** Gives back a range of free memory. */
   void giveBack(long offset, long size) {
-    giveBack(List.of(space.take(Objects.requireNonNull(space.at(offset)), offset, size)));
+    giveBack(List.of(remove(space, Objects.requireNonNull(space.at(offset)), offset, size)));
   }
 
   private void giveBack(List<Slot> taken) {
     if (!taken.isEmpty()) {
-      taken.forEach(space::remove);
       version++;
       refusedSize = Long.MAX_VALUE;
-      monitor.unlocked(
-          () ->
-              taken.forEach(
-                  slot -> lending.takeBack(slot.offset(), slot.size(), slot.earlierUse())));
+      returns++;
+      try {
+        monitor.unlocked(
+            () ->
+                taken.forEach(
+                    slot -> lending.takeBack(slot.offset(), slot.size(), slot.earlierUse())));
+      } finally {
+        returns--;
+        monitor.signal();
+      }
     }
+  }
+
+  /** Whether some memory is on its way back, and so neither the store's nor free in the pool. */
+  boolean isReturning() {
+    return returns > 0;
   }
 }

@@ -61,6 +61,9 @@ public final class Claim {
   /** Whether a kernel may write it at an address that the program has kept. */
   boolean mayBeWrittenUnasked;
 
+  /** For a claim on a region, from the start of an attempt. */
+  @Nullable RegionLease onRegion;
+
   long plannedOffset = UNPLANNED;
   @Nullable Span plannedSpan;
 
@@ -122,12 +125,17 @@ public final class Claim {
   }
 
   boolean isCutShort() {
-    return !followsSize() && footprint.hull().end() > root.byteSize();
+    return !followsSize() && view.region == null && footprint.hull().end() > root.byteSize();
   }
 
   /** Whether it is on all of a tensor that can grow. */
   boolean followsSize() {
-    return view.isWhole() && root.canGrow();
+    return view.isWhole() && root.canGrow() && view.region == null;
+  }
+
+  /** The bytes that it holds of its tier. */
+  long byteSize() {
+    return view.region == null ? span.length() : view.region.neededBytes();
   }
 
   boolean pinsMoreThanItsRange() {
@@ -192,7 +200,7 @@ public final class Claim {
   }
 
   LogEvent.Range range() {
-    return entry.subject().range(span.start(), span.length());
+    return entry.subject().range(span.start(), byteSize());
   }
 
   LogEvent.Use logged(boolean hit) {

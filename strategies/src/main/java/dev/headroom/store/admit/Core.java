@@ -52,6 +52,7 @@ public final class Core {
   final Arenas arenas;
   final Growth growth;
   final Evictions evictions;
+  final Trading trading;
   final DeviceRoom room;
   final LeasePlacer placer;
   final Lookahead lookahead;
@@ -89,7 +90,7 @@ public final class Core {
     arenas = new Arenas(monitor, with.lending, table);
     evictions = new Evictions(with, groups, outlook);
     growth = new Growth(with, arenas, groups);
-    Trading trading = new Trading(with, monitor, planner, arenas, evictions);
+    trading = new Trading(with, monitor, planner, arenas, evictions);
     room =
         new DeviceRoom(with, monitor, planner, arenas, growth, trading, evictions, slack, outlook);
     placer = new LeasePlacer(with, room, planner, arenas, growth, trading, evictions, slack);

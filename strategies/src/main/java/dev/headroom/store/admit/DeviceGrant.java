@@ -21,7 +21,9 @@ import dev.headroom.telemetry.MemoryCorruptionException;
 import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Disposal;
 import dev.headroom.telemetry.log.LogEvent;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +46,9 @@ public final class DeviceGrant extends Grant implements Lease {
   private boolean hasMissed;
   private boolean looksAheadLate;
   private boolean needsEvent = true;
+
+  /** Its parts in regions, once it is granted. */
+  private List<RegionLease> regions = List.of();
 
   /**
    * Makes one that has yet to be admitted.
@@ -104,6 +109,7 @@ public final class DeviceGrant extends Grant implements Lease {
     LeaseTrace traced = trace;
     if (traced == null) {
       end();
+      throwOverflow();
       return;
     }
     try {
@@ -115,13 +121,21 @@ public final class DeviceGrant extends Grant implements Lease {
     if (finding != null) {
       throw finding;
     }
+    throwOverflow();
+  }
+
+  private void throwOverflow() {
+    for (int i = 0; i < regions.size(); i++) {
+      regions.get(i).throwFailure();
+    }
   }
 
   private void end() {
     // Stands if recording fails, as it does on a device that has failed.
     long lastUse = timeline.nextPoint();
     try {
-      lastUse = needsEvent || changesAny() ? timeline.markPoint() : lastUse;
+      boolean marks = regions.isEmpty() ? needsEvent || changesAny() : !stream().isCapturing();
+      lastUse = marks ? timeline.markPoint() : lastUse;
       if (looksAheadLate) {
         lookAheadLate();
       }
@@ -158,6 +172,9 @@ public final class DeviceGrant extends Grant implements Lease {
             core.noteChanged(claim, claim.isAskedFor);
           }
         }
+      }
+      for (int i = 0; i < regions.size(); i++) {
+        regions.get(i).closed(lastUse);
       }
       if (trace != null) {
         trace.released();
@@ -258,6 +275,10 @@ public final class DeviceGrant extends Grant implements Lease {
     for (Claim claim : claims) {
       claim.missed = false;
     }
+    List<RegionLease> inRegions = bringInRegions();
+    if (inRegions == null) {
+      return false;
+    }
     do {
       if (!core.placer.place(this)) {
         return false;
@@ -277,7 +298,14 @@ public final class DeviceGrant extends Grant implements Lease {
         prepareMemory(claim, claim.frame);
       }
     }
+    if (!inRegions.isEmpty()) {
+      inRegions.forEach(RegionLease::order);
+      // Once the stream captures, no event can be recorded for its earlier work.
+      var _ = timeline.markPoint();
+    }
+
     // Nothing fails from here on.
+    regions = inRegions;
     int misses = 0;
     core.frames.tick();
     for (Claim claim : claims) {
@@ -288,6 +316,38 @@ public final class DeviceGrant extends Grant implements Lease {
     core.journal.leased(claims.length - misses, misses);
     noteGranted();
     return true;
+  }
+
+  /** Regions come first, since tensors can go anywhere. Null if other leases hold the memory. */
+  private @Nullable List<RegionLease> bringInRegions() {
+    List<RegionLease> parts = List.of();
+    for (Claim claim : claims) {
+      if (claim.view.region != null) {
+        parts = parts.isEmpty() ? new ArrayList<>() : parts;
+        claim.onRegion = new RegionLease(claim.view.region, this, claim);
+        parts.add(claim.onRegion);
+        claim.missed = !claim.view.region.isCovered();
+      }
+    }
+    if (parts.isEmpty()) {
+      return parts;
+    }
+    if (stream().isCapturing()) {
+      throw new IllegalStateException(
+          "The stream is capturing a graph; acquire %s before the capture begins".formatted(this));
+    }
+    if (Arrays.stream(claims).anyMatch(claim -> claim.missed) && !core.placer.hasRoomFor(this)) {
+      return null;
+    }
+    for (RegionLease part : parts) {
+      if (!part.place()) {
+        return null;
+      }
+    }
+    for (RegionLease part : parts) {
+      ready = ready.and(part.fill());
+    }
+    return parts;
   }
 
   /**
@@ -390,6 +450,9 @@ public final class DeviceGrant extends Grant implements Lease {
   private void commit(Claim claim) {
     Frame frame = claim.frame;
     if (frame == null) {
+      if (claim.onRegion != null) {
+        claim.onRegion.granted();
+      }
       core.outlook.note(claim.view.use(claim.access));
       return;
     }
@@ -494,7 +557,11 @@ public final class DeviceGrant extends Grant implements Lease {
     Demand demand = new Demand(core.frames);
     for (Claim claim : claims) {
       claim.locate(core.table.tiles());
-      demand.add(claim.entry, claim.span);
+      if (claim.view.region != null) {
+        claim.view.region.addTo(demand);
+      } else {
+        demand.add(claim.entry, claim.span);
+      }
     }
     return demand;
   }
@@ -534,7 +601,7 @@ public final class DeviceGrant extends Grant implements Lease {
     long own =
         Arrays.stream(claims)
             .filter(claim -> claim.entry.owner() == owner)
-            .mapToLong(claim -> claim.span.length())
+            .mapToLong(Claim::byteSize)
             .sum();
     return core.shortages.ofLimit(owner, toString(), own);
   }

@@ -245,6 +245,7 @@ final class DeviceRoom {
     HostRoom.Full full = null;
     boolean borrows = mayBorrow;
     boolean triesRest = true;
+    long vacatedAtBorrow = 0;
     while (true) {
       Verdict verdict = withinLimits(bytes, mayLeave);
       if (verdict == null) {
@@ -253,6 +254,8 @@ final class DeviceRoom {
         if (spot != null) {
           return spot.offset();
         }
+        long vacated = frames.fixedSpace().freeBytes();
+        borrows |= mayBorrow && vacated > vacatedAtBorrow;
         boolean canBorrow = borrows && !trading.isUnderWay() && arenas.mayBorrow(size);
         if (!canBorrow && triesRest && !trading.isUnderWay()) {
           triesRest = false;
@@ -282,12 +285,14 @@ final class DeviceRoom {
             evictions.await(progress);
           }
         }
-        case Verdict.Wait _ ->
-            borrows =
-                arenas.borrow(size, with.link.anyStream(family), true) && clearBehind(size, family);
+        case Verdict.Wait _ -> {
+          borrows =
+              arenas.borrow(size, with.link.anyStream(family), true) && clearBehind(size, family);
+          vacatedAtBorrow = frames.fixedSpace().freeBytes();
+        }
         case Verdict.Refuse _ -> {
           if (!with.filler.isLoading()) {
-            if (full != null && frames.space().freeBytes() + with.lending.lendableBytes() < size) {
+            if (full != null && arenas.freeBytes() + with.lending.lendableBytes() < size) {
               throw full;
             }
             return -1;
@@ -362,9 +367,11 @@ final class DeviceRoom {
     var _ = with.lending.capacityBytes(false);
     Space space = frames.space();
     long idle = with.lending.canRemap() ? space.freeBytes() : space.idleArenaBytes();
+    // Only trading weighs regions against tensors here.
     if (geometry.canSlice()
         && (planner.free(size, Space.ANY_USE) != null
-            || idle + with.lending.lendableBytes() < size)) {
+            || (idle + with.lending.lendableBytes() < size
+                && frames.fixedSpace().totalBytes() == 0))) {
       long offset = makeRoom(List.of(), size, this, false);
       if (offset >= 0) {
         arenas.giveBack(offset, size);

@@ -80,6 +80,10 @@ public abstract sealed class Grant extends Ticket permits DeviceGrant, HostGrant
       if (claim.hasGrown) {
         core.growth.settle(claim, isClosed && claim.changes());
       }
+      if (claim.onRegion != null) {
+        claim.onRegion.end();
+        claim.onRegion = null;
+      }
     }
   }
 
@@ -129,7 +133,7 @@ public abstract sealed class Grant extends Ticket permits DeviceGrant, HostGrant
 
   final long byteSize() {
     return Arrays.stream(claims)
-        .mapToLong(claim -> claim.span.length())
+        .mapToLong(Claim::byteSize)
         .reduce(0, (a, b) -> a + b < 0 ? Long.MAX_VALUE : a + b);
   }
 
@@ -138,6 +142,10 @@ public abstract sealed class Grant extends Ticket permits DeviceGrant, HostGrant
    */
   final void prepareContents() {
     for (Claim claim : claims) {
+      if (claim.view.region != null) {
+        claim.view.region.prepare(claim);
+        continue;
+      }
       if (claim.needsContents() && !claim.old().isEmpty()) {
         core.failures.throwUnseen(claim);
         requireValue(claim);

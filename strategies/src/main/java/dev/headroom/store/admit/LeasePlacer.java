@@ -110,6 +110,16 @@ final class LeasePlacer {
     return placeEach(lease) || placeTogether(lease);
   }
 
+  /** Whether evicting would make room for a lease, once the loads under way have ended. */
+  boolean hasRoomFor(DeviceGrant lease) {
+    Verdict verdict = room.verdictOn(lease.demand());
+    while (verdict instanceof Verdict.Wait && with.filler.isLoading()) {
+      with.await(Tier.DISK);
+      verdict = room.verdictOn(lease.demand());
+    }
+    return verdict instanceof Verdict.Ready;
+  }
+
   private boolean placeEach(DeviceGrant lease) {
     Claim placed = null;
     for (Claim claim : lacking(lease.claims)) {
@@ -169,7 +179,9 @@ final class LeasePlacer {
       }
     }
     Predicate<Frame> mayLeave =
-        frame -> frame.body() != claim.entry.body() || !frame.span().overlaps(claim.span);
+        frame ->
+            !frame.isFixed()
+                && (frame.body() != claim.entry.body() || !frame.span().overlaps(claim.span));
     while (frames.serving(claim.entry.body(), claim.span) == null) {
       Verdict verdict =
           frames.space().freeBytes() < size

@@ -94,7 +94,7 @@ public final class Steering {
 
   /** Where a view's bytes are kept: a range may have tiles over it. */
   private List<Place> placesOf(View view) {
-    List<Place> places = new ArrayList<>(List.of(new Place(core.holderOf(view), view.span())));
+    List<Place> places = new ArrayList<>(List.of(new Place(core.holderOf(view), view.extent())));
     if (view.box() == null) {
       for (Entry tile : Tiles.overlapping(view.entry(), view.footprint())) {
         places.add(new Place(tile, tile.body().whole()));

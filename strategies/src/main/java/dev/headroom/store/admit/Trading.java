@@ -83,7 +83,7 @@ final class Trading {
       HostRoom.Full full = null;
       for (int victims = 1; ; victims += 1 + victims / 2) {
         arenas.giveBack(_ -> true);
-        boolean isAllItHas = frames.space().freeBytes() == 0;
+        boolean isAllItHas = arenas.freeBytes() == 0;
         T result = monitor.unlockedGet(attempts.get());
         if (result != null) {
           return result;
@@ -101,7 +101,7 @@ final class Trading {
             evictions.await(progress);
           }
         }
-        if (evicted == 0 && isAllItHas && frames.space().freeBytes() == 0) {
+        if (evicted == 0 && isAllItHas && arenas.freeBytes() == 0) {
           with.journal.tried(OutOfBudgetException.Step.EVICTION, 0);
           if (with.filler.isLoading()) {
             with.await(Tier.DISK);

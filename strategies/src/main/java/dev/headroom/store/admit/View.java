@@ -26,6 +26,9 @@ public abstract class View {
   private EvictionPolicy.@Nullable Use reading;
   private EvictionPolicy.@Nullable Use overwriting;
 
+  /** Set once if it stands for a region, whose leases claim it but use none of its span. */
+  @Nullable RegionMemory region;
+
   /** Equal for all names and views of the same bytes. */
   public record Part(Entry entry, @Nullable Box box, Span span) {}
 
@@ -71,6 +74,21 @@ public abstract class View {
 
   public final @Nullable Box box() {
     return footprint.box();
+  }
+
+  /** What it is called in messages. */
+  public final String kind() {
+    return region == null ? "tensor" : "region";
+  }
+
+  /** The device memory that a lease on it holds. It needs no lock. */
+  public final long neededBytes() {
+    return region == null ? span.length() : region.neededBytes();
+  }
+
+  /** The bytes that are meant when it is moved. */
+  final Span extent() {
+    return region == null ? span : entry.body().whole();
   }
 
   public final Entry entry() {
@@ -121,6 +139,9 @@ public abstract class View {
   }
 
   final EvictionPolicy.Use use(Access access) {
+    if (region != null) {
+      return EvictionPolicy.Use.of(item, region.neededBytes(), access != Access.WRITE);
+    }
     if (access == Access.WRITE) {
       overwriting =
           overwriting != null ? overwriting : EvictionPolicy.Use.of(item, span.length(), false);
@@ -134,6 +155,6 @@ public abstract class View {
 
   @Override
   public final String toString() {
-    return "tensor %s of scope '%s'".formatted(label(), entry.subject().scope());
+    return "%s %s of scope '%s'".formatted(kind(), label(), entry.subject().scope());
   }
 }

@@ -2,6 +2,7 @@ package dev.headroom.store.internal;
 
 import dev.headroom.api.Tensor;
 import dev.headroom.store.LeaseRequest;
+import dev.headroom.store.Region;
 import dev.headroom.store.admit.Claim;
 import dev.headroom.store.admit.Grant;
 import dev.headroom.store.admit.View;
@@ -13,6 +14,7 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -80,7 +82,7 @@ abstract class Request<L> implements LeaseRequest<L> {
 
   long[] byteSizes() {
     return LongStream.concat(
-            IntStream.range(0, size).mapToLong(i -> tensors[i].byteSize() + appendedTo(i)),
+            IntStream.range(0, size).mapToLong(i -> tensors[i].neededBytes() + appendedTo(i)),
             hasScratch() ? LongStream.of(scratchBytes) : LongStream.empty())
         .toArray();
   }
@@ -147,6 +149,31 @@ abstract class Request<L> implements LeaseRequest<L> {
   @Override
   public LeaseRequest<L> write(Tensor... added) {
     return add(added, Access.WRITE);
+  }
+
+  @Override
+  public LeaseRequest<L> read(Region region) {
+    return add(region, Access.READ);
+  }
+
+  @Override
+  public LeaseRequest<L> update(Region region) {
+    return add(region, Access.UPDATE);
+  }
+
+  @Override
+  public LeaseRequest<L> write(Region region) {
+    return add(region, Access.WRITE);
+  }
+
+  LeaseRequest<L> add(Region region, Access access) {
+    if (!(Objects.requireNonNull(region, "region") instanceof StoredRegion stored)
+        || stored.handle.scope.store != store) {
+      throw new IllegalArgumentException("The %s belongs to another runtime".formatted(region));
+    }
+    stored.handle.requireOpen();
+    add(stored.handle, access);
+    return this;
   }
 
   @Override

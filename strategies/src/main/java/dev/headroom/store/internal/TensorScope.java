@@ -6,13 +6,16 @@ import dev.headroom.api.HeadroomException;
 import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.codec.Codec;
+import dev.headroom.pool.internal.FixedRange;
 import dev.headroom.pool.internal.Handover;
 import dev.headroom.space.Ledger;
+import dev.headroom.store.Region;
 import dev.headroom.store.Source;
 import dev.headroom.store.TensorOptions;
 import dev.headroom.store.WritableSource;
 import dev.headroom.store.admit.Core;
 import dev.headroom.store.admit.Monitor;
+import dev.headroom.store.admit.RegionMemory;
 import dev.headroom.store.table.Encoding;
 import dev.headroom.store.table.Entry;
 import dev.headroom.store.table.Item;
@@ -21,6 +24,7 @@ import dev.headroom.telemetry.Holding;
 import dev.headroom.telemetry.internal.DeferredLog;
 import dev.headroom.telemetry.internal.Held;
 import dev.headroom.telemetry.internal.Subject;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -30,6 +34,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -52,8 +57,10 @@ public final class TensorScope {
   private final @Nullable Ledger limit;
   private final Map<String, StoredTensor> tensors = new LinkedHashMap<>();
 
-  /** The tensors of its block pools, which no user can see, name or close. */
+  /** The tensors behind its block pools and regions, which no user can see, name or close. */
   private final Map<Entry, StoredTensor> hidden = new LinkedHashMap<>();
+
+  private final Map<Entry, StoredRegion> regions = new ConcurrentHashMap<>();
 
   private boolean closed;
 
@@ -162,12 +169,70 @@ public final class TensorScope {
       TensorOptions options) {
     try (var _ = enter()) {
       requireOpen();
-      Entry entry = newEntry(tensorName, type, shape, source, options, Entry.Description.FIXED, 0);
+      Entry entry =
+          newEntry(tensorName, type, shape, source, options, Entry.Description.FIXED, 0, false);
       StoredTensor tensor =
           new StoredTensor(this, entry, new AtomicInteger(1), tensorName, type, shape);
       hidden.put(entry, tensor);
       return tensor;
     }
+  }
+
+  public Region createRegion(String regionName, TensorOptions options) {
+    if (options.isReadOnly()) {
+      throw new IllegalArgumentException(
+          "Region '%s' cannot be among read-only tensors; create it in the plain scope"
+              .formatted(regionName));
+    }
+    TensorStore home = store;
+    FixedRange range = FixedRange.reserve(home.pool);
+    try (var _ = enter()) {
+      home.requireDevice();
+      requireOpen();
+      Codec codec = home.settings().codecFor(options);
+      TensorOptions exact =
+          codec == null || codec.isLossless() ? options : options.withCodec("none");
+      long granule = home.pool.lending.granuleBytes();
+      Shape shape = Shape.of(0, granule);
+      Entry entry =
+          newEntry(
+              regionName,
+              ElementType.UINT8,
+              shape,
+              null,
+              exact,
+              range.byteSize() / granule,
+              0,
+              true);
+      StoredTensor handle =
+          new StoredTensor(this, entry, new AtomicInteger(1), regionName, ElementType.UINT8, shape);
+      StoredRegion region = new StoredRegion(handle, new RegionMemory(home.core, handle, range));
+      hidden.put(entry, handle);
+      regions.put(entry, region);
+      return region;
+    } catch (RuntimeException e) {
+      range.close();
+      throw e;
+    }
+  }
+
+  /** Needs no lock. */
+  public boolean hasRegions() {
+    return !regions.isEmpty();
+  }
+
+  List<StoredRegion> regions() {
+    return List.copyOf(regions.values());
+  }
+
+  /** Closes the libraries that are attached to its regions, which comes before closing it. */
+  public void closeLibraries(boolean requiresNoLease) {
+    if (requiresNoLease && hasRegions()) {
+      try (var _ = enterToLook()) {
+        requireNoLease();
+      }
+    }
+    regions().forEach(StoredRegion::closeLibraries);
   }
 
   /** Creates a tensor whose source takes its changes. */
@@ -272,7 +337,7 @@ public final class TensorScope {
       long mostRows,
       long paidBytes) {
     requireFree(tensorName);
-    Entry entry = newEntry(tensorName, type, shape, source, options, mostRows, paidBytes);
+    Entry entry = newEntry(tensorName, type, shape, source, options, mostRows, paidBytes, false);
     return add(entry, new AtomicInteger(), tensorName, type, shape);
   }
 
@@ -283,7 +348,8 @@ public final class TensorScope {
       @Nullable Source source,
       TensorOptions options,
       long mostRows,
-      long paidBytes) {
+      long paidBytes,
+      boolean isRegion) {
     long byteSize = type.byteSize(shape);
     Codec codec = store.settings().codecFor(options);
     Encoding encoding = codec != null && codec.supports(type) ? new Encoding(codec, type) : null;
@@ -296,7 +362,7 @@ public final class TensorScope {
             encoding == null ? null : encoding.name(),
             store.recorder.leaks.sample(),
             mostRows);
-    return open(tensorName, description, encoding, source);
+    return open(tensorName, description, encoding, source, isRegion);
   }
 
   /** Shortens one of its tensors. Under the lock. */
@@ -344,11 +410,23 @@ public final class TensorScope {
       Entry.Description description,
       @Nullable Encoding encoding,
       @Nullable Source source) {
+    return open(tensorName, description, encoding, source, false);
+  }
+
+  private Entry open(
+      String tensorName,
+      Entry.Description description,
+      @Nullable Encoding encoding,
+      @Nullable Source source,
+      boolean isRegion) {
     Core core = store.core;
     Subject subject = new Subject(owner.id(), name, store.recorder.newId(), tensorName);
-    Entry entry =
-        core.table.open(
-            owner, subject, Item.hash(nameHash, tensorName), description, encoding, source);
+    // A tensor may have the same name as a region.
+    long hash = Item.hash(isRegion ? ~nameHash : nameHash, tensorName);
+    Entry entry = core.table.open(owner, subject, hash, description, encoding, source);
+    if (isRegion) {
+      core.table.fix(entry);
+    }
     if (source != null) {
       entry.body().setFingerprint(core.with.duplicates.newFingerprint(entry.byteSize()));
     }
@@ -434,11 +512,14 @@ public final class TensorScope {
   public void abort(long graceNanos) {
     try (var _ = enter()) {
       closed = true;
-      List<StoredTensor> all = List.copyOf(tensors.values());
+      List<StoredTensor> all = new ArrayList<>(tensors.values());
+      regions().forEach(region -> all.add(region.handle));
       all.forEach(this::markClosed);
       // A block pool ends its own leases, and then closes its tensors.
       store.core.open.end(
-          entry -> entry.owner() == owner && !hidden.containsKey(entry), graceNanos);
+          entry ->
+              entry.owner() == owner && (!hidden.containsKey(entry) || regions.containsKey(entry)),
+          graceNanos);
       entries().forEach(this::flushOrLog);
       all.forEach(this::forget);
       awaitSettled();
@@ -549,9 +630,10 @@ public final class TensorScope {
     }
   }
 
-  private void requireNoLease(StoredTensor tensor) {
+  void requireNoLease(StoredTensor tensor) {
     if (!tensor.entry().claims().isEmpty()) {
-      store.core.open.requireNone(tensor.entry()::equals, "close tensor '" + tensor.name() + "'");
+      store.core.open.requireNone(
+          tensor.entry()::equals, "close %s '%s'".formatted(tensor.kind(), tensor.name()));
     }
   }
 
@@ -564,7 +646,10 @@ public final class TensorScope {
     boolean wasOpen =
         tensors.remove(tensor.name(), tensor) || hidden.remove(tensor.entry(), tensor);
     if (wasOpen && tensor.openNames.decrementAndGet() == 0) {
-      if (limit != null) {
+      StoredRegion region = regions.remove(tensor.entry());
+      if (region != null) {
+        region.memory.close();
+      } else if (limit != null) {
         limit.credit(tensor.entry().byteSize());
       }
       store.core.flushes.closing(tensor.entry());

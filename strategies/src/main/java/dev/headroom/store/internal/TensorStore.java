@@ -14,6 +14,7 @@ import dev.headroom.pool.internal.Handover;
 import dev.headroom.space.Ledger;
 import dev.headroom.store.HostLease;
 import dev.headroom.store.LeaseRequest;
+import dev.headroom.store.Region;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
@@ -183,6 +184,13 @@ public final class TensorStore implements Store {
       }
 
       @Override
+      LeaseRequest<HostLease> add(Region region, Access access) {
+        throw new IllegalArgumentException(
+            "The %s is at the device's addresses, so only a lease on a stream can hold it"
+                .formatted(Objects.requireNonNull(region, "region")));
+      }
+
+      @Override
       HostLease asLease(Grant grant) {
         return (HostGrant) grant;
       }
@@ -307,12 +315,16 @@ public final class TensorStore implements Store {
       StoredTensor stored = own(tensor);
       return core.steering.isResident(stored)
           ? Optional.of(Tier.DEVICE)
-          : blocksOf(stored)
-              .filter(block -> block.frame() == null)
-              .flatMap(block -> Stream.ofNullable(block.page()))
-              .map(page -> page.host() == null ? Tier.DISK : Tier.HOST)
-              .max(Comparator.naturalOrder());
+          : slowestOffDevice(blocksOf(stored));
     }
+  }
+
+  static Optional<Tier> slowestOffDevice(Stream<Block> blocks) {
+    return blocks
+        .filter(block -> block.frame() == null)
+        .flatMap(block -> Stream.ofNullable(block.page()))
+        .map(page -> page.host() == null ? Tier.DISK : Tier.HOST)
+        .max(Comparator.naturalOrder());
   }
 
   private Stream<Block> blocksOf(StoredTensor tensor) {
@@ -454,6 +466,18 @@ public final class TensorStore implements Store {
       core.with.awaitQuiet();
       core.table.validate(entries().toList());
     }
+  }
+
+  /** Closes the libraries that are attached to any region, unless a lease is open. */
+  public void closeLibraries() {
+    List<StoredRegion> regions;
+    try (var _ = monitor.enter()) {
+      regions = scopes.stream().flatMap(scope -> scope.regions().stream()).toList();
+      if (!regions.isEmpty()) {
+        core.open.requireNone(_ -> true, "close the runtime");
+      }
+    }
+    regions.forEach(StoredRegion::closeLibraries);
   }
 
   /** Closes every tensor and refuses new work, unless a lease is open. */

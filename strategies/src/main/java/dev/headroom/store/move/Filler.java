@@ -204,7 +204,7 @@ public final class Filler {
   /** Zeroes what a write lease's span does not hold yet, if another scope's data may be there. */
   public void scrub(Frame frame, Span span, Timeline stream) {
     // The debug mode has poisoned it already.
-    if (!frame.isSoiled() || table.frames().geometry().guard() > 0) {
+    if (!frame.isSoiled() || (table.frames().geometry().guard() > 0 && !frame.isFixed())) {
       return;
     }
     if (frame.isEmpty() && frame.isExactly(span)) {
@@ -224,6 +224,17 @@ public final class Filler {
     if (from < span.end()) {
       link.zero(stream, frame, new Span(from, span.end()));
     }
+  }
+
+  /** The same for all of a frame, beside a family's kernels, and returns when that is done. */
+  public Fence scrub(Frame frame, Object family) {
+    if (!frame.isSoiled()) {
+      return Fence.NONE;
+    }
+    Timeline uploads = link.lane(family).uploads();
+    scrub(frame, frame.span(), uploads);
+    frame.noteZeroed();
+    return uploads.soFar();
   }
 
   /**

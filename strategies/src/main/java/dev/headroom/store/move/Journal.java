@@ -111,7 +111,9 @@ public final class Journal {
               entry.subject().tensorId(),
               entry.subject().scopeId(),
               entry.name(),
-              entry.description().type() + " " + entry.description().shape(),
+              entry.body().isFixed()
+                  ? "region"
+                  : entry.description().type() + " " + entry.description().shape(),
               entry.mostBytes(),
               entry.source() != null,
               encoding == null ? "none" : encoding.codec().name()));

@@ -36,15 +36,19 @@ public final class Demand {
       return;
     }
     // Someone else's pin may pay for it already.
-    long unpaid = frame != null && frame.isPinned() ? 0 : span.length();
-    unkeptBytes = saturatedSum(unkeptBytes, span.length());
+    add(entry.owner(), span.length(), frame != null && frame.isPinned() ? 0 : span.length());
+  }
+
+  /** Adds bytes of an owner's, of which some are not pinned yet. */
+  public void add(Owner owner, long byteSize, long unpaid) {
+    unkeptBytes = saturatedSum(unkeptBytes, byteSize);
     unpaidBytes = saturatedSum(unpaidBytes, unpaid);
     if (unpaid > 0) {
       unpaidSizes.add(unpaid);
     }
-    if (entry.owner().isLimited()) {
-      long[] own = ofLimited.computeIfAbsent(entry.owner(), _ -> new long[2]);
-      own[0] = saturatedSum(own[0], span.length());
+    if (owner.isLimited()) {
+      long[] own = ofLimited.computeIfAbsent(owner, _ -> new long[2]);
+      own[0] = saturatedSum(own[0], byteSize);
       own[1] = saturatedSum(own[1], unpaid);
     }
   }

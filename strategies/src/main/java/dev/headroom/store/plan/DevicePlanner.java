@@ -109,10 +109,20 @@ public final class DevicePlanner {
   }
 
   private Verdict byEvicting(Need need) {
-    Predicate<Frame> eligible = frame -> frame.isMovable() && need.mayLeave().test(frame);
+    // A region's memory serves only once it is remapped, which a hint must not wait for.
+    Predicate<Frame> eligible =
+        frame ->
+            frame.isMovable() && !(need.isHint() && frame.isFixed()) && need.mayLeave().test(frame);
     List<Frame> victims = prospects.victims(null, eligible, need.size() + need.slackBytes());
+    if (!victims.isEmpty() && victims.getFirst().isFixed()) {
+      return Verdict.ready(new Operation.Evict(victims.getFirst()));
+    }
     Windows windows = new Windows(need.size(), costs(need, eligible, victims), frames.geometry());
-    victims.forEach(victim -> windows.seekAround(victim.slot()));
+    for (Frame victim : victims) {
+      if (!victim.isFixed()) {
+        windows.seekAround(victim.slot());
+      }
+    }
     frames.space().largestFree(FREE_SEEDS).forEach(windows::seekAround);
     if (windows.cost() >= BEHIND_A_STRANGER && !need.isHint()) {
       windows.seekAmong(frames.space().slots());
@@ -133,7 +143,7 @@ public final class DevicePlanner {
     // Higher priorities may be what is in the way, and their turn comes once the lowest has gone.
     int lowest = victims.getFirst().priority();
     return prospects.victims(null, eligible.and(frame -> frame.priority() > lowest), 1).isEmpty()
-        ? Verdict.REFUSE
+        ? evictOne(null, eligible.and(Frame::isFixed))
         : Verdict.ready(new Operation.Evict(victims.getFirst()));
   }
 

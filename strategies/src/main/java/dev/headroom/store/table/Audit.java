@@ -70,7 +70,10 @@ final class Audit {
       long[] sums = heldAndDirty.getOrDefault(frame, new long[2]);
       require(frame.heldBytes == sums[0] && frame.dirtyBytes == sums[1], "a frame's bytes");
       require(sums[0] > 0 || frame.pins > 0 || frame == frame.body.home, "an empty frame");
-      require(frame.slot.size() >= frames.geometry().slotBytes(frame.span.length()), "a slot");
+      long length = frame.span.length();
+      require(
+          frame.slot.size() >= (frame.isFixed() ? length : frames.geometry().slotBytes(length)),
+          "a slot");
     }
     require(all.containsAll(heldAndDirty.keySet()), "a frame's place");
     require(frames.count() == all.size(), "the number of frames");
@@ -79,7 +82,10 @@ final class Audit {
     require(frames.keptBytes() == sum(all, Frame::isKept), "the kept bytes");
     require(frames.pinnedBytes() == sum(all, f -> f.isPinned() && !f.isKept), "the pinned bytes");
     long taken = all.stream().mapToLong(frame -> frame.slot.size()).sum();
-    require(frames.space().totalBytes() - frames.space().freeBytes() == taken, "the free bytes");
+    long free = frames.space().freeBytes() + frames.fixedSpace().freeBytes();
+    require(
+        frames.space().totalBytes() + frames.fixedSpace().totalBytes() - free == taken,
+        "the free bytes");
   }
 
   private static long sum(List<Frame> frames, Predicate<Frame> included) {

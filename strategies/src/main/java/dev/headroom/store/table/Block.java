@@ -169,14 +169,18 @@ public final class Block {
     DeviceException cause = lossCause();
     if (cause != null) {
       throw new DeviceException(
-          "Tensor '%s' was lost%s when work on the device failed (%s); write it again"
-              .formatted(tensor, where(), cause.getMessage()),
+          "%s '%s' was lost%s when work on the device failed (%s); write it again"
+              .formatted(kind(), tensor, where(), cause.getMessage()),
           cause);
     }
     if (loss != null) {
       throw new DiscardedException(
-          "Tensor '%s' was discarded%s; write it again".formatted(tensor, where()));
+          "%s '%s' was discarded%s; write it again".formatted(kind(), tensor, where()));
     }
+  }
+
+  private String kind() {
+    return body.isFixed ? "Region" : "Tensor";
   }
 
   private String where() {
@@ -184,6 +188,8 @@ public final class Block {
     if (owner != null && owner.box != null) {
       return " at " + owner.description.describe(owner.box);
     }
-    return length() == body.byteSize() ? "" : " at bytes %d to %d".formatted(start, end);
+    return length() == body.byteSize() || body.isFixed
+        ? ""
+        : " at bytes %d to %d".formatted(start, end);
   }
 }

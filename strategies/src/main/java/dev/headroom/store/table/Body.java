@@ -48,6 +48,10 @@ public final class Body {
   long joinedEnd;
 
   boolean hasForeignPages;
+
+  /** Whether it is a region's, so that each of its bytes has one address for good. */
+  boolean isFixed;
+
   int hostPages;
   int diskPages;
 
@@ -79,6 +83,10 @@ public final class Body {
   /** Whether any of its pages may be encoded, as a fork's are by its original's codec. */
   public boolean mayBeEncoded() {
     return encoding != null || hasForeignPages;
+  }
+
+  public boolean isFixed() {
+    return isFixed;
   }
 
   public Marks marks() {

@@ -243,7 +243,9 @@ public final class Entry {
 
   /** Whether a lease or a copy may be changing some of its bytes. */
   public boolean isBeingWritten(Span span) {
-    return !root.claims.isEmpty() && root.claims.conflictWith(footprintOf(span), false);
+    // Even a lease that reads a region may change what it allocates there.
+    return !root.claims.isEmpty()
+        && (body.isFixed || root.claims.conflictWith(footprintOf(span), false));
   }
 
   public boolean isClosed() {

@@ -120,6 +120,11 @@ public final class Frame {
     return loads > 0;
   }
 
+  /** Whether it is a region's. It may leave, but no other frame can have its place. */
+  public boolean isFixed() {
+    return body.isFixed;
+  }
+
   /** Whether nothing holds its address. */
   public boolean isMovable() {
     return pins == 0 && !isKept && !isGone;

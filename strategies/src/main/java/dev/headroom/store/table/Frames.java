@@ -16,6 +16,7 @@ public final class Frames {
   private static final int LEAST_BACKLOG = 1024;
 
   private final Space space = new Space(true);
+  private final Space fixedSpace = new Space(true);
   private final Geometry geometry;
   private final Listener listener;
   private final List<Frame> changed = new ArrayList<>();
@@ -69,6 +70,15 @@ public final class Frames {
     return space;
   }
 
+  /** The memory at regions' addresses. What is free there serves others only through the pool. */
+  public Space fixedSpace() {
+    return fixedSpace;
+  }
+
+  private Space spaceOf(Body body) {
+    return body.isFixed ? fixedSpace : space;
+  }
+
   public Geometry geometry() {
     return geometry;
   }
@@ -116,9 +126,11 @@ public final class Frames {
   /** A copy of the list of all frames. */
   public List<Frame> all() {
     List<Frame> frames = new ArrayList<>();
-    for (Slot slot : space.slots()) {
-      if (slot.tenant() instanceof Frame frame) {
-        frames.add(frame);
+    for (Space one : List.of(space, fixedSpace)) {
+      for (Slot slot : one.slots()) {
+        if (slot.tenant() instanceof Frame frame) {
+          frames.add(frame);
+        }
       }
     }
     return frames;
@@ -162,7 +174,7 @@ public final class Frames {
 
   /** The same, in a slot that may have room to spare. */
   public Frame place(Entry entry, Span span, Slot free, long offset, long size) {
-    Slot slot = space.take(free, offset, size);
+    Slot slot = spaceOf(entry.body).take(free, offset, size);
     Body body = entry.body;
     Frame frame = new Frame(body, entry.owner, slot, span, entry.item(span));
     frame.pins = 1;
@@ -305,7 +317,10 @@ public final class Frames {
 
   /** Notes that a range of a frame holds no block any more. */
   void noteHole(Frame frame, Block left) {
-    if (frame.heldBytes > 0 && frame != frame.body.home && geometry.isElastic()) {
+    if (frame.heldBytes > 0
+        && frame != frame.body.home
+        && geometry.isElastic()
+        && !frame.isFixed()) {
       Span hole = left.span();
       frame.holes = frame.holes != null ? frame.holes : new ArrayList<>();
       Span last = frame.holes.isEmpty() ? null : frame.holes.getLast();
@@ -437,6 +452,18 @@ public final class Frames {
     shed(frame);
   }
 
+  /** Cuts a region's frame that is pinned once, where no block of it lies, and returns the rest. */
+  public Frame split(Frame frame, long position) {
+    delist(frame, false);
+    Span rest = new Span(position, frame.span.end());
+    Slot slot = fixedSpace.split(frame.slot, frame.slot.end() - rest.length());
+    frame.span = new Span(frame.span.start(), position);
+    enlist(frame);
+    Frame part = part(frame, slot, rest);
+    pin(part);
+    return part;
+  }
+
   private Frame part(Frame whole, Slot slot, Span span) {
     Frame part = new Frame(whole.body, whole.owner, slot, span, whole.item);
     part.resetUses(whole.lastUse());
@@ -468,7 +495,7 @@ public final class Frames {
     delist(frame, true);
     frame.isGone = true;
     frame.body.home = frame.body.home == frame ? null : frame.body.home;
-    space.free(frame.slot, frame.lastUse(), ownerOfData(frame));
+    spaceOf(frame.body).free(frame.slot, frame.lastUse(), ownerOfData(frame));
     if (frame.isRanked) {
       noteChange(frame);
     }

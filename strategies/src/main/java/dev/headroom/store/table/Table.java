@@ -47,7 +47,8 @@ import org.jspecify.annotations.Nullable;
  * whoever takes that memory waits for them to end. A block also carries the point of the kernel
  * that computed it. Only a reader of that value shares the kernel's failure.
  *
- * <p>A view that is not one run of bytes has an entry of its own: see {@link Tiles}.
+ * <p>A view that is not one run of bytes has an entry of its own: see {@link Tiles}. A region is an
+ * entry whose frames are whole granules at fixed addresses, and whose free bytes are BACKED.
  *
  * <p>The other packages each use only those before them. {@code forecast} says what comes next, and
  * {@code plan} decides from that and this table, changing neither. {@code move} carries out its
@@ -152,6 +153,12 @@ public final class Table {
     tensorBytes += body.byteSize();
     rename(entry);
     return entry;
+  }
+
+  /** Makes a new tensor a region's. No forecast can name it, since only a lease places it. */
+  public void fix(Entry entry) {
+    entry.body.isFixed = true;
+    forgetName(entry);
   }
 
   /** Has a new tensor's source take its changes. */
@@ -669,6 +676,11 @@ public final class Table {
     block.writtenAt = point;
     block.arrival = Fence.NONE;
     Objects.requireNonNull(block.frame).readiness = null;
+  }
+
+  /** Notes other work that may still change a dirty block. */
+  public void noteOtherWriters(Block block, Fence work) {
+    block.arrival = work;
   }
 
   /** To STORED: a page alone has the value of a span. */
