@@ -22,6 +22,7 @@ import dev.headroom.pool.AllocationMode;
 import dev.headroom.pool.Layout;
 import dev.headroom.pool.Pool;
 import dev.headroom.store.LeaseRequest;
+import dev.headroom.store.Region;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Source;
 import dev.headroom.store.Store;
@@ -43,6 +44,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 class BadArgumentTest {
@@ -90,6 +92,9 @@ class BadArgumentTest {
     check(Headroom.class, headroom);
     check(Scope.class, scope);
     check(Pool.class, headroom.pool());
+    if (OS.LINUX.isCurrentOs()) {
+      check(Region.class, scope.region("region"));
+    }
     try (Lease lease = headroom.store().lease(stream).read(tensor).acquire()) {
       samples.put(Lease.class, lease);
       check(Store.class, headroom.store());
