@@ -35,6 +35,7 @@
     <module>extensions/osgi-jcuda</module>
     <module>extensions/osgi-jocl</module>
     <module>extensions/micrometer</module>
+    <module>extensions/onnxruntime</module>
     <module>tools/conformance</module>
     <module>tools/workload</module>
     <module>tools/gpt2</module>
@@ -145,6 +146,11 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
+        <artifactId>headroom-onnxruntime</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
         <artifactId>headroom-zstd</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -187,6 +193,11 @@
         <groupId>io.micrometer</groupId>
         <artifactId>micrometer-core</artifactId>
         <version>1.18.0</version>
+      </dependency>
+      <dependency>
+        <groupId>com.microsoft.onnxruntime</groupId>
+        <artifactId>onnxruntime</artifactId>
+        <version>1.23.2</version>
       </dependency>
       <dependency>
         <groupId>com.github.luben</groupId>

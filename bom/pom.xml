@@ -56,6 +56,11 @@
       </dependency>
       <dependency>
         <groupId>dev.headroom</groupId>
+        <artifactId>headroom-onnxruntime</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.headroom</groupId>
         <artifactId>headroom-report</artifactId>
         <version>${project.version}</version>
       </dependency>

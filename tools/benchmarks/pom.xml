@@ -27,6 +27,14 @@
       <artifactId>headroom-npy</artifactId>
     </dependency>
     <dependency>
+      <groupId>dev.headroom</groupId>
+      <artifactId>headroom-onnxruntime</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+    </dependency>
+    <dependency>
       <groupId>org.openjdk.jmh</groupId>
       <artifactId>jmh-core</artifactId>
       <version>${jmh.version}</version>

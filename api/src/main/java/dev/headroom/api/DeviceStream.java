@@ -1,5 +1,6 @@
 package dev.headroom.api;
 
+import java.util.OptionalLong;
 import java.util.function.LongConsumer;
 
 /**
@@ -62,6 +63,11 @@ public interface DeviceStream extends AutoCloseable {
    */
   default boolean isCapturing() {
     return false;
+  }
+
+  /** The driver's own handle, for a native library that is to enqueue on it, where there is one. */
+  default OptionalLong nativeHandle() {
+    return OptionalLong.empty();
   }
 
   /** Whether it is closed, which implies that none of its work is still running. */

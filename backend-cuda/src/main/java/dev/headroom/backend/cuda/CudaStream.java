@@ -3,6 +3,7 @@ package dev.headroom.backend.cuda;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceStream;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.concurrent.locks.StampedLock;
 import java.util.function.ToIntBiFunction;
 import java.util.function.ToIntFunction;
@@ -92,6 +93,11 @@ final class CudaStream implements DeviceStream, Resource {
     // Other threads may enqueue during the long wait; the second covers what they added.
     Resource.runAll(
         List.of(() -> Status.checkRelease("cuStreamSynchronize", drain()), this::closeExclusively));
+  }
+
+  @Override
+  public OptionalLong nativeHandle() {
+    return OptionalLong.of(Handles.valueOf(handle()));
   }
 
   @Override

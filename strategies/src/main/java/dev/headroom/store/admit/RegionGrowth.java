@@ -28,13 +28,20 @@ final class RegionGrowth extends Ticket {
 
   /** Returns once the granules have frames. */
   void serve() {
-    if (lease.grant.holder == holder) {
-      core.admission.admit(this, Long.MAX_VALUE);
-      core.admission.release(this);
-    } else if (!attempt()) {
-      // Whoever is to close the lease may be waiting for this thread, where no one can see it.
-      OutOfBudgetException plain = shortage();
-      if (!couldEverFit() || core.open.stream().noneMatch(this::isRival)) {
+    boolean mayWait = lease.grant.holder == holder;
+    try {
+      if (mayWait) {
+        core.admission.admit(this, Long.MAX_VALUE);
+        core.admission.release(this);
+      } else if (!attempt()) {
+        // Whoever is to close the lease may be waiting for this thread, where no one can see it.
+        throw shortage();
+      }
+    } catch (OutOfBudgetException plain) {
+      // Leases that have closed by now may have pushed its allocations apart.
+      boolean hasRivals =
+          lease.hasShared || (!mayWait && core.open.stream().anyMatch(this::isRival));
+      if (plain.isRetriable() || !hasRivals || !couldEverFit()) {
         throw plain;
       }
       throw plain
@@ -42,7 +49,7 @@ final class RegionGrowth extends Ticket {
           .retriable(true)
           .remedy("Try again, or raise the budget")
           .build(
-              "The %s cannot grow by %s while other leases are open"
+              "The %s cannot grow by %s beside other leases"
                   .formatted(lease.claim.view, new ByteSize(weight())));
     }
   }

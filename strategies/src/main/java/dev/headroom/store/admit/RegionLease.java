@@ -14,6 +14,9 @@ final class RegionLease {
   /** What it has allocated, and is still live. */
   long ownBytes;
 
+  /** Whether another lease of the region has been open beside it. */
+  boolean hasShared;
+
   private final RegionMemory region;
   private long peakNeededBytes;
   private long peakLiveBytes;

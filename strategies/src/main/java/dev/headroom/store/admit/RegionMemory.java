@@ -499,6 +499,10 @@ public final class RegionMemory {
   }
 
   void granted(RegionLease lease) {
+    if (!leases.isEmpty()) {
+      leases.getFirst().hasShared = true;
+      lease.hasShared = true;
+    }
     leases.add(lease);
     frames.setInUse(true);
     frames.all().forEach(frame -> core.frames.noteLease(frame, view.item()));

@@ -12,6 +12,7 @@ import dev.headroom.benchmarks.measure.Options;
 import dev.headroom.benchmarks.measure.Trial;
 import dev.headroom.benchmarks.modelled.ModelledBenchmark;
 import dev.headroom.benchmarks.modelled.Workload;
+import dev.headroom.benchmarks.onnx.OnnxBenchmark;
 import dev.headroom.benchmarks.policies.PolicyBenchmark;
 import dev.headroom.benchmarks.replay.LayoutBenchmark;
 import dev.headroom.benchmarks.replay.RepeatBenchmark;
@@ -108,6 +109,11 @@ record Benchmark(String name, String title, Function<Options, List<Variant>> var
               "arrays larger than the budget",
               options -> ArraysBenchmark.names(options).stream().map(Variant::named).toList(),
               ArraysBenchmark::run),
+          new Benchmark(
+              "onnx",
+              "ONNX Runtime sessions in a budget that holds one",
+              _ -> OnnxBenchmark.NAMES.stream().map(Variant::named).toList(),
+              OnnxBenchmark::run),
           once("report", "the page of a million events", ReportBenchmark::run),
           once("predict", "the report's predictions of traffic", PredictionBenchmark::run),
           new Benchmark(

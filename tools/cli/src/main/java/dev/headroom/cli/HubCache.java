@@ -17,12 +17,12 @@ import java.util.stream.Stream;
  * The models that Hugging Face's clients have downloaded. Each has a folder {@code
  * models--OWNER--NAME}, whose {@code refs/main} names one of its {@code snapshots}.
  */
-record HubCache(Path folder) {
+public record HubCache(Path folder) {
   private static final String PREFIX = "models--";
   private static final Pattern VARIABLE = Pattern.compile("\\$(\\w+)|\\$\\{(\\w+)}");
 
   /** Where the clients would put it. */
-  static HubCache of(Map<String, String> environment) {
+  public static HubCache of(Map<String, String> environment) {
     return new HubCache(
         folderIn(environment, "HF_HUB_CACHE", "")
             .or(() -> folderIn(environment, "HUGGINGFACE_HUB_CACHE", ""))
@@ -60,6 +60,11 @@ record HubCache(Path folder) {
               + " has no tokenizer.json, nor vocab.json with merges.txt. If the hub has neither, give --model that folder");
     }
     return snapshot;
+  }
+
+  /** One file of a model's main branch, if that has been fetched. */
+  public Optional<Path> file(String name, String path) {
+    return find(name).map(snapshot -> snapshot.resolve(path)).filter(Files::exists);
   }
 
   private Optional<Path> find(String name) {

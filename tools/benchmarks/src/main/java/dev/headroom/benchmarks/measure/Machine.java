@@ -1,6 +1,10 @@
 package dev.headroom.benchmarks.measure;
 
 import java.io.IOException;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -21,6 +25,27 @@ public final class Machine {
   /** The counter that {@code time} reports too. */
   public static Optional<Long> peakResidentBytes() {
     return field("/proc/self/status", "VmHWM").map(Machine::bytes);
+  }
+
+  /**
+   * What the process has in memory, once the Java heap and glibc's have given back what is free.
+   */
+  public static long residentBytes() {
+    System.gc();
+    Linker linker = Linker.nativeLinker();
+    try {
+      MemorySegment trim = linker.defaultLookup().findOrThrow("malloc_trim");
+      var _ =
+          (int)
+              linker
+                  .downcallHandle(
+                      trim, FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.JAVA_LONG))
+                  .invokeExact(0L);
+      return field("/proc/self/status", "VmRSS").map(Machine::bytes).orElseThrow();
+    } catch (Throwable e) {
+      throw new CannotRunException(
+          "the process's memory is measured only with Linux and glibc: " + e);
+    }
   }
 
   private static long bytes(String kibibytes) {

@@ -9,6 +9,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -72,6 +73,12 @@ public final class Options {
   private @Nullable ByteSize weights;
 
   @Option(
+      names = "--onnx-model",
+      paramLabel = "FILE",
+      description = "For onnx; up to four. Default: Xenova/all-MiniLM-L6-v2 from the hub's cache.")
+  private List<Path> onnxModels = new ArrayList<>();
+
+  @Option(
       names = "--smoke",
       description = "Tiny sizes, to see that everything runs. No goal is judged.")
   private boolean smoke;
@@ -131,6 +138,10 @@ public final class Options {
 
   public Optional<ByteSize> weights() {
     return Optional.ofNullable(weights);
+  }
+
+  public List<Path> onnxModels() {
+    return onnxModels;
   }
 
   public boolean isSmoke() {
