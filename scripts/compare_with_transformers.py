@@ -1,6 +1,14 @@
 """Runs a published model in Headroom under a budget and in transformers, and compares them.
 
-It needs torch, transformers and gguf, and the model in the hub's cache. See docs/testing.md.
+It needs torch, transformers and gguf, and the model in the hub's cache. It fails on
+any difference. These are its parts, of which the last three need llama.cpp's programs:
+
+tokenizer  the ids of over 1 MB of prose, code and random Unicode
+generate   the tokens after five prompts, in a quarter of the weights, on the host and OpenCL
+train      ten steps' losses in an eighth of the memory, and what transformers makes of the save
+quantised  as generate, for a split Q4_K_M file, beside the weights that gguf decodes from it
+traffic    the median uploads of tokens 4 to 32 at Q8_0, with half the weights resident
+speed      a token's time at Q8_0 over llama-bench's, as the median of three interleaved pairs
 """
 
 import argparse
@@ -344,7 +352,9 @@ def compare_training(name: str, backend: str, scratch: Path) -> bool:
 
 def main() -> None:
     parts = ["tokenizer", "generate", "train", "quantised", "traffic", "speed"]
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("model", nargs="?", default="openai-community/gpt2")
     parser.add_argument("--only", nargs="+", choices=parts)
     parser.add_argument("--backends", nargs="+", default=["host", "opencl"])

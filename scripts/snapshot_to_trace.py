@@ -2,6 +2,10 @@
 """Converts a PyTorch memory snapshot to a trace for `headroom replay`.
 
 Record with torch.cuda.memory._record_memory_history(), and save with _dump_snapshot(FILE).
+
+A pickle that names any global is refused, since that could run code. Blocks that are older than
+the history are allocated first. A block is freed at its free_completed event or, if the history
+lacks those, at free_requested, which is earlier for one that other streams still used.
 """
 
 from __future__ import annotations
