@@ -1,8 +1,15 @@
 package dev.headroom.simulated;
 
 /**
- * A driver call, and what it costs its caller on a clock. {@code docs/benchmarks.md} says which
- * costs are published measurements, and which are assumed.
+ * A driver call, and what it costs its caller on a clock.
+ *
+ * <p>Some costs are published measurements: a launch in <a
+ * href="https://github.com/facebookincubator/velox/issues/6096">Velox</a>, a copy in <a
+ * href="https://arxiv.org/abs/2602.21548">arXiv 2602.21548</a>, recording in <a
+ * href="https://github.com/NVIDIA/NVTX/issues/3">NVTX</a>, a granule's calls in table 3 of <a
+ * href="https://arxiv.org/abs/2405.04437">vAttention</a>, and the rate of pinning in <a
+ * href="https://github.com/rapidsai/dask-cuda/issues/106">Dask-CUDA</a>. The others are assumed. A
+ * granule costs the same whatever its size, and a run of them as much as each alone.
  */
 public enum Call {
   LAUNCH(3_000),

@@ -16,7 +16,11 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.DoubleSupplier;
 
-/** The assignment planner's time, on a made-up machine of two islands with fast links inside. */
+/**
+ * The assignment planner's time, on a made-up machine of two islands with fast links inside.
+ *
+ * <p>It places 10,000 allocations with 30,000 transfers, and times the first plan.
+ */
 final class AssignmentBenchmark {
   private static final int ALLOCATIONS = 10_000;
   private static final int DEVICES = 8;

@@ -22,7 +22,17 @@ import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
-/** Key-value caches that grow, fork and page: their memory, their traffic and the caller's time. */
+/**
+ * Key-value caches that grow, fork and page: their memory, their traffic and the caller's time.
+ *
+ * <p>Rows have 4 KiB, and the budgets limit nothing. Two tensors gain a row in turn until each has
+ * 2,048, on the simulated device. On the host backend, one grows as far and is evicted after every
+ * 64 rows, and eight forks of 1,000 tokens each add a token, which the figure leaves out. A long
+ * sequence is leased to update its last block.
+ *
+ * <p>Without virtual memory the pool reserves more than the rows, since a cache that moves leaves a
+ * gap, which other tensors can use.
+ */
 final class CacheBenchmark {
   private static final Shape ROW = Shape.of(2048);
   private static final long ROW_BYTES = ElementType.FLOAT16.byteSize(ROW);

@@ -19,6 +19,8 @@ import java.util.stream.IntStream;
 /**
  * The policy {@code auto} against offloading and recomputing, at batch 16 in a quarter of the
  * memory.
+ *
+ * <p>A figure is the median step from the fourth on, and the ratio is the median over rounds.
  */
 final class CheckpointBenchmark {
   private static final int BATCH = 16;

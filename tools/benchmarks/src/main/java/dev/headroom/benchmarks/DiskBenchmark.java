@@ -25,7 +25,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 
-/** Streaming spilled tensors to the device, against {@code dd} with direct I/O on the same disk. */
+/**
+ * Streaming spilled tensors to the device, against {@code dd} with direct I/O on the same disk.
+ *
+ * <p>It leases 1 GiB in turn. The store keeps four direct reads in flight and {@code dd} one, which
+ * some disks reward far more.
+ */
 final class DiskBenchmark {
   private static final int TENSOR_BYTES = 8 << 20;
   private static final ByteSize BUDGET = ByteSize.ofMebibytes(64);

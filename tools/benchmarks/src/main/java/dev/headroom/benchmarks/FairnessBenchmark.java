@@ -23,7 +23,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 
-/** How long threads wait for leases: in a crowd, and beside a thread that pages. */
+/**
+ * How long threads wait for leases: in a crowd, and beside a thread that pages.
+ *
+ * <p>Each of the crowd's 100 threads keeps a lease for 4 ms, in a budget that holds ten. The pager
+ * updates 256 MiB in a budget of 64 MiB, while its neighbour leases resident tensors every 0.5 ms.
+ * Waits are timed for 5 seconds after 3 of warm-up. One that began in the warm-up counts from its
+ * end, so a thread that starves throughout is not missed.
+ */
 final class FairnessBenchmark {
   private static final int CROWD = 100;
   private static final int SERVED = 10;

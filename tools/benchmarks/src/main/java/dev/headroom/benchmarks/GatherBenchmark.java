@@ -31,6 +31,10 @@ import java.util.stream.Stream;
 /**
  * Headroom's all-gather beside a bare MPI_Allgather of the same bytes, in the same job. It runs on
  * each rank.
+ *
+ * <p>Each call also checks that the ranks agree, which shows at small sizes. A lease makes a new
+ * tensor where the bare call reuses one buffer, and passes between two threads on the rank's one
+ * core. Leases are timed in a new JVM, and after 20,000 small ones.
  */
 final class GatherBenchmark {
   private static final double GOAL = 0.90;

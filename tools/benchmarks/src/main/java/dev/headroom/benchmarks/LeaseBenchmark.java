@@ -22,7 +22,11 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 
-/** Taking and closing a lease on a resident tensor, against a Caffeine lookup with its clean-up. */
+/**
+ * Taking and closing a lease on a resident tensor, against a Caffeine lookup with its clean-up.
+ *
+ * <p>It builds, acquires and closes a read lease on each tensor in turn, on the simulated device.
+ */
 final class LeaseBenchmark {
   private static final int CALLS = 500_000;
   private static final ByteSize AMPLE = ByteSize.ofGibibytes(16);

@@ -16,7 +16,12 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.SplittableRandom;
 
-/** What the planners find for recorded chains, and how long they take on long ones. */
+/**
+ * What the planners find for recorded chains, and how long they take on long ones.
+ *
+ * <p>The long ones are two random chains at three budgets, planned by {@code optimal} and {@code
+ * auto} in a heap of 1 GiB, with no warm-up.
+ */
 final class PlanBenchmark {
   private static final int[] BUDGET_PERCENTS = {90, 50, 10};
   private static final int[] CHAIN_PERCENTS = {70, 50, 35, 25};

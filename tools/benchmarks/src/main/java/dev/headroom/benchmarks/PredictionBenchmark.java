@@ -24,7 +24,13 @@ import java.util.Random;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
-/** The traffic that {@code headroom report} predicts from one run's log, beside real runs. */
+/**
+ * The traffic that {@code headroom report} predicts from one run's log, beside real runs.
+ *
+ * <p>The log is of four steps of the standard run at 52 MiB, and a figure is the larger error of
+ * the two directions. Very short runs can be further off, since the moment at which a step's plan
+ * is ready varies.
+ */
 final class PredictionBenchmark {
   private static final int STEPS = 4;
   private static final int WEIGHTS = 48;

@@ -27,7 +27,11 @@ import java.util.function.DoubleSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** The page of a real run's million events: its size, and the time to write and to open it. */
+/**
+ * The page of a real run's million events: its size, and the time to write and to open it.
+ *
+ * <p>Opening is timed from the start of headless Chromium to its exit.
+ */
 final class ReportBenchmark {
   private static final int TENSORS = 1000;
   private static final int STEPS = 72;

@@ -13,6 +13,9 @@ import java.util.List;
 /**
  * The peak resident memory of {@code headroom train} while most of its tensors are on disk. It is
  * this process's own, which has done nothing else.
+ *
+ * <p>It trains ten steps of the standard run's model, and of one with 30 layers of width 768. The
+ * losses must be those of a run without budgets, of which the larger compares the first three.
  */
 final class SpillBenchmark {
   /**

@@ -19,7 +19,11 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
 
-/** A staged copy over simulated links, against one bare download and one bare upload of it. */
+/**
+ * A staged copy over simulated links, against one bare download and one bare upload of it.
+ *
+ * <p>The copy is of 64 MiB, between links of 500 MB/s or 1 GB/s.
+ */
 final class StagedCopyBenchmark {
   private static final long BYTES = 64 << 20;
 

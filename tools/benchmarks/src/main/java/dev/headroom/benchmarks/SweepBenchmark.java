@@ -27,7 +27,12 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.zip.CRC32C;
 
-/** What sweeping a model's weights moves, when half of them fit on the device. */
+/**
+ * What sweeping a model's weights moves, when half of them fit on the device.
+ *
+ * <p>Generation gives the median token after the third, up to a full context. Threads that upload
+ * catch up with one another, and then share what they fetch.
+ */
 final class SweepBenchmark {
   private static final int LEARNING_TOKENS = 3;
   private static final int THREADS = 4;

@@ -16,7 +16,13 @@ import java.util.Map;
 import java.util.function.DoubleSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** The standard run in an eighth of its memory: against no budget, PyTorch, and a slow link. */
+/**
+ * The standard run in an eighth of its memory: against no budget, PyTorch, and a slow link.
+ *
+ * <p>It fails unless the losses are the same, bit for bit. Traffic is counted from the fourth step,
+ * and PyTorch runs with its fused AdamW and GELU. The paced runs take links whose busier direction
+ * needs half a step's time, and twice a step's time.
+ */
 final class TrainingBenchmark {
   private static final int WARM_UP_STEPS = 3;
   private static final int STEPS = 11;

@@ -22,7 +22,12 @@ import org.openjdk.jmh.runner.options.OptionsBuilder;
 import org.openjdk.jmh.runner.options.TimeValue;
 import org.openjdk.jmh.runner.options.VerboseMode;
 
-/** Runs {@link FreeAndAllocate} under JMH, and prints each figure beside its peers. */
+/**
+ * Runs {@link FreeAndAllocate} under JMH, and prints each figure beside its peers.
+ *
+ * <p>The event log is off, and leak sampling is at its default. Ratios are medians over three JVMs,
+ * which can differ twofold with two threads.
+ */
 public final class AllocationBenchmark {
   private static final double SPEED_GOAL = 2;
   private static final double SCALING_GOAL = 3;

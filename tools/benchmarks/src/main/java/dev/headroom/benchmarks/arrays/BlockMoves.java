@@ -20,7 +20,18 @@ import java.util.List;
 import java.util.function.DoubleSupplier;
 import java.util.stream.IntStream;
 
-/** What small blocks cost their caller and the driver, and how fast they move. */
+/**
+ * What small blocks cost their caller and the driver, and how fast they move.
+ *
+ * <p>It leases the 512 blocks of 32 by 32 by 32 integers in a volume of 64 MiB in host memory. The
+ * caller's time covers making the view, acquiring and closing, in a shuffled order. Under a budget
+ * each lease then picks a victim with no order to go by, and the compiler has not finished, so a
+ * longer run is faster. Calls are counted at the backend's interface.
+ *
+ * <p>The rates are for all blocks in row-major order. Their peer is the faster of JOCL's blocking
+ * and other {@code Rect} calls, JCuda's {@code cuMemcpy3DAsync}, or on the host a copy for each
+ * row.
+ */
 final class BlockMoves {
   private static final long EDGE = 32;
   private static final int WARM_UP_ROUNDS = 20;

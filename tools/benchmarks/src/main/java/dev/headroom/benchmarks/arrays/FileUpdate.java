@@ -35,7 +35,12 @@ import java.util.List;
 import java.util.function.DoubleSupplier;
 import java.util.function.Function;
 
-/** Changes every element of a file that is sixteen times the device's budget, and the host's. */
+/**
+ * Changes every element of a file that is sixteen times the device's budget, and the host's.
+ *
+ * <p>The file has 256 MiB, and is flushed at the end. Plain Java reads, changes and writes it in
+ * pieces of 1 MiB, and forces it to the disk.
+ */
 final class FileUpdate {
   private static final int BUDGETS = 16;
   private static final int PIECE_BYTES = 1 << 20;

@@ -24,7 +24,12 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.SplittableRandom;
 
-/** A tiled product of matrices that are eight budgets together, beside the same with no budget. */
+/**
+ * A tiled product of matrices that are eight budgets together, beside the same with no budget.
+ *
+ * <p>The matrices have 2,048 by 2,048 floats, in blocks of 256 by 256. It needs {@code
+ * libclblast.so.1}.
+ */
 final class MatrixProduct implements AutoCloseable {
   private static final int BUDGETS = 8;
   private static final int TILES_A_SIDE = 8;

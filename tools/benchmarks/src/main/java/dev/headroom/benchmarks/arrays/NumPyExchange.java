@@ -22,7 +22,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.zip.CRC32;
 
-/** Files that go between Headroom and the NumPy that {@code --python} names. */
+/**
+ * Files that go between Headroom and the NumPy that {@code --python} names.
+ *
+ * <p>NumPy writes each of 14 types in each of the format's three versions, and all must be read.
+ */
 final class NumPyExchange {
   private static final List<String> TYPES =
       List.of(

@@ -21,7 +21,12 @@ import dev.headroom.store.Tiling;
 import java.lang.foreign.MemorySegment;
 import java.util.function.Function;
 
-/** What a stencil uploads, going back and forth between two volumes of eight budgets each. */
+/**
+ * What a stencil uploads, going back and forth between two volumes of eight budgets each.
+ *
+ * <p>The stencil is a star of 25 points with a halo of 4, on 512 by 256 by 256 integers, in slabs
+ * of 8 planes or in blocks. The figure is the worst of three passes.
+ */
 final class StencilPasses {
   private static final int BUDGETS = 8;
   private static final int PASSES = 3;

@@ -25,7 +25,12 @@ import java.util.List;
 import java.util.ServiceLoader;
 import java.util.SplittableRandom;
 
-/** Measures each codec on one thread, on a model's weights, beside its peer. */
+/**
+ * Measures each codec on one thread, on a model's weights, beside its peer.
+ *
+ * <p>The weights are those of {@code data/gpt2-tiny}, the lossy codecs take 64 MiB of float32, and
+ * zstd runs at level 1.
+ */
 public final class CodecBenchmark {
   /** More than the caches hold. */
   private static final long LARGE_BYTES = 64 << 20;

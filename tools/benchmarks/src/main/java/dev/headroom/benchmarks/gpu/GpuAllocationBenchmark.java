@@ -22,6 +22,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * Frees one of 256 live blocks and allocates another, on one stream. Every contestant makes the
  * same requests, and ends with the block's address.
+ *
+ * <p>PyTorch is called through its lowest Python bindings. The same loop is timed with requests for
+ * no bytes, and that time is taken off. What remains of Python is making an integer for each
+ * address, which counts against PyTorch.
  */
 public final class GpuAllocationBenchmark {
   private static final int LIVE = 256;

@@ -26,7 +26,13 @@ import java.util.function.DoubleSupplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** Leases and evictions, beside pinned copies of the same pieces by the driver and by PyTorch. */
+/**
+ * Leases and evictions, beside pinned copies of the same pieces by the driver and by PyTorch.
+ *
+ * <p>A timing runs from an idle device to an idle device, and is void unless the store moved
+ * exactly those bytes. The store evicts by {@code lru}, since {@code schedule} would prefetch
+ * before the clock starts.
+ */
 public final class GpuLinkBenchmark {
   private static final int PIECES = 8;
   private static final int WARM_UP_ROUNDS = 5;

@@ -13,7 +13,12 @@ import dev.headroom.simulated.Counts;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Holds the model against a real GPU: its prices in one run, and each case in another. */
+/**
+ * Holds the model against a real GPU: its prices in one run, and each case in another.
+ *
+ * <p>The cases use real memory and copies, and kernels that only pass the modelled time. Each step
+ * stands beside its lower bound and the model's step, both at this link's measured rate.
+ */
 public final class GpuModelledBenchmark {
   private static final String CALLS = "calls";
   private static final int LINK_PIECES = 4;

@@ -33,6 +33,11 @@ import org.jspecify.annotations.Nullable;
 /**
  * Passes over weights in host memory that are eight times the device budget: by leases, by
  * accelerate's offloading, and by a PyTorch loop that prefetches from pinned memory.
+ *
+ * <p>The kernels are far shorter than the copies, so this measures the link, and not how well
+ * computing hides it. {@code accelerate} keeps what fits, and uploads the rest from pageable memory
+ * without prefetching. With a copy of the weights for each contestant, the default size needs 52
+ * GiB of host memory.
  */
 public final class GpuStreamBenchmark {
   private static final ByteSize WEIGHTS = ByteSize.ofGibibytes(16);

@@ -24,6 +24,9 @@ import java.util.function.LongFunction;
 /**
  * The smallest budget in which a trace completes on device memory, for the pool and for PyTorch's
  * allocator. All take the search of {@code headroom replay}, and replay on one stream.
+ *
+ * <p>The drop in the driver's free memory is printed beside the pool's own count, since CUDA's
+ * rounding is assumed. A trace is skipped unless 1.25 times its live bytes are free.
  */
 public final class GpuTraceBenchmark {
   private static final double GOAL = 1.01;

@@ -10,7 +10,20 @@ import java.util.List;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** One case on the simulated device's clock, beside what no runtime could beat. */
+/**
+ * One case on the simulated device's clock, beside what no runtime could beat.
+ *
+ * <p>Weights start in host memory, no order is declared, and a program waits for the device after
+ * each step. It runs for at least 40 steps and 100,000 leases, and the figures are means over the
+ * second half. The caller's own time includes making requests and creating and closing tensors. It
+ * is a few hundred milliseconds in all, so much of it is code that the JIT compiler has not
+ * finished with.
+ *
+ * <p>Kernels, uploads and downloads each run one at a time, beside one another. A kernel takes the
+ * longer of its bytes and its arithmetic at the card's rates, and does not compete with copies for
+ * memory. An assumed 1.5 µs passes before each kernel or copy. Experts are chosen by Zipf's law
+ * with exponent 1, and the program waits for each router.
+ */
 public final class ModelledBenchmark {
   private final Workload workload;
   private final Workload.Readings<Counts> counts;

@@ -14,7 +14,26 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.ToDoubleFunction;
 
-/** The bytes that each built-in eviction policy uploads, beside Belady's bound. */
+/**
+ * The bytes that each built-in eviction policy uploads, beside Belady's bound.
+ *
+ * <p>Each count is of a whole run in a new runtime, at 5, 10, 20, 35, 50, 65, 80 and 95% of the
+ * data. The workloads are these:
+ *
+ * <ul>
+ *   <li>{@code sweeps} makes 12 passes over 128 matrices, which are Llama 3 8B at a sixteenth of
+ *       each size, and 12 that also update them backwards.
+ *   <li>{@code tiles} is the textbook product of 8 by 8, 16 by 16, and three times 10 by 10 tiles
+ *       of 4 MiB. {@code declared} is the first two after {@code declareOrder}.
+ *   <li>In {@code switches}, two models take ten turns of 1 to 20 tokens.
+ *   <li>In {@code batching}, up to eight requests come and go over 60 steps, each with a cache of
+ *       64 to 512 tokens in every layer. The last 30 steps count for its share of the weights.
+ *   <li>{@code experts} sends 200 tokens through 16 layers, each with 4 of 64 experts, drawn by
+ *       Zipf's law with exponents 1 and 0.5. {@code routes} takes a real model's choices from
+ *       {@code --data}.
+ *   <li>{@code random} makes 10,000 leases among 400 equal tensors.
+ * </ul>
+ */
 public final class PolicyBenchmark {
   public static final List<String> NAMES =
       List.of("sweeps", "tiles", "declared", "switches", "batching", "experts", "random", "routes");

@@ -15,7 +15,12 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 
-/** How often a step that is repeated in a roomy budget still calls the backend. */
+/**
+ * How often a step that is repeated in a roomy budget still calls the backend.
+ *
+ * <p>Without virtual memory, steps of irregular sizes hold so little of the budget that their
+ * allocations stay in use, and best fit lays the next run out differently.
+ */
 public final class RepeatBenchmark {
   private static final int ALLOCATIONS = 300;
   private static final List<String> RUNS = List.of("first", "second", "third", "fourth");

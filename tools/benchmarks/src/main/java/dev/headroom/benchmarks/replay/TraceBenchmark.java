@@ -16,7 +16,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** Each trace's smallest budget, and what the pool fetches in a budget a little over its peak. */
+/**
+ * Each trace's smallest budget, and what the pool fetches in a budget a little over its peak.
+ *
+ * <p>The traces are also scaled by five factors from 0.37 to 1.9, and to five peaks from 84 to 120
+ * MiB, where one granule is about 2% of the budget. The worst of the five counts.
+ */
 public final class TraceBenchmark {
   static final String SIMULATED =
       "the device, which has addresses and CUDA's rounding but no memory";
