@@ -6,7 +6,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** A folder of saves as seen from outside, by the layout in docs/safetensors.md. */
+/** A folder of saves as seen from outside, by the layout in docs/formats.md. */
 record Folder(Path path) {
   private static final String WEIGHTS = "model.safetensors";
   private static final String STATE = "optimizer.safetensors";

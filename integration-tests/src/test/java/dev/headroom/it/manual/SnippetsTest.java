@@ -61,6 +61,9 @@ class SnippetsTest {
   @MethodSource("programs")
   void aProgramPrintsWhatItsPageSays(Snippet program, @TempDir Path folder)
       throws IOException, InterruptedException {
+    if (program.code().contains("org.jocl")) {
+      Run.requireBackend("opencl");
+    }
     Path errors = folder.resolve("errors");
     assertThat(program.output()).as("the text block after %s", program).isNotEmpty();
     Process process =

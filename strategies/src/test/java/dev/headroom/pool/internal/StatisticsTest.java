@@ -14,7 +14,7 @@ import java.time.Instant;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
-/** The case that docs/pool.md works out. */
+/** The pool's figures, on a case that is worked out by hand. */
 class StatisticsTest {
   @AutoClose private final Rig rig = new Rig(Traits.PLAIN, 100 * MIB);
 

@@ -14,7 +14,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Checks the model of memory and traffic in docs/sharding.md. */
+/** Checks the model of memory and traffic in docs/devices.md. */
 class RankCostTest {
   /**
    * The model.
@@ -99,6 +99,6 @@ class RankCostTest {
             cost.reduced() / 1e9,
             cost.toDevice(OptimizerPlace.DEVICE) / 1e9,
             cost.fromDevice(OptimizerPlace.DEVICE) / 1e9);
-    assertThat(Files.readAllLines(Path.of("../../docs/sharding.md"))).contains(row);
+    assertThat(Files.readAllLines(Path.of("../../docs/devices.md"))).contains(row);
   }
 }
