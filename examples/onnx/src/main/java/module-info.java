@@ -1,0 +1,3 @@
+module com.example.onnx {
+  requires dev.headroom.onnxruntime;
+}
