@@ -69,6 +69,8 @@ final class Surroundings {
               import static org.junit.jupiter.api.DynamicTest.*;
               """,
               ""),
+          "OnnxSession",
+          new Extra("import ai.onnxruntime.*;", ""),
           "HeadroomMetrics",
           new Extra("", "io.micrometer.core.instrument.MeterRegistry registry;"),
           "MyBackend",
