@@ -149,6 +149,10 @@ typedef struct {
   int mappings;         // Of a reservation.
 } Region;
 
+typedef struct {
+  uint64_t start, size;
+} Span;
+
 // Device bytes are stored XORed with this, so that untouched pages read as junk, not as zeroes.
 enum { JUNK = 0xA5 };
 
@@ -165,6 +169,7 @@ void return_device_bytes(CUdevice device, unsigned char *bytes, uint64_t size);
 void check_subscription(CUdevice device);
 unsigned char *take_pages(uint64_t size);
 CUresult check_device_range(const Context *context, CUdeviceptr start, uint64_t size, int access);
+CUresult check_addressable(const Context *context, Span span, int access);
 
 // schedule.c: deferred work.
 
@@ -172,10 +177,6 @@ typedef struct {
   Stream *stream;  // Null stands for no work.
   uint64_t count;  // Reached when the stream has finished so many operations.
 } Fence;
-
-typedef struct {
-  uint64_t start, size;
-} Span;
 
 // The part of a span that a strided copy touches. With no rows, it is the whole span.
 typedef struct {

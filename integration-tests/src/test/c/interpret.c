@@ -90,15 +90,18 @@ static CUresult read_entry(Program *program, char *entry, const Signature *signa
 // Null for an address that would fault. The last region is remembered, for speed.
 static uint32_t *word_at(uint64_t address, Region **last) {
   if (!*last || address - (*last)->start >= (*last)->size) *last = region_in(address, 1);
-  if (!*last || (*last)->kind == PINNED || address % sizeof(uint32_t)) {
+  if (!*last || address % sizeof(uint32_t)) {
     reject(CUDA_SUCCESS, "a kernel faults at %#" PRIx64, address);
     return NULL;
   }
   return (uint32_t *)((*last)->bytes + (address - (*last)->start));
 }
 
+static uint32_t mask_at(uint64_t address) {
+  return was_device_address(address) ? JUNK * 0x01010101u : 0;
+}
+
 static bool run_thread(Program *program, Region **last) {
-  const uint32_t junk = JUNK * 0x01010101u;
   uint64_t *slots = program->slots;
   for (int i = 0; i < program->length; i++) {
     const int *at = program->instructions[i].operands;
@@ -118,11 +121,11 @@ static bool run_thread(Program *program, Region **last) {
         break;
       case LOAD:
         if (!(word = word_at(slots[at[1]], last))) return false;
-        slots[at[0]] = *word ^ junk;
+        slots[at[0]] = *word ^ mask_at(slots[at[1]]);
         break;
       case STORE:
         if (!(word = word_at(slots[at[0]], last))) return false;
-        *word = (uint32_t)slots[at[1]] ^ junk;
+        *word = (uint32_t)slots[at[1]] ^ mask_at(slots[at[0]]);
         break;
     }
   }

@@ -109,10 +109,9 @@ static CUresult read_parameters(Context *context, const Kernel *kernel, void **v
     uint64_t address = 0;
     if (parameter->scalar_64) memcpy(&address, copy, sizeof address);
     const Region *region = address ? region_in(address, 1) : NULL;
-    bool managed = region && region->kind == MANAGED;
-    if (address && (parameter->pointer || managed || was_device_address(address))) {
-      REQUIRE_VALUE(!check_device_range(context, address, 1, ACCESS_READ),
-                    "parameter %zu of %s is not mapped device memory", i, kernel->name);
+    if (address && (parameter->pointer || region || was_device_address(address))) {
+      REQUIRE_VALUE(!check_addressable(context, (Span){address, 1}, ACCESS_READ),
+                    "parameter %zu of %s is neither mapped nor pinned memory", i, kernel->name);
       memory[(*count)++] = (Span){address, 1};
     }
   }

@@ -85,6 +85,17 @@ void return_device_bytes(CUdevice device, unsigned char *bytes, uint64_t size) {
   add_usage(&device_usage[device], -(int64_t)size);
 }
 
+// Under unified addressing, every device reaches pinned memory at its host address.
+CUresult check_addressable(const Context *context, Span span, int access) {
+  Region *region = region_in(span.start, 1);
+  if (!region || region->kind != PINNED) {
+    return check_device_range(context, span.start, span.size, access);
+  }
+  REQUIRE_VALUE(span.size <= region->start + region->size - span.start,
+                "the host range is only partly inside a pinned allocation");
+  return CUDA_SUCCESS;
+}
+
 // A range lies in one allocation, or in adjacent mappings. A gap follows every allocation and
 // reservation, so a range cannot run on into the next.
 CUresult check_device_range(const Context *context, CUdeviceptr start, uint64_t size, int access) {

@@ -347,7 +347,9 @@ class StandInDriverTest extends StandInFixture {
     assertRejected(cuModuleGetFunction(kernel, module, "commented"), "no .entry");
     assertThat(cuModuleGetFunction(kernel, module, "scale")).isZero();
 
-    Pointer hostAddress = Pointer.to(new long[] {pinned(device, 8).address()});
+    Pointer hostAddress = Pointer.to(new long[] {Arena.ofAuto().allocate(8).address()});
+    Pointer pinnedAddress = Pointer.to(new long[] {pinned(device, 8).address()});
+    assertThat(launch(kernel, 1, 1, pinnedAddress)).isZero();
     assertThat(launch(kernel, 1, 256, Pointer.to(new CUdeviceptr()))).isZero();
     assertRejected(launch(kernel, 0, 256, Pointer.to(pointer)), "grid");
     assertRejected(launch(kernel, 65536, 256, Pointer.to(pointer)), "grid");
