@@ -19,6 +19,7 @@
   X(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, 217)     \
   X(CUDA_ERROR_INVALID_PTX, 218)                 \
   X(CUDA_ERROR_INVALID_HANDLE, 400)              \
+  X(CUDA_ERROR_ILLEGAL_STATE, 401)               \
   X(CUDA_ERROR_NOT_FOUND, 500)                   \
   X(CUDA_ERROR_NOT_READY, 600)                   \
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)             \
@@ -28,6 +29,15 @@
   X(CUDA_ERROR_TOO_MANY_PEERS, 711)              \
   X(CUDA_ERROR_LAUNCH_FAILED, 719)               \
   X(CUDA_ERROR_NOT_SUPPORTED, 801)               \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)  \
+  X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)  \
+  X(CUDA_ERROR_STREAM_CAPTURE_MERGE, 902)        \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, 903)    \
+  X(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, 904)     \
+  X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905)    \
+  X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)     \
+  X(CUDA_ERROR_CAPTURED_EVENT, 907)              \
+  X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908) \
   X(CUDA_ERROR_UNKNOWN, 999)
 
 #define AS_ENUMERATOR(name, value) name = value,
@@ -36,7 +46,7 @@ typedef enum { STATUSES(AS_ENUMERATOR) } CUresult;
 typedef int CUdevice;
 typedef uint64_t CUdeviceptr;
 
-// Contexts, streams, events, modules, functions and granules. All are 64 opaque bits.
+// Contexts, streams, events, modules, functions, granules and graphs. All are 64 opaque bits.
 typedef uint64_t Handle;
 
 enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };

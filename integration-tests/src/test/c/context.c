@@ -53,6 +53,7 @@ static CUresult push(Handle handle) {
 
 API cuDevicePrimaryCtxRetain(Handle *handle, CUdevice device) {
   ENTER();
+  TRY(check_unsafe_call());
   TRY(to_ordinal(&device));
   if (!primary[device]) primary[device] = new_context(device);
   primary[device]->retains++;
@@ -62,6 +63,7 @@ API cuDevicePrimaryCtxRetain(Handle *handle, CUdevice device) {
 
 API cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   ENTER();
+  TRY(check_unsafe_call());
   TRY(to_ordinal(&device));
   REQUIRE(primary[device], CUDA_ERROR_INVALID_CONTEXT, "the primary context is not retained");
   if (--primary[device]->retains == 0) {
@@ -137,6 +139,7 @@ API cuCtxGetDevice(CUdevice *device) {
 
 API cuCtxSynchronize(void) {
   ENTER_CONTEXT();
+  TRY(check_context_wait(context));
   run_context(context);
   return context->failure;
 }
@@ -158,6 +161,7 @@ bool has_peer_on(const Context *context, CUdevice device) {
 
 API cuCtxEnablePeerAccess(Handle handle, unsigned flags) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   Context *peer;
   TRY(find_context(handle, &peer));
   REQUIRE_VALUE(flags == 0, "flags must be 0");
@@ -173,6 +177,7 @@ API cuCtxEnablePeerAccess(Handle handle, unsigned flags) {
 
 API cuCtxDisablePeerAccess(Handle handle) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   for (size_t i = 0; i < context->peer_count; i++) {
     if (context->peers[i] == handle) {
       context->peers[i] = context->peers[--context->peer_count];

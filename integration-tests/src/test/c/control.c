@@ -12,7 +12,7 @@
     .device_count = DEVICES, .total_bytes = 16LL << 30, .pinned_limit_bytes = 32LL << 30,  \
     .peer_access = 1, .virtual_memory = 1, .numa_node = 0, .concurrent_managed_access = 1, \
     .page_bytes = GRANULE_BYTES, .pinned_refusal = CUDA_ERROR_OUT_OF_MEMORY,               \
-    .max_pitch = INT32_MAX,                                                                \
+    .max_pitch = INT32_MAX, .unified_addressing = 1,                                       \
   }
 
 Settings settings = DEFAULTS;
@@ -122,6 +122,7 @@ EXPORT int64_t *stand_in_variable(const char *name, int device) {
       {"virtual_memory", &settings.virtual_memory},
       {"numa_node", &settings.numa_node},
       {"concurrent_managed_access", &settings.concurrent_managed_access},
+      {"unified_addressing", &settings.unified_addressing},
       {"nvlink_status", &settings.nvlink_status},
       {"pcie_status", &settings.pcie_status},
       {"first_device_handle", &settings.first_device_handle},
@@ -131,6 +132,7 @@ EXPORT int64_t *stand_in_variable(const char *name, int device) {
       {"pinned_refusal", &settings.pinned_refusal},
       {"max_pitch", &settings.max_pitch},
       {"quiet", &settings.quiet},
+      {"interpret", &settings.interpret},
       {"work_failure", &settings.work_failure},
       {"live_bytes", &device_usage[device].live},
       {"peak_bytes", &device_usage[device].peak},

@@ -60,6 +60,13 @@ static CUresult check_host_range(const void *host, size_t size, bool *pinned) {
   return CUDA_SUCCESS;
 }
 
+// The driver may wait for the stream in a copy of pageable memory.
+static CUresult check_host_copy(const Stream *stream, bool may_wait) {
+  REQUIRE(!may_wait || !stream->capture, CUDA_ERROR_NOT_SUPPORTED,
+          "the stand-in captures no copies of pageable memory");
+  return may_wait ? check_unsafe_call() : CUDA_SUCCESS;
+}
+
 static Operation copy_of(uint64_t target, uint64_t source, size_t size) {
   return (Operation){.read = {source, size}, .written = {target, size}, .run = run_copy};
 }
@@ -71,6 +78,7 @@ static CUresult upload(Context *context, CUdeviceptr target, const void *source,
   bool pinned;
   TRY(find_stream(context, handle, &stream));
   TRY(check_host_range(source, size, &pinned));
+  TRY(check_host_copy(stream, synchronous || !pinned));
   TRY(check_device_range(context, target, size, ACCESS_READ_WRITE));
   Operation operation = copy_of(target, (uintptr_t)source, size);
   if (!pinned && size) {
@@ -90,6 +98,7 @@ static CUresult download(Context *context, void *target, CUdeviceptr source, siz
   bool pinned;
   TRY(find_stream(context, handle, &stream));
   TRY(check_host_range(target, size, &pinned));
+  TRY(check_host_copy(stream, synchronous || !pinned));
   TRY(check_device_range(context, source, size, ACCESS_READ));
   Fence done = enqueue(stream, copy_of((uintptr_t)target, source, size));
   if (synchronous || !pinned) run_until(done);
@@ -217,6 +226,7 @@ API cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *copy, Handle handle) {
   REQUIRE_VALUE(
       !rows_overlap(operation.read, operation.read_rows, operation.written, operation.written_rows),
       "the source and the target overlap");
+  TRY(check_host_copy(stream, from_pageable || to_pageable));
   if (from_pageable) stage_rows(&operation);
   Fence done = enqueue(stream, operation);
   if (to_pageable) run_until(done);

@@ -73,12 +73,12 @@ API cuDeviceGetAttribute(int *value, int attribute, CUdevice device) {
       {8, MAX_SHARED_BYTES},
       {10, 32},   // Warp size.
       {16, 132},  // Multiprocessors.
-      {41, 1},    // Unified addressing.
       {75, 9},    // Compute capability, major.
       {76, 0},    // Compute capability, minor.
       {83, 1},    // Managed memory.
       {11, (int)settings.max_pitch},
       {18, (int)(settings.integrated >> device & 1)},
+      {41, (int)settings.unified_addressing},
       {89, (int)settings.concurrent_managed_access},
       {102, (int)settings.virtual_memory},
       {134, (int)settings.numa_node},

@@ -22,14 +22,14 @@ enum {
 
 typedef struct {
   int64_t device_count, total_bytes, pinned_limit_bytes, peer_access, virtual_memory, numa_node;
-  int64_t concurrent_managed_access, nvlink_status, pcie_status;
+  int64_t concurrent_managed_access, unified_addressing, nvlink_status, pcie_status;
   int64_t first_device_handle;  // Handles are opaque, so they need not be the ordinals.
   int64_t page_bytes;           // The step in which large allocations take memory.
   int64_t integrated;           // A bit for each device whose memory is the host's.
   int64_t resident_bytes;       // If set, memory is refused past it, as under WSL2.
   int64_t pinned_refusal;       // The status past the limit on pinned memory.
   int64_t max_pitch;
-  int64_t quiet;
+  int64_t quiet, interpret;
   int64_t work_failure;  // The status with which the next work to run ruins its context.
 } Settings;
 
@@ -88,8 +88,21 @@ CUresult reject(CUresult status, const char *format, ...) __attribute__((format(
 
 // objects.c: handles, which are never reused, so that a stale one is always noticed.
 
-typedef enum { CONTEXT, STREAM, EVENT, MODULE, KERNEL, REGION, GRANULE, SESSION, KINDS } Kind;
+typedef enum {
+  CONTEXT,
+  STREAM,
+  EVENT,
+  MODULE,
+  KERNEL,
+  REGION,
+  GRANULE,
+  SESSION,
+  GRAPH,
+  EXECUTABLE_GRAPH,
+  KINDS
+} Kind;
 
+typedef struct Capture Capture;
 typedef struct Context Context;
 typedef struct Stream Stream;
 
@@ -192,6 +205,7 @@ typedef struct Operation {
   Span *referenced;  // Memory that a kernel was given.
   size_t referenced_count;
   void *staging;
+  size_t staging_bytes;  // Of work that a graph can hold.
   uint64_t argument;
   void (*run)(const struct Operation *);
 } Operation;
@@ -199,6 +213,7 @@ typedef struct Operation {
 struct Stream {
   Handle context;
   bool blocking;
+  Capture *capture;
   uint64_t enqueued, finished;
   Operation *head, *tail;
   Stream *next_busy;
@@ -228,6 +243,51 @@ void write_bus_id(char *text, int capacity, CUdevice device);
 
 // stream.c
 
+CUresult look_up_stream(Context *context, Handle handle, Stream **stream);
+// The same for a stream that is about to be used, which a capture may forbid.
 CUresult find_stream(Context *context, Handle handle, Stream **stream);
+
+// graph.c: recorded work. A branch is what one stream added.
+
+enum { MOST_BRANCHES = 8, NO_NODE = -1 };
+
+typedef struct {
+  int branch;
+  int awaited;  // An earlier node, beside the one before it in its branch.
+  Operation operation;
+} Node;
+
+typedef struct {
+  Node *nodes;
+  int count, branches;
+} Recording;
+
+int add_node(Recording *recording, Node node);
+void free_recording(Recording *recording);
+Handle new_graph(Context *context, const Recording *recording);
+
+// capture.c. A check that fails invalidates the captures that it concerns.
+
+typedef struct {
+  int steps[MOST_BRANCHES];
+} Progress;
+
+typedef struct {
+  uint64_t capture;  // Zero if the event was not recorded in one.
+  int node;
+  Progress progress;
+} CapturedPoint;
+
+// For a "potentially unsafe" call. NVIDIA lists none but allocation, so every call counts that
+// takes, maps or frees memory, changes a context, or may wait for the device.
+CUresult check_unsafe_call(void);
+CUresult check_stream_usable(const Stream *stream);
+CUresult check_stream_wait(const Stream *stream);
+CUresult check_event_wait(const CapturedPoint *point);
+CUresult check_context_wait(const Context *context);
+void capture_work(Stream *stream, Operation operation);
+CapturedPoint capture_point(Stream *stream);
+CUresult capture_wait(Stream *stream, const CapturedPoint *point);
+void abandon_capture(Stream *stream);
 
 #endif

@@ -168,6 +168,7 @@ CUresult interpret_later(Operation *operation, const char *text, const char *nam
     return status;
   }
   operation->staging = program;
+  operation->staging_bytes = sizeof *program;
   operation->run = run_grid;
   return CUDA_SUCCESS;
 }

@@ -34,6 +34,7 @@ API cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
 
 API cuMemAlloc_v2(CUdeviceptr *pointer, size_t size) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   REQUIRE_VALUE(pointer && size > 0, "the size is 0, or the result has nowhere to go");
   if (size > (uint64_t)settings.total_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   int64_t live = device_usage[context->device].live + (int64_t)size;
@@ -58,6 +59,7 @@ static void destroy_managed(Object *object) {
 // Its pages count as free, as those do that no kernel has touched yet.
 API cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned flags) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   REQUIRE_VALUE(pointer && size > 0, "the size is 0, or the result has nowhere to go");
   REQUIRE_VALUE(flags == MEM_ATTACH_GLOBAL, "the stand-in lacks flags %#x", flags);
   // A page more, so that a range cannot run on into the next allocation.
@@ -83,6 +85,7 @@ static CUresult free_region(uint64_t start, RegionKind kind) {
 
 API cuMemFree_v2(CUdeviceptr pointer) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   return free_region(pointer, was_device_address(pointer) ? ALLOCATION : MANAGED);
 }
 
@@ -101,16 +104,19 @@ static CUresult allocate_pinned(Context *context, void **pointer, size_t size) {
 
 API cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   REQUIRE_VALUE(flags <= HOST_ALLOC_FLAGS, "unknown flags %#x", flags);
   return allocate_pinned(context, pointer, size);
 }
 
 API cuMemAllocHost_v2(void **pointer, size_t size) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   return allocate_pinned(context, pointer, size);
 }
 
 API cuMemFreeHost(void *pointer) {
   ENTER_CONTEXT();
+  TRY(check_unsafe_call());
   return free_region((uintptr_t)pointer, PINNED);
 }

@@ -1,5 +1,5 @@
 // Modules and launches. A launch is checked and takes its place on the stream. It computes nothing
-// unless the environment has STAND_IN_INTERPRET.
+// unless a test has set `interpret`, or the environment has STAND_IN_INTERPRET.
 #include <stdlib.h>
 #include <string.h>
 
@@ -142,7 +142,7 @@ API cuLaunchKernel(Handle function, unsigned grid_x, unsigned grid_y, unsigned g
   size_t count = 0;
   TRY(read_parameters(context, kernel, values, memory, &count));
   Operation operation = {.referenced_count = count};
-  if (getenv("STAND_IN_INTERPRET")) {
+  if (settings.interpret || getenv("STAND_IN_INTERPRET")) {
     REQUIRE(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1, CUDA_ERROR_NOT_SUPPORTED,
             "the stand-in interprets launches of one dimension alone");
     TRY(interpret_later(&operation, kernel->module_text, kernel->name, &kernel->signature, values,

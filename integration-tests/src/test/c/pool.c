@@ -28,7 +28,9 @@ API cuMemPoolSetAttribute(const void *pool, int attribute, const void *value) {
 static CUresult check_stream(Handle handle) {
   ENTER_CONTEXT();
   Stream *stream;
-  return find_stream(context, handle, &stream);
+  TRY(find_stream(context, handle, &stream));
+  REQUIRE(!stream->capture, CUDA_ERROR_NOT_SUPPORTED, "the stand-in's graphs own no memory");
+  return CUDA_SUCCESS;
 }
 
 API cuMemAllocAsync(CUdeviceptr *pointer, size_t size, Handle stream) {

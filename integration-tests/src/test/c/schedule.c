@@ -40,6 +40,10 @@ static void append(Stream *stream, Operation operation) {
 }
 
 Fence enqueue(Stream *stream, Operation operation) {
+  if (stream->capture) {
+    capture_work(stream, operation);
+    return (Fence){0};
+  }
   // The null stream and the blocking streams of its context wait for each other.
   Stream *null_stream = ((Context *)find_object(stream->context, CONTEXT))->null_stream;
   for (Stream *other = busy; other && stream->blocking; other = other->next_busy) {

@@ -12,10 +12,11 @@ typedef struct {
   Object object;
   bool timed;
   Fence recorded;
+  CapturedPoint captured;
   double milliseconds;
 } Event;
 
-CUresult find_stream(Context *context, Handle handle, Stream **stream) {
+CUresult look_up_stream(Context *context, Handle handle, Stream **stream) {
   *stream = context->null_stream;
   if (handle == 0 || handle == STREAM_LEGACY) return CUDA_SUCCESS;
   REQUIRE(handle != STREAM_PER_THREAD, CUDA_ERROR_NOT_SUPPORTED,
@@ -26,6 +27,16 @@ CUresult find_stream(Context *context, Handle handle, Stream **stream) {
           "the stream's context is not current");
   *stream = found->stream;
   return CUDA_SUCCESS;
+}
+
+CUresult find_stream(Context *context, Handle handle, Stream **stream) {
+  TRY(look_up_stream(context, handle, stream));
+  return check_stream_usable(*stream);
+}
+
+static void destroy_stream(Object *object) {
+  abandon_capture(((StreamHandle *)object)->stream);
+  free_object(object);
 }
 
 static CUresult find_event(Handle handle, Event **event) {
@@ -44,7 +55,7 @@ static CUresult poll(const Context *context, Fence fence) {
 API cuStreamCreate(Handle *handle, unsigned flags) {
   ENTER_CONTEXT();
   REQUIRE_VALUE(flags <= STREAM_NON_BLOCKING, "unknown flags %#x", flags);
-  StreamHandle *created = new_object(sizeof *created, STREAM, context, free_object);
+  StreamHandle *created = new_object(sizeof *created, STREAM, context, destroy_stream);
   created->stream = new_stream(context, flags != STREAM_NON_BLOCKING);
   *handle = created->object.handle;
   return CUDA_SUCCESS;
@@ -71,7 +82,7 @@ API cuStreamGetCtx(Handle handle, Handle *owner) {
 API cuStreamGetFlags(Handle handle, unsigned *flags) {
   ENTER_CONTEXT();
   Stream *stream;
-  TRY(find_stream(context, handle, &stream));
+  TRY(look_up_stream(context, handle, &stream));
   *flags = stream->blocking ? 0 : STREAM_NON_BLOCKING;
   return CUDA_SUCCESS;
 }
@@ -82,7 +93,10 @@ API cuStreamWaitEvent(Handle handle, Handle event_handle, unsigned flags) {
   Event *event;
   TRY(find_stream(context, handle, &stream));
   TRY(find_event(event_handle, &event));
-  REQUIRE_VALUE(flags == 0, "flags must be 0 outside a capture");
+  REQUIRE_VALUE(flags == 0, "the stand-in lacks waits for events outside a graph");
+  if (event->captured.capture || (stream->capture && event->recorded.stream)) {
+    return capture_wait(stream, &event->captured);
+  }
   enqueue(stream, (Operation){.awaited = event->recorded});
   return CUDA_SUCCESS;
 }
@@ -91,6 +105,7 @@ API cuStreamQuery(Handle handle) {
   ENTER_CONTEXT();
   Stream *stream;
   TRY(find_stream(context, handle, &stream));
+  TRY(check_stream_wait(stream));
   return poll(context, (Fence){stream, stream->enqueued});
 }
 
@@ -98,6 +113,7 @@ API cuStreamSynchronize(Handle handle) {
   ENTER_CONTEXT();
   Stream *stream;
   TRY(find_stream(context, handle, &stream));
+  TRY(check_stream_wait(stream));
   run_until(enqueue(stream, (Operation){0}));
   return context->failure;
 }
@@ -136,6 +152,11 @@ API cuEventRecord(Handle handle, Handle stream_handle) {
   TRY(find_event(handle, &event));
   REQUIRE(event->object.owner == context, CUDA_ERROR_INVALID_HANDLE,
           "the event and the stream belong to different contexts");
+  if (stream->capture) {
+    event->captured = capture_point(stream);
+    return CUDA_SUCCESS;
+  }
+  event->captured = (CapturedPoint){0};
   event->recorded = enqueue(stream, (Operation){.argument = handle, .run = note_time});
   return CUDA_SUCCESS;
 }
@@ -144,6 +165,7 @@ API cuEventQuery(Handle handle) {
   ENTER();
   Event *event;
   TRY(find_event(handle, &event));
+  TRY(check_event_wait(&event->captured));
   return poll(event->object.owner, event->recorded);
 }
 
@@ -151,6 +173,7 @@ API cuEventSynchronize(Handle handle) {
   ENTER();
   Event *event;
   TRY(find_event(handle, &event));
+  TRY(check_event_wait(&event->captured));
   run_until(event->recorded);
   return event->object.owner->failure;
 }
@@ -160,6 +183,8 @@ API cuEventElapsedTime(float *milliseconds, Handle start_handle, Handle end_hand
   Event *start, *end;
   TRY(find_event(start_handle, &start));
   TRY(find_event(end_handle, &end));
+  TRY(check_event_wait(&start->captured));
+  TRY(check_event_wait(&end->captured));
   REQUIRE(start->timed && end->timed, CUDA_ERROR_INVALID_HANDLE, "an event keeps no time");
   REQUIRE(start->recorded.stream && end->recorded.stream, CUDA_ERROR_INVALID_HANDLE,
           "an event was never recorded");

@@ -70,6 +70,7 @@ API cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *prop
 API cuMemAddressReserve(CUdeviceptr *pointer, size_t size, size_t alignment, CUdeviceptr hint,
                         uint64_t flags) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   REQUIRE_VALUE(flags == 0, "flags must be 0");
   REQUIRE_VALUE(size > 0 && size % HOST_PAGE_BYTES == 0 && hint % HOST_PAGE_BYTES == 0,
                 "the size and the address must be multiples of the page size");
@@ -84,6 +85,7 @@ API cuMemAddressReserve(CUdeviceptr *pointer, size_t size, size_t alignment, CUd
 
 API cuMemAddressFree(CUdeviceptr pointer, size_t size) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   Region *reservation = reservation_at(pointer);
   REQUIRE_VALUE(reservation && reservation->start == pointer && reservation->size == size,
                 "the pointer and size are not those of a reservation");
@@ -95,6 +97,7 @@ API cuMemAddressFree(CUdeviceptr pointer, size_t size) {
 API cuMemCreate(Handle *handle, size_t size, const CUmemAllocationProp *properties,
                 uint64_t flags) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   TRY(check_properties(properties));
   REQUIRE_VALUE(flags == 0, "flags must be 0");
   REQUIRE_VALUE(size > 0 && size % GRANULE_BYTES == 0, "the size is no multiple of the granule");
@@ -111,6 +114,7 @@ API cuMemCreate(Handle *handle, size_t size, const CUmemAllocationProp *properti
 
 API cuMemRelease(Handle handle) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   Granule *granule = find_object(handle, GRANULE);
   REQUIRE_VALUE(granule, "the handle is unknown or released");
   delete_object(&granule->object);
@@ -119,6 +123,7 @@ API cuMemRelease(Handle handle) {
 
 API cuMemMap(CUdeviceptr pointer, size_t size, size_t offset, Handle handle, uint64_t flags) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   Granule *granule = find_object(handle, GRANULE);
   Region *reservation = reservation_at(pointer);
   REQUIRE_VALUE(granule, "the handle is unknown or released");
@@ -139,6 +144,7 @@ API cuMemMap(CUdeviceptr pointer, size_t size, size_t offset, Handle handle, uin
 
 API cuMemUnmap(CUdeviceptr pointer, size_t size) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   TRY(check_whole_mappings(pointer, size));
   for (Region *mapping; (mapping = region_in(pointer, size));) delete_object(&mapping->object);
   return CUDA_SUCCESS;
@@ -146,6 +152,7 @@ API cuMemUnmap(CUdeviceptr pointer, size_t size) {
 
 API cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc *rights, size_t count) {
   ENTER_VIRTUAL();
+  TRY(check_unsafe_call());
   TRY(check_whole_mappings(pointer, size));
   REQUIRE_VALUE(rights && count > 0, "there are no descriptors");
   int64_t live = device_usage[region_in(pointer, 1)->device].live;

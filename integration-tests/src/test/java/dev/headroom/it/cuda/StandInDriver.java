@@ -41,6 +41,8 @@ public final class StandInDriver implements AutoCloseable {
     VIRTUAL_MEMORY,
     NUMA_NODE,
     CONCURRENT_MANAGED_ACCESS,
+    /** Only what a device reports. Set it before one is opened. */
+    UNIFIED_ADDRESSING,
     /** What the management library says of NVLink between the devices. */
     NVLINK_STATUS,
     PCIE_STATUS,
@@ -59,6 +61,8 @@ public final class StandInDriver implements AutoCloseable {
     PINNED_REFUSAL,
     /** The largest pitch of a strided copy. Set it before a device is opened. */
     MAX_PITCH,
+    /** Whether simple kernels are run, and others refused. */
+    INTERPRET,
     /** A status with which the next work to run ruins its context. */
     WORK_FAILURE
   }
@@ -108,7 +112,7 @@ public final class StandInDriver implements AutoCloseable {
   }
 
   /**
-   * Contexts, streams, events, modules, functions, allocations, reservations, granules and
+   * Contexts, streams, events, modules, functions, graphs, allocations, reservations, granules and
    * mappings. A context takes its own along when it goes, so hold it open to see leaks.
    */
   public long liveHandles() {
