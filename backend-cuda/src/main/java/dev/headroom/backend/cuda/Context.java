@@ -7,6 +7,7 @@ import java.util.function.IntSupplier;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdevice;
 import jcuda.driver.CUresult;
+import jcuda.driver.CUstreamCaptureMode;
 import jcuda.driver.JCudaDriver;
 
 /**
@@ -17,8 +18,14 @@ import jcuda.driver.JCudaDriver;
  * last, and all {@link DirectCalls}, whose method handles may lock while they link, are made on a
  * virtual thread only through the {@code slow} methods, which move a virtual thread's call to a
  * platform thread.
+ *
+ * <p>While any thread captures a graph in the global mode, a call that allocates, polls or waits
+ * invalidates that capture, unless its own thread is in the relaxed mode. NVIDIA has no list of
+ * those calls, so all are made in that mode but for those of {@link #enqueue}.
  */
 final class Context {
+  private static final String EXCHANGE_MODE = "cuThreadExchangeStreamCaptureMode";
+
   private final Gpu gpu;
   private final CUcontext handle;
   private final boolean retained;
@@ -33,7 +40,9 @@ final class Context {
     CUcontext handle = new CUcontext();
     Status.check(
         "cuDevicePrimaryCtxRetain",
-        () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, gpu.handle()));
+        relaxed(
+            () -> JCudaDriver.cuDevicePrimaryCtxRetain(handle, gpu.handle()),
+            () -> JCudaDriver.cuDevicePrimaryCtxRelease(gpu.handle())));
     return new Context(gpu, handle, true);
   }
 
@@ -66,13 +75,20 @@ final class Context {
     Status.check(function, status(call));
   }
 
-  int status(IntSupplier call) {
+  /**
+   * Makes a call that concerns one stream and never waits, so that it can harm no other's capture.
+   */
+  int enqueue(IntSupplier call) {
     return run(handle, call, Context::nothing);
+  }
+
+  int status(IntSupplier call) {
+    return status(call, Context::nothing);
   }
 
   /** Makes a call that creates something, which is undone if the caller cannot be given it. */
   int status(IntSupplier call, IntSupplier undo) {
-    return run(handle, call, undo);
+    return run(handle, () -> relaxed(call, undo), () -> relaxed(undo));
   }
 
   int slowStatus(IntSupplier call) {
@@ -81,11 +97,11 @@ final class Context {
 
   int slowStatus(IntSupplier call, IntSupplier undo) {
     if (!Thread.currentThread().isVirtual()) {
-      return run(handle, call, undo);
+      return status(call, undo);
     }
     try {
       return CompletableFuture.supplyAsync(
-              () -> run(handle, call, undo),
+              () -> status(call, undo),
               task -> Thread.ofPlatform().name("headroom-cuda-call").daemon().start(task))
           .join();
     } catch (CompletionException e) {
@@ -108,7 +124,7 @@ final class Context {
     if (retained) {
       Status.checkRelease(
           "cuDevicePrimaryCtxRelease",
-          Status.of(() -> JCudaDriver.cuDevicePrimaryCtxRelease(gpu.handle())));
+          relaxed(() -> JCudaDriver.cuDevicePrimaryCtxRelease(gpu.handle())));
     }
   }
 
@@ -147,12 +163,40 @@ final class Context {
     } finally {
       popped = Status.of(() -> JCudaDriver.cuCtxPopCurrent(current));
     }
-    if (Status.isLost(popped)) {
-      return popped;
+    return afterRestoring("cuCtxPopCurrent", popped, status, undo);
+  }
+
+  static int relaxed(IntSupplier call) {
+    return relaxed(call, Context::nothing);
+  }
+
+  private static int relaxed(IntSupplier call, IntSupplier undo) {
+    int[] mode = {CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED};
+    IntSupplier exchange = () -> JCudaDriver.cuThreadExchangeStreamCaptureMode(mode);
+    int switched = Status.of(exchange);
+    if (switched != CUresult.CUDA_SUCCESS) {
+      // After a fault there is no capture to protect, but there may be something to release.
+      var _ = unlessLost(EXCHANGE_MODE, switched);
+      return Status.of(call);
     }
-    if (popped != CUresult.CUDA_SUCCESS) {
+    int status;
+    int restored;
+    try {
+      status = Status.of(call);
+    } finally {
+      restored = Status.of(exchange);
+    }
+    return afterRestoring(EXCHANGE_MODE, restored, status, undo);
+  }
+
+  /** The status of a call, given that of the function which then put the thread back as it was. */
+  private static int afterRestoring(String function, int restored, int status, IntSupplier undo) {
+    if (Status.isLost(restored)) {
+      return restored;
+    }
+    if (restored != CUresult.CUDA_SUCCESS) {
       int undone = status == CUresult.CUDA_SUCCESS ? Status.of(undo) : CUresult.CUDA_SUCCESS;
-      DeviceException failure = Status.failure("cuCtxPopCurrent", popped);
+      DeviceException failure = Status.failure(function, restored);
       if (undone != CUresult.CUDA_SUCCESS) {
         failure.addSuppressed(Status.failure("Undoing the call", undone));
       }

@@ -9,7 +9,9 @@ import java.util.function.ToIntBiFunction;
 import java.util.function.ToIntFunction;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUevent;
+import jcuda.driver.CUresult;
 import jcuda.driver.CUstream;
+import jcuda.driver.CUstreamCaptureStatus;
 import jcuda.driver.CUstream_flags;
 import jcuda.driver.JCudaDriver;
 
@@ -74,9 +76,41 @@ final class CudaStream implements DeviceStream, Resource {
     long stamp = inUse.readLock();
     try {
       checkOpen();
+      checkNotCapturing(askIfCapturing(), "waiting for it");
       Status.check("cuStreamSynchronize", drain());
     } finally {
       inUse.unlockRead(stamp);
+    }
+  }
+
+  @Override
+  public boolean isCapturing() {
+    long stamp = inUse.readLock();
+    try {
+      return !closed && askIfCapturing();
+    } finally {
+      inUse.unlockRead(stamp);
+    }
+  }
+
+  private boolean askIfCapturing() {
+    int[] capture = new int[1];
+    int status = device.context().enqueue(() -> JCudaDriver.cuStreamIsCapturing(handle, capture));
+    if (status == CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
+      // This is the null stream, any use of which would invalidate a blocking stream's capture.
+      return true;
+    }
+    if (Status.isLost(status)) {
+      return false;
+    }
+    Status.check("cuStreamIsCapturing", status);
+    return capture[0] != CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+  private static void checkNotCapturing(boolean isCapturing, String action) {
+    if (isCapturing) {
+      throw new IllegalStateException(
+          "The stream is capturing a graph; end the capture before " + action);
     }
   }
 
@@ -86,7 +120,13 @@ final class CudaStream implements DeviceStream, Resource {
   }
 
   @Override
-  public synchronized void close() {
+  public void close() {
+    checkNotCapturing(isCapturing(), "closing it");
+    closeWithDevice();
+  }
+
+  @Override
+  public synchronized void closeWithDevice() {
     if (closed) {
       return;
     }
@@ -114,7 +154,7 @@ final class CudaStream implements DeviceStream, Resource {
     long stamp = inUse.readLock();
     try {
       checkOpen();
-      device.context().call(function, () -> call.applyAsInt(handle));
+      Status.check(function, device.context().enqueue(() -> call.applyAsInt(handle)));
     } finally {
       inUse.unlockRead(stamp);
     }
@@ -125,10 +165,15 @@ final class CudaStream implements DeviceStream, Resource {
     try {
       checkOpen();
       Status.check(
-          function, event.use(at -> device.context().status(() -> call.applyAsInt(handle, at))));
+          function, event.use(at -> device.context().enqueue(() -> call.applyAsInt(handle, at))));
     } finally {
       inUse.unlockRead(stamp);
     }
+  }
+
+  /** For a copy of host memory, in which the driver may wait unless that is pinned. */
+  void enqueueOrWait(String function, ToIntFunction<CUstream> call) {
+    enqueue(function, queue -> Context.relaxed(() -> call.applyAsInt(queue)));
   }
 
   void checkOpen() {

@@ -11,11 +11,13 @@ import java.util.Collections;
 import java.util.Map;
 import java.util.Objects;
 import java.util.WeakHashMap;
+import java.util.function.ToIntFunction;
 import jcuda.Pointer;
 import jcuda.driver.CUDA_MEMCPY3D;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdeviceptr;
 import jcuda.driver.CUresult;
+import jcuda.driver.CUstream;
 import jcuda.driver.JCudaDriver;
 
 /** Stream-ordered copies and fills, and the peers that they reach. */
@@ -41,7 +43,7 @@ final class CudaTransfer implements Transfer {
     long size = source.byteSize();
     CUdeviceptr to = own(target, targetOffset, size);
     if (size > 0) {
-      on.enqueue(
+      on.enqueueOrWait(
           "cuMemcpyHtoDAsync", queue -> JCudaDriver.cuMemcpyHtoDAsync(to, from, size, queue));
     }
   }
@@ -55,7 +57,7 @@ final class CudaTransfer implements Transfer {
     long size = target.byteSize();
     CUdeviceptr from = own(source, sourceOffset, size);
     if (size > 0) {
-      on.enqueue(
+      on.enqueueOrWait(
           "cuMemcpyDtoHAsync", queue -> JCudaDriver.cuMemcpyDtoHAsync(to, from, size, queue));
     }
   }
@@ -156,13 +158,18 @@ final class CudaTransfer implements Transfer {
     long planesAtOnce = planePitch <= maxPitch ? layout.planes() : 1;
     for (long plane = 0; plane < layout.planes(); plane += planesAtOnce) {
       Copy3d copy = new Copy3d(from, to, layout, plane, planesAtOnce);
+      ToIntFunction<CUstream> call;
       if (Thread.currentThread().isVirtual()) {
         // A direct call would have to move to a platform thread, which costs a hundred such calls.
         CUDA_MEMCPY3D struct = copy.toJcuda();
-        on.enqueue("cuMemcpy3DAsync", queue -> JCudaDriver.cuMemcpy3DAsync(struct, queue));
+        call = queue -> JCudaDriver.cuMemcpy3DAsync(struct, queue);
       } else {
-        on.enqueue(
-            "cuMemcpy3DAsync", queue -> DirectCalls.cuMemcpy3DAsync(copy, Handles.valueOf(queue)));
+        call = queue -> DirectCalls.cuMemcpy3DAsync(copy, Handles.valueOf(queue));
+      }
+      if (from.onHost() || to.onHost()) {
+        on.enqueueOrWait("cuMemcpy3DAsync", call);
+      } else {
+        on.enqueue("cuMemcpy3DAsync", call);
       }
     }
   }

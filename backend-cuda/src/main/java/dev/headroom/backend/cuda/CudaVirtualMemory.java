@@ -22,6 +22,7 @@ final class CudaVirtualMemory implements VirtualMemory {
   private final CudaDevice device;
   private final Context context;
   private final long granuleBytes;
+  private final boolean canAddressPinnedMemory;
   private final Set<Range> ranges = new HashSet<>();
 
   /** The indexes of the GPUs that may read and write the mappings. */
@@ -36,12 +37,18 @@ final class CudaVirtualMemory implements VirtualMemory {
         "cuMemGetAllocationGranularity",
         () -> DirectCalls.cuMemGetAllocationGranularity(bytes, index));
     granuleBytes = bytes[0];
+    canAddressPinnedMemory = context.gpu().hasUnifiedAddressing();
     accessors.add(index);
   }
 
   @Override
   public long granuleBytes() {
     return granuleBytes;
+  }
+
+  @Override
+  public boolean canAddressPinnedMemory() {
+    return canAddressPinnedMemory;
   }
 
   @Override

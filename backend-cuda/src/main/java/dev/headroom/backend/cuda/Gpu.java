@@ -38,6 +38,10 @@ record Gpu(int index, CUdevice handle) {
     return attribute(supported).orElse(0) != 0;
   }
 
+  boolean hasUnifiedAddressing() {
+    return attribute(CUdevice_attribute.CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING).orElse(0) != 0;
+  }
+
   /** Without concurrent access, touching any managed memory under any kernel kills the process. */
   boolean sharesManagedMemory() {
     return attribute(CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY).orElse(0) != 0

@@ -64,7 +64,7 @@ class CudaFailureTest extends StandInFixture {
     }
     assertThat(hit)
         .contains("cuCtxPopCurrent", "cuMemSetAccess", "cuMemcpyPeerAsync", "cuMemcpy3DAsync")
-        .hasSize(32);
+        .hasSize(34);
   }
 
   @ParameterizedTest
