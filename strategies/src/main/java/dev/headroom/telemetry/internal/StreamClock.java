@@ -45,7 +45,8 @@ final class StreamClock {
   /** Gives a listener the {@link System#nanoTime()} at which the work so far ends, if it does. */
   void stamp(DeviceStream stream, LongConsumer listener) {
     try {
-      if (!stream.timestamp(listener)) {
+      // Asking about an event that was recorded in a capture would invalidate that.
+      if (!stream.isCapturing() && !stream.timestamp(listener)) {
         watch(stream, listener);
       }
     } catch (DeviceException | IllegalStateException e) {
