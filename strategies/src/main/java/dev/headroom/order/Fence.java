@@ -128,6 +128,14 @@ public final class Fence {
     return tail == rest ? this : new Fence(timeline, point, stamp, tail);
   }
 
+  /** This fence without one stream's work. */
+  public Fence without(Timeline stream) {
+    if (timeline == null) {
+      return this;
+    }
+    return timeline == stream ? rest : new Fence(timeline, point, stamp, rest.without(stream));
+  }
+
   /** Why some of the work failed, if that is known. It never blocks or throws. */
   public @Nullable DeviceException failure() {
     DeviceException failure = null;

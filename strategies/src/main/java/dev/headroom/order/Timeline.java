@@ -254,6 +254,10 @@ public final class Timeline {
 
   /** Blocks until the work before a point has ended. */
   void blockUntil(long number) {
+    if (number >= next.get() && number > ended) {
+      // Without the monitor, which the capturing thread may need.
+      awaitEndOfCapture();
+    }
     Point point;
     synchronized (this) {
       point = find(number);

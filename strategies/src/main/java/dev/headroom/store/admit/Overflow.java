@@ -89,6 +89,10 @@ final class Overflow {
     return address;
   }
 
+  boolean isLent(long address) {
+    return byAddress.containsKey(address);
+  }
+
   /** Frees the loan at an address, if there is one. */
   @Nullable Loan free(long address, Fence lastUse) {
     Loan loan = byAddress.remove(address);

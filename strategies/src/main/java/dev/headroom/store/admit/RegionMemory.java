@@ -53,6 +53,12 @@ public final class RegionMemory {
   /** What was freed in a capture that may still be going on. */
   private final List<Span> captured = new ArrayList<>();
 
+  /** The stream of that capture, which alone may use it again. */
+  private @Nullable Timeline capturer;
+
+  /** The addresses of overflow that was freed in a capture. */
+  private final Set<Long> overflowOfGraphs = new HashSet<>();
+
   /** The granules that a lease needs; null if that must be worked out again. */
   private @Nullable List<Span> needed;
 
@@ -189,7 +195,7 @@ public final class RegionMemory {
   }
 
   private Heap.@Nullable Allocation<Piece> reserve(long size, RegionLease lease) {
-    if (!captured.isEmpty() && !isCapturing(lease)) {
+    if (!captured.isEmpty() && !Objects.equals(capturerOf(lease), capturer)) {
       keepCaptured();
     }
     Heap.Allocation<Piece> allocation = heap.allocate(size, new Piece(State.UNPLACED, lease));
@@ -197,13 +203,17 @@ public final class RegionMemory {
     return allocation;
   }
 
-  private boolean isCapturing(RegionLease lease) {
+  private @Nullable Timeline capturerOf(RegionLease lease) {
     for (RegionLease one : actingFor(lease)) {
       if (one.grant.stream().isCapturing()) {
-        return true;
+        return one.timeline();
       }
     }
-    return false;
+    return null;
+  }
+
+  private boolean isAnyCapturing() {
+    return leases.stream().anyMatch(one -> one.grant.stream().isCapturing());
   }
 
   /** Finds memory for an allocation, and returns its address. */
@@ -213,6 +223,7 @@ public final class RegionMemory {
       RegionLease lease,
       boolean notesFailure) {
     Span granules = allocation == null ? new Span(0, 0) : heap.granulesOver(allocation.span());
+    Fence earlierUses = freedUses;
     boolean isCharged = false;
     frames.hold();
     try {
@@ -225,12 +236,16 @@ public final class RegionMemory {
         core.explaining(new RegionGrowth(core, this, lease, granules)::serve);
       }
       frames.settle();
+      if (!earlierUses.isFreeFor(lease.timeline()) && isAnyCapturing()) {
+        // A capture can neither wait for another stream nor be waited for, so the host waits.
+        core.monitor.unlocked(earlierUses.without(lease.timeline())::stall);
+      }
       view.requireOpen();
       if (leases.isEmpty()) {
         throw new IllegalStateException("The lease on the %s was closed meanwhile".formatted(view));
       }
       for (RegionLease one : actingFor(lease)) {
-        freedUses.hold(one.timeline());
+        earlierUses.hold(one.timeline());
       }
       allocation.note().state = State.FRESH;
       chargedBytes += size;
@@ -279,15 +294,21 @@ public final class RegionMemory {
 
   public void free(long address) {
     RegionLease lease = leaseOfCaller();
+    Timeline capturing = lease == null ? null : capturerOf(lease);
     Fence uses = closedUses;
     if (lease != null) {
       for (RegionLease one : actingFor(lease)) {
-        uses = uses.and(one.timeline().soFar());
+        // What a capture frees goes to no other stream before the graphs are forgotten.
+        uses = one.timeline().equals(capturing) ? uses : uses.and(one.timeline().soFar());
       }
     }
     Heap.Allocation<Piece> allocation = placedAt(address);
     if (allocation != null) {
-      if (lease != null && isCapturing(lease)) {
+      if (capturing != null) {
+        if (!captured.isEmpty() && !capturing.equals(capturer)) {
+          keepCaptured();
+        }
+        capturer = capturing;
         captured.add(allocation.span());
       }
       freedUses = freedUses.and(uses);
@@ -297,6 +318,17 @@ public final class RegionMemory {
       }
       return;
     }
+    if (overflowOfGraphs.contains(address)) {
+      throw unknown(address);
+    }
+    if (capturing != null && overflow.isLent(address)) {
+      overflowOfGraphs.add(address);
+    } else {
+      freeOverflow(address, uses);
+    }
+  }
+
+  private void freeOverflow(long address, Fence uses) {
     Overflow.Loan loan = overflow.free(address, uses);
     if (loan == null) {
       throw unknown(address);
@@ -356,6 +388,8 @@ public final class RegionMemory {
       freedUses = freedUses.and(lease.timeline().soFar());
     }
     freedUses = freedUses.and(closedUses);
+    overflowOfGraphs.forEach(address -> freeOverflow(address, freedUses));
+    overflowOfGraphs.clear();
     heap.all().stream()
         .filter(one -> one.note().state == State.OF_GRAPH)
         .toList()
@@ -384,7 +418,7 @@ public final class RegionMemory {
 
   /** Frees the granules that hold nothing while leases are open, and tells if there were any. */
   boolean trim() {
-    if (!captured.isEmpty() || leases.stream().anyMatch(one -> one.grant.stream().isCapturing())) {
+    if (!captured.isEmpty() || isAnyCapturing()) {
       return false;
     }
     long before = frames.heldBytes();
