@@ -156,7 +156,7 @@ public final class RegionMemory {
             "A library allocates in the %s with no lease open, and so gets host memory"
                 .formatted(view));
       }
-      return overflow(null, size, null);
+      return overflow(null, size);
     }
     Heap.Allocation<Piece> allocation = reserve(size, lease);
     long unplaced = allocation == null ? size : 0;
@@ -167,7 +167,7 @@ public final class RegionMemory {
       return place(allocation, size, lease, true);
     } catch (RuntimeException _) {
       // The lease has it, and throws it when it closes.
-      return overflow(allocation, size, lease);
+      return overflow(allocation, size);
     }
   }
 
@@ -271,8 +271,7 @@ public final class RegionMemory {
     return core.pool.shortages.onDevice("an allocation in the " + view, new long[] {size});
   }
 
-  private long overflow(
-      Heap.@Nullable Allocation<Piece> shadow, long size, @Nullable RegionLease lease) {
+  private long overflow(Heap.@Nullable Allocation<Piece> shadow, long size) {
     Extent extent = null;
     try {
       extent = range.canAddressPinnedMemory() && !view.isClosed() ? overflow.take(size) : null;
@@ -584,7 +583,9 @@ public final class RegionMemory {
   }
 
   private List<Heap.Allocation<Piece>> workingInOrder() {
-    return working.stream().sorted().map(start -> Objects.requireNonNull(heap.at(start))).toList();
+    List<Heap.Allocation<Piece>> sorted = new ArrayList<>();
+    working.stream().sorted().forEach(start -> sorted.add(Objects.requireNonNull(heap.at(start))));
+    return sorted;
   }
 
   /** Frees all that the table does not. No lease is open. */
