@@ -108,7 +108,7 @@ class CudaGraphTest extends GraphFixture {
     long enough = driver.calls("cuStreamIsCapturing") + 50;
     Thread.ofPlatform().start(task);
     while (!task.isDone() && driver.calls("cuStreamIsCapturing") < enough) {
-      Thread.yield();
+      Thread.onSpinWait();
     }
     assertThat(task).isNotDone();
   }
