@@ -236,11 +236,10 @@ API cuStreamEndCapture(Handle handle, Handle *graph) {
   return status;
 }
 
-API cuStreamIsCapturing(Handle handle, int *status) {
-  ENTER_CONTEXT();
+static CUresult describe(Context *context, Handle handle, int *status, uint64_t *id) {
   Stream *stream;
   TRY(look_up_stream(context, handle, &stream));
-  // Only this call may ask about the legacy stream then, so it breaks no rule.
+  // Only these calls may ask about the legacy stream then, so it breaks no rule.
   for (Capture *capture = captures; capture; capture = capture->next) {
     if (is_legacy(stream) && blocks(capture, stream->context)) {
       return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
@@ -248,5 +247,19 @@ API cuStreamIsCapturing(Handle handle, int *status) {
   }
   Capture *own = stream->capture;
   *status = !own ? STATUS_NONE : own->invalidated ? STATUS_INVALIDATED : STATUS_ACTIVE;
+  *id = own ? own->id : 0;
   return CUDA_SUCCESS;
+}
+
+API cuStreamIsCapturing(Handle handle, int *status) {
+  ENTER_CONTEXT();
+  uint64_t id;
+  return describe(context, handle, status, &id);
+}
+
+API cuStreamGetCaptureInfo_v2(Handle handle, int *status, uint64_t *id, void *graph, void *nodes,
+                              void *node_count) {
+  ENTER_CONTEXT();
+  REQUIRE_VALUE(!graph && !nodes && !node_count, "the stand-in shows no graph during its capture");
+  return describe(context, handle, status, id);
 }

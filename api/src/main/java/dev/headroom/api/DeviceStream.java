@@ -65,6 +65,11 @@ public interface DeviceStream extends AutoCloseable {
     return false;
   }
 
+  /** What tells the capture that is going on from every other, if the backend knows. */
+  default OptionalLong captureId() {
+    return OptionalLong.empty();
+  }
+
   /** The driver's own handle, for a native library that is to enqueue on it, where there is one. */
   default OptionalLong nativeHandle() {
     return OptionalLong.empty();

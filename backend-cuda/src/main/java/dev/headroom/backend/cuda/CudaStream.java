@@ -93,6 +93,26 @@ final class CudaStream implements DeviceStream, Resource {
     }
   }
 
+  @Override
+  public OptionalLong captureId() {
+    int[] capture = new int[1];
+    long[] id = new long[1];
+    long stamp = inUse.readLock();
+    try {
+      long stream = Handles.valueOf(handle);
+      boolean isKnown =
+          !closed
+              && device
+                      .context()
+                      .slowStatus(() -> DirectCalls.cuStreamGetCaptureInfo(stream, capture, id))
+                  == CUresult.CUDA_SUCCESS
+              && capture[0] == CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE;
+      return isKnown ? OptionalLong.of(id[0]) : OptionalLong.empty();
+    } finally {
+      inUse.unlockRead(stamp);
+    }
+  }
+
   private boolean askIfCapturing() {
     int[] capture = new int[1];
     int status = device.context().enqueue(() -> JCudaDriver.cuStreamIsCapturing(handle, capture));

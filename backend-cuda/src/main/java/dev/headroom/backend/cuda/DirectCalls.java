@@ -53,6 +53,16 @@ final class DirectCalls {
       find("cuMemSetAccess", JAVA_LONG, JAVA_LONG, ADDRESS, JAVA_LONG);
   private static final MethodHandle COPY_3D = find("cuMemcpy3DAsync_v2", ADDRESS, JAVA_LONG);
 
+  private static final MethodHandle CAPTURE_INFO =
+      find(
+          "cuStreamGetCaptureInfo_v2",
+          JAVA_LONG,
+          ADDRESS,
+          ADDRESS,
+          JAVA_LONG,
+          JAVA_LONG,
+          JAVA_LONG);
+
   private DirectCalls() {}
 
   /** Initialises this class, so that a missing function fails the probe and no later call. */
@@ -117,6 +127,16 @@ final class DirectCalls {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment descriptors = arena.allocateFrom(JAVA_INT, rights);
       return invoke(SET_ACCESS, address, byteSize, descriptors, (long) devices.size());
+    }
+  }
+
+  /** JCuda has dropped it. */
+  static int cuStreamGetCaptureInfo(long stream, int[] capture, long[] id) {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment state = arena.allocate(JAVA_INT);
+      int status = withResult(id, out -> invoke(CAPTURE_INFO, stream, state, out, 0L, 0L, 0L));
+      capture[0] = state.get(JAVA_INT, 0);
+      return status;
     }
   }
 

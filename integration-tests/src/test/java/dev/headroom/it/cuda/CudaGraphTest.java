@@ -232,6 +232,23 @@ class CudaGraphTest extends GraphFixture {
   }
 
   @Test
+  void aLaterCaptureOfTheSameLeaseGetsNothingThatAnEarlierOneFreed() {
+    open();
+    long[] addresses = new long[2];
+    try (Lease _ = update()) {
+      capture(
+          stream,
+          () -> {
+            addresses[0] = region.allocate(1024);
+            region.free(addresses[0]);
+          });
+      capture(stream, () -> addresses[1] = region.allocate(1024));
+    }
+
+    assertThat(addresses).doesNotHaveDuplicates();
+  }
+
+  @Test
   void aCaptureReusesWhatALeaseOnAnotherStreamHasFreed() {
     open();
     try (Lease _ = store.lease(stream).read(region).acquire()) {

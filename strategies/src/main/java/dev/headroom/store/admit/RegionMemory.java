@@ -20,6 +20,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -53,8 +54,10 @@ public final class RegionMemory {
   /** What was freed in a capture that may still be going on. */
   private final List<Span> captured = new ArrayList<>();
 
-  /** The stream of that capture, which alone may use it again. */
+  /** The stream and the id of that capture, which alone may use it again. */
   private @Nullable Timeline capturer;
+
+  private OptionalLong captureId = OptionalLong.empty();
 
   /** The addresses of overflow that was freed in a capture. */
   private final Set<Long> overflowOfGraphs = new HashSet<>();
@@ -195,7 +198,7 @@ public final class RegionMemory {
   }
 
   private Heap.@Nullable Allocation<Piece> reserve(long size, RegionLease lease) {
-    if (!captured.isEmpty() && !Objects.equals(capturerOf(lease), capturer)) {
+    if (!captured.isEmpty() && !continuesCapture(capturerOf(lease))) {
       keepCaptured();
     }
     Heap.Allocation<Piece> allocation = heap.allocate(size, new Piece(State.UNPLACED, lease));
@@ -210,6 +213,13 @@ public final class RegionMemory {
       }
     }
     return null;
+  }
+
+  private boolean continuesCapture(@Nullable Timeline capturing) {
+    return capturing != null
+        && capturing.equals(capturer)
+        && captureId.isPresent()
+        && captureId.equals(capturing.stream().captureId());
   }
 
   private boolean isAnyCapturing() {
@@ -304,10 +314,11 @@ public final class RegionMemory {
     Heap.Allocation<Piece> allocation = placedAt(address);
     if (allocation != null) {
       if (capturing != null) {
-        if (!captured.isEmpty() && !capturing.equals(capturer)) {
+        if (!captured.isEmpty() && !continuesCapture(capturing)) {
           keepCaptured();
         }
         capturer = capturing;
+        captureId = capturing.stream().captureId();
         captured.add(allocation.span());
       }
       freedUses = freedUses.and(uses);
