@@ -226,7 +226,8 @@ class OnnxSessionTest {
 
       assertThatThrownBy(() -> OnnxSession.open(own, "model", ENCODERS.getFirst()))
           .isInstanceOfSatisfying(
-              OutOfBudgetException.class, e -> assertThat(e.sufficientBytes()).hasValue(6 << 20));
+              OutOfBudgetException.class,
+              e -> assertThat(e.sufficientBytes().orElseThrow()).isBetween(6L << 20, 8L << 20));
 
       assertThat(tight.store().statistics().tensorBytes()).isZero();
     }

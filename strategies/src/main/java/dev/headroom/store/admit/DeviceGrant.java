@@ -326,7 +326,7 @@ public final class DeviceGrant extends Grant implements Lease {
         parts = parts.isEmpty() ? new ArrayList<>() : parts;
         claim.onRegion = new RegionLease(claim.view.region, this, claim);
         parts.add(claim.onRegion);
-        claim.missed = !claim.view.region.isCovered();
+        claim.missed = !claim.view.region.contents.isCovered();
       }
     }
     if (parts.isEmpty()) {
@@ -558,7 +558,7 @@ public final class DeviceGrant extends Grant implements Lease {
     for (Claim claim : claims) {
       claim.locate(core.table.tiles());
       if (claim.view.region != null) {
-        claim.view.region.addTo(demand);
+        claim.view.region.contents.addTo(demand);
       } else {
         demand.add(claim.entry, claim.span);
       }

@@ -143,7 +143,7 @@ public abstract sealed class Grant extends Ticket permits DeviceGrant, HostGrant
   final void prepareContents() {
     for (Claim claim : claims) {
       if (claim.view.region != null) {
-        claim.view.region.prepare(claim);
+        claim.view.region.contents.prepare(claim);
         continue;
       }
       if (claim.needsContents() && !claim.old().isEmpty()) {

@@ -27,7 +27,7 @@ final class Overflow {
   /**
    * @param shadow the place that it would have had in its region, which shows what budget would do
    */
-  record Loan(Extent extent, long byteSize, Heap.@Nullable Allocation<RegionMemory.Piece> shadow) {}
+  record Loan(Extent extent, long byteSize, Heap.@Nullable Allocation<Piece> shadow) {}
 
   Overflow(Machinery with, Owner owner) {
     this.with = with;

@@ -20,6 +20,7 @@ final class RegionLease {
   private final RegionMemory region;
   private long peakNeededBytes;
   private long peakLiveBytes;
+  private long unservedBytes;
   private @Nullable RuntimeException failure;
 
   /** What the failure's sufficient size has for others than the region. */
@@ -40,11 +41,11 @@ final class RegionLease {
 
   /** False if other leases hold the memory. */
   boolean place() {
-    return region.place(timeline());
+    return region.contents.place(timeline());
   }
 
   Fence fill() {
-    return region.fill(this);
+    return region.contents.fill(this);
   }
 
   /** Orders its stream. The lock is held from here until it is granted. */
@@ -65,8 +66,13 @@ final class RegionLease {
   }
 
   void notePeak(long neededBytes, long liveBytes) {
-    peakNeededBytes = Math.max(peakNeededBytes, neededBytes);
-    peakLiveBytes = Math.max(peakLiveBytes, liveBytes);
+    peakNeededBytes = Math.max(peakNeededBytes, neededBytes + unservedBytes);
+    peakLiveBytes = Math.max(peakLiveBytes, liveBytes + unservedBytes);
+  }
+
+  /** The library may get those bytes elsewhere, and keep them to the end. */
+  void noteUnserved(long byteSize) {
+    unservedBytes = Math.min(unservedBytes + byteSize, Long.MAX_VALUE / 4);
   }
 
   /** Whether it is to end in a failure that trying again would not mend. */

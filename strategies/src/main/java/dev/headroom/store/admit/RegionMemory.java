@@ -8,29 +8,19 @@ import dev.headroom.pool.internal.FixedRange;
 import dev.headroom.space.Heap;
 import dev.headroom.space.Span;
 import dev.headroom.store.Region;
-import dev.headroom.store.move.Filler;
-import dev.headroom.store.plan.Demand;
-import dev.headroom.store.table.Block;
 import dev.headroom.store.table.Entry;
 import dev.headroom.store.table.Extent;
 import dev.headroom.store.table.Frame;
-import dev.headroom.store.table.Table;
 import dev.headroom.telemetry.internal.DeferredLog;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Objects;
-import java.util.OptionalLong;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a library has allocated in a region, and the leases under which it does so.
  *
- * <p>Allocating and freeing touch only a {@link Heap}, as long as the granules have frames. The
- * table learns of an allocation when a lease closes, so memory that comes and goes within one costs
- * it nothing. From then on the allocation's bytes are blocks like a tensor's, which the rest of the
- * store writes back, spills and loads. Free bytes are backed, and never move.
+ * <p>Allocating and freeing touch only a {@link Heap}, as long as the granules have {@link
+ * RegionFrames frames}. The table learns of {@link RegionContents contents} when a lease closes.
  */
 public final class RegionMemory {
   private static final System.Logger LOG = DeferredLog.of(RegionMemory.class);
@@ -39,31 +29,15 @@ public final class RegionMemory {
   private static final long LARGEST_BYTES = 1L << 56;
 
   final RegionFrames frames;
+  final RegionContents contents;
   private final Core core;
-  private final Table table;
   private final View view;
   private final Entry entry;
   private final FixedRange range;
   private final Heap<Piece> heap;
   private final Overflow overflow;
+  private final GraphMemory graphs = new GraphMemory();
   private final List<RegionLease> leases = new ArrayList<>();
-
-  /** The starts of what was allocated under read leases. */
-  private final Set<Long> working = new HashSet<>();
-
-  /** What was freed in a capture that may still be going on. */
-  private final List<Span> captured = new ArrayList<>();
-
-  /** The stream and the id of that capture, which alone may use it again. */
-  private @Nullable Timeline capturer;
-
-  private OptionalLong captureId = OptionalLong.empty();
-
-  /** The addresses of overflow that was freed in a capture. */
-  private final Set<Long> overflowOfGraphs = new HashSet<>();
-
-  /** The granules that a lease needs; null if that must be worked out again. */
-  private @Nullable List<Span> needed;
 
   private volatile long neededBytes;
   private long chargedBytes;
@@ -74,47 +48,23 @@ public final class RegionMemory {
   /** What the heap's granules came to when idle ones were last freed. */
   private long trimmedAtBytes;
 
-  /** The work of the leases that have closed, and of those among them that wrote working memory. */
+  /** The work of the leases that have closed. */
   private Fence closedUses = Fence.NONE;
-
-  private Fence workingWrites = Fence.NONE;
 
   /** The work that may still use freed memory. */
   private Fence freedUses = Fence.NONE;
 
   private boolean hasWarned;
 
-  private enum State {
-    /** Its frames are being found, or it has overflowed. */
-    UNPLACED,
-    /** The table does not know of it. */
-    FRESH,
-    IN_TABLE,
-    /** It was freed in a capture, and needs memory but has no contents. */
-    OF_GRAPH
-  }
-
-  /** What is known of an allocation. */
-  static final class Piece {
-    private State state;
-    private @Nullable RegionLease maker;
-    private @Nullable DeviceMemory view;
-
-    private Piece(State state, @Nullable RegionLease maker) {
-      this.state = state;
-      this.maker = maker;
-    }
-  }
-
   /** Makes a view of an entry with no rows stand for a region. */
   public RegionMemory(Core core, View view, FixedRange range) {
     this.core = core;
     this.view = view;
     this.range = range;
-    table = core.table;
     entry = view.entry();
     heap = new Heap<>(range.byteSize(), entry.rowBytes());
     frames = new RegionFrames(core, view, range);
+    contents = new RegionContents(core, entry, heap, frames);
     overflow = new Overflow(core.with, entry.owner());
     view.region = this;
   }
@@ -170,7 +120,11 @@ public final class RegionMemory {
       return place(allocation, size, lease, true);
     } catch (RuntimeException _) {
       // The lease has it, and throws it when it closes.
-      return overflow(allocation, size);
+      long address = overflow(allocation, size);
+      if (address == 0) {
+        actingFor(lease).forEach(one -> one.noteUnserved(Span.alignUp(size, entry.rowBytes())));
+      }
+      return address;
     }
   }
 
@@ -198,10 +152,10 @@ public final class RegionMemory {
   }
 
   private Heap.@Nullable Allocation<Piece> reserve(long size, RegionLease lease) {
-    if (!captured.isEmpty() && !continuesCapture(capturerOf(lease))) {
+    if (graphs.isOpen() && !graphs.continues(capturerOf(lease))) {
       keepCaptured();
     }
-    Heap.Allocation<Piece> allocation = heap.allocate(size, new Piece(State.UNPLACED, lease));
+    Heap.Allocation<Piece> allocation = heap.allocate(size, new Piece(Piece.State.UNPLACED, lease));
     lease.ownBytes += allocation == null ? 0 : size;
     return allocation;
   }
@@ -213,13 +167,6 @@ public final class RegionMemory {
       }
     }
     return null;
-  }
-
-  private boolean continuesCapture(@Nullable Timeline capturing) {
-    return capturing != null
-        && capturing.equals(capturer)
-        && captureId.isPresent()
-        && captureId.equals(capturing.stream().captureId());
   }
 
   private boolean isAnyCapturing() {
@@ -257,12 +204,9 @@ public final class RegionMemory {
       for (RegionLease one : actingFor(lease)) {
         earlierUses.hold(one.timeline());
       }
-      allocation.note().state = State.FRESH;
       chargedBytes += size;
       neededBytes = heap.touchedBytes();
-      if (!leases.getFirst().claim.isExclusive()) {
-        working.add(allocation.span().start());
-      }
+      contents.add(allocation, !leases.getFirst().claim.isExclusive());
       return range.address() + allocation.span().start();
     } catch (RuntimeException e) {
       long lacking = allocation == null ? size : frames.lackingBytes(granules);
@@ -314,12 +258,10 @@ public final class RegionMemory {
     Heap.Allocation<Piece> allocation = placedAt(address);
     if (allocation != null) {
       if (capturing != null) {
-        if (!captured.isEmpty() && !continuesCapture(capturing)) {
+        if (graphs.isOpen() && !graphs.continues(capturing)) {
           keepCaptured();
         }
-        capturer = capturing;
-        captureId = capturing.stream().captureId();
-        captured.add(allocation.span());
+        graphs.noteFreed(allocation.span(), capturing);
       }
       freedUses = freedUses.and(uses);
       release(allocation);
@@ -328,11 +270,11 @@ public final class RegionMemory {
       }
       return;
     }
-    if (overflowOfGraphs.contains(address)) {
+    if (graphs.hasOverflow(address)) {
       throw unknown(address);
     }
     if (capturing != null && overflow.isLent(address)) {
-      overflowOfGraphs.add(address);
+      graphs.keepOverflow(address);
     } else {
       freeOverflow(address, uses);
     }
@@ -350,8 +292,8 @@ public final class RegionMemory {
 
   private Heap.@Nullable Allocation<Piece> placedAt(long address) {
     Heap.Allocation<Piece> allocation = heap.at(address - range.address());
-    State state = allocation == null ? null : allocation.note().state;
-    return state == State.FRESH || state == State.IN_TABLE ? allocation : null;
+    Piece.State state = allocation == null ? null : allocation.note().state;
+    return state == Piece.State.FRESH || state == Piece.State.IN_TABLE ? allocation : null;
   }
 
   private IllegalArgumentException unknown(long address) {
@@ -370,38 +312,30 @@ public final class RegionMemory {
     if (piece.maker != null) {
       piece.maker.ownBytes -= size;
     }
-    if (piece.state != State.UNPLACED) {
-      chargedBytes -= piece.state == State.OF_GRAPH ? 0 : size;
-      view.charge(piece.state == State.OF_GRAPH ? 0 : -size);
-      working.remove(allocation.span().start());
+    if (piece.state != Piece.State.UNPLACED) {
+      chargedBytes -= piece.state == Piece.State.OF_GRAPH ? 0 : size;
+      view.charge(piece.state == Piece.State.OF_GRAPH ? 0 : -size);
       core.with.lending.closeView(piece.view);
     }
-    if (piece.state == State.IN_TABLE) {
-      table.revert(entry, gap.intersection(entry.body().whole()));
-    }
-    if (piece.state == State.IN_TABLE || piece.state == State.OF_GRAPH) {
-      needed = null;
-    }
+    contents.remove(allocation, gap);
   }
 
-  /** A graph will use what was freed in its capture each time that it is launched. */
   private void keepCaptured() {
-    captured.forEach(span -> heap.takeFreeParts(span, new Piece(State.OF_GRAPH, null)));
-    captured.clear();
-    needed = null;
-    neededBytes = heap.touchedBytes();
+    if (graphs.keepIn(heap)) {
+      contents.noteLayoutChanged();
+      neededBytes = heap.touchedBytes();
+    }
   }
 
   public void forgetGraphs() {
-    captured.clear();
+    keepCaptured();
     for (RegionLease lease : leases) {
       freedUses = freedUses.and(lease.timeline().soFar());
     }
     freedUses = freedUses.and(closedUses);
-    overflowOfGraphs.forEach(address -> freeOverflow(address, freedUses));
-    overflowOfGraphs.clear();
+    graphs.forgetOverflow().forEach(address -> freeOverflow(address, freedUses));
     heap.all().stream()
-        .filter(one -> one.note().state == State.OF_GRAPH)
+        .filter(one -> one.note().state == Piece.State.OF_GRAPH)
         .toList()
         .forEach(this::release);
   }
@@ -428,7 +362,7 @@ public final class RegionMemory {
 
   /** Frees the granules that hold nothing while leases are open, and tells if there were any. */
   boolean trim() {
-    if (!captured.isEmpty() || isAnyCapturing()) {
+    if (graphs.isOpen() || isAnyCapturing()) {
       return false;
     }
     long before = frames.heldBytes();
@@ -456,89 +390,10 @@ public final class RegionMemory {
     trimmedAtBytes = heap.touchedBytes();
   }
 
-  /** Refuses what cannot be read, before anything is evicted for it. */
-  void prepare(Claim claim) {
-    if (claim.needsContents()) {
-      blocks().forEach(block -> block.requireValue(entry.name()));
-    }
-  }
-
-  private List<Block> blocks() {
-    return entry.body().blocksIn(entry.body().whole());
-  }
-
-  private List<Span> needed() {
-    if (needed == null) {
-      needed = new ArrayList<>();
-      for (Heap.Allocation<Piece> one : heap.all()) {
-        if (one.note().state == State.IN_TABLE || one.note().state == State.OF_GRAPH) {
-          heap.granulesOver(one.span()).joinTo(needed);
-        }
-      }
-    }
-    return needed;
-  }
-
-  /** Whether a holder has all the frames that it needs. */
-  boolean isCovered() {
-    return needed().stream().allMatch(run -> frames.lackingBytes(run) == 0);
-  }
-
-  void addTo(Demand demand) {
-    long all = needed().stream().mapToLong(Span::length).sum();
-    demand.add(entry.owner(), all, needed().stream().mapToLong(frames::lackingBytes).sum());
-  }
-
-  boolean place(Timeline stream) {
-    for (Span run : needed()) {
-      if (!frames.cover(run, stream)) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  /** Returns once all contents are on their way, with the work after which they are there. */
-  Fence fill(RegionLease lease) {
-    Fence ready = Fence.NONE;
-    while (lease.claim.needsContents()) {
-      List<Span> absent = new ArrayList<>();
-      for (Block block : blocks()) {
-        if (block.frame() == null ? !block.isBacked() : block.arrival().failure() != null) {
-          block.span().joinTo(absent);
-        }
-      }
-      if (absent.isEmpty()) {
-        break;
-      }
-      Filler.Batch batch = core.with.filler.batch(lease.timeline(), false);
-      for (Span run : absent) {
-        for (Frame frame : frames.over(run)) {
-          var _ = batch.fill(entry, frame, frame.span().intersection(run));
-        }
-      }
-      ready = ready.and(batch.finish());
-      if (batch.loads().isEmpty()) {
-        break;
-      }
-      core.awaitLoads(batch.loads(), lease.grant::requireWanted);
-    }
-    return ready;
-  }
-
   void order(RegionLease lease) {
-    if (lease.claim.needsContents()) {
-      prepare(lease.claim);
-      for (Block block : blocks()) {
-        if (block.frame() != null) {
-          block.feed(lease.timeline());
-        }
-      }
-    } else {
-      table.cancelLoads(entry.body(), entry.body().whole());
-    }
+    contents.feed(lease);
     frames.order(lease.timeline());
-    // It may have overflowed, and so be in no frame.
+    // What has overflowed is in no frame.
     closedUses.hold(lease.timeline());
   }
 
@@ -554,7 +409,6 @@ public final class RegionMemory {
     lease.notePeak(heap.touchedBytes(), liveBytes());
   }
 
-  /** Tells the table what a lease may have changed. */
   void closed(RegionLease lease, long lastUse) {
     Timeline stream = lease.timeline();
     leases.remove(lease);
@@ -562,41 +416,9 @@ public final class RegionMemory {
     frames.all().forEach(frame -> frame.noteUse(stream, lastUse));
     closedUses = closedUses.unfinished().and(Fence.at(stream, lastUse));
     freedUses = freedUses.unfinished();
-    if (!captured.isEmpty()) {
-      keepCaptured();
-    }
-    boolean isExclusive = lease.claim.isExclusive();
-    Fence others = Fence.NONE;
-    List<Span> changed = new ArrayList<>();
-    for (Heap.Allocation<Piece> one : isExclusive ? heap.all() : workingInOrder()) {
-      Piece piece = one.note();
-      if (piece.state == State.FRESH) {
-        piece.state = State.IN_TABLE;
-        needed = null;
-      } else if (piece.state == State.IN_TABLE && !isExclusive) {
-        // Read leases overlap, so the last to close need not be the last to write.
-        others = workingWrites;
-      }
-      if (piece.state == State.IN_TABLE) {
-        one.span().joinTo(changed);
-      }
-      piece.maker = piece.maker == lease ? null : piece.maker;
-    }
-    for (Span run : changed) {
-      for (Frame frame : frames.over(run)) {
-        Block block = table.write(entry.body(), frame.span().intersection(run), frame);
-        table.noteWriter(block, stream, lastUse);
-        table.noteOtherWriters(block, others);
-      }
-    }
-    workingWrites = others.and(Fence.at(stream, lastUse));
+    keepCaptured();
+    contents.commit(lease, lastUse);
     tidy();
-  }
-
-  private List<Heap.Allocation<Piece>> workingInOrder() {
-    List<Heap.Allocation<Piece>> sorted = new ArrayList<>();
-    working.stream().sorted().forEach(start -> sorted.add(Objects.requireNonNull(heap.at(start))));
-    return sorted;
   }
 
   /** Frees all that the table does not. No lease is open. */
