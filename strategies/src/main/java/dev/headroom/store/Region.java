@@ -94,7 +94,7 @@ public interface Region extends AutoCloseable {
   /** {@link #free} as {@code void (void *)}, on the same terms. It logs what that would throw. */
   MemorySegment freeFunction();
 
-  /** The sum of its allocations, each rounded up to {@link #ALIGNMENT}. */
+  /** The sum of its allocations, each rounded up to {@link #ALIGNMENT} or the device's own. */
   long liveBytes();
 
   /** The part of those that has overflowed to the host. */

@@ -24,7 +24,7 @@ public final class FixedRange {
   private FixedRange(DevicePool pool, Segment segment) {
     this.pool = pool;
     this.segment = segment;
-    address = segment.memory.deviceAddress().orElse(0);
+    address = segment.memory.deviceAddress().orElse(pool.granules.smallestBytes());
   }
 
   /**
@@ -69,9 +69,14 @@ public final class FixedRange {
     return segment.size;
   }
 
-  /** Its first byte as kernels see it, or 0 on a device that shows no addresses. */
+  /** Its first byte as kernels see it. Where the device shows no addresses, it only is not null. */
   public long address() {
     return address;
+  }
+
+  /** What the start of a view must be a multiple of. */
+  public long alignment() {
+    return pool.allocator().capabilities().alignment();
   }
 
   public boolean canAddressPinnedMemory() {

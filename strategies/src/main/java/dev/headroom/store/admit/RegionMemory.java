@@ -34,6 +34,7 @@ public final class RegionMemory {
   private final View view;
   private final Entry entry;
   private final FixedRange range;
+  private final long alignment;
   private final Heap<Piece> heap;
   private final Overflow overflow;
   private final GraphMemory graphs = new GraphMemory();
@@ -62,6 +63,7 @@ public final class RegionMemory {
     this.view = view;
     this.range = range;
     entry = view.entry();
+    alignment = Math.max(Region.ALIGNMENT, range.alignment());
     heap = new Heap<>(range.byteSize(), entry.rowBytes());
     frames = new RegionFrames(core, view, range);
     contents = new RegionContents(core, entry, heap, frames);
@@ -128,8 +130,8 @@ public final class RegionMemory {
     }
   }
 
-  private static long rounded(long byteSize) {
-    return Span.alignUp(Math.clamp(byteSize, 1, LARGEST_BYTES), Region.ALIGNMENT);
+  private long rounded(long byteSize) {
+    return Span.alignUp(Math.clamp(byteSize, 1, LARGEST_BYTES), alignment);
   }
 
   /** The lease that this thread acquired, or else any. */
