@@ -1,5 +1,6 @@
 package dev.headroom.store.admit;
 
+import dev.headroom.api.DeviceException;
 import dev.headroom.order.Fence;
 import dev.headroom.order.Timeline;
 import dev.headroom.space.Heap;
@@ -31,7 +32,7 @@ final class RegionContents {
   /** What was allocated under read leases, by its start. */
   private final NavigableMap<Long, Heap.Allocation<Piece>> working = new TreeMap<>();
 
-  /** The work of the closed leases that may have written that. */
+  /** The closed leases that may have written that. They overlap, so the last is not enough. */
   private Fence workingWrites = Fence.NONE;
 
   /** The granules that a lease needs; null if that must be worked out again. */
@@ -71,6 +72,13 @@ final class RegionContents {
   /** Refuses what cannot be read, before anything is evicted for it. */
   void prepare(Claim claim) {
     if (claim.needsContents()) {
+      DeviceException failure = workingWrites.failure();
+      if (failure != null && hasLastingWorkingMemory()) {
+        throw new DeviceException(
+            "Region '%s' was lost when work on the device failed (%s); write it again"
+                .formatted(entry.name(), failure.getMessage()),
+            failure);
+      }
       blocks().forEach(block -> block.requireValue(entry.name()));
     }
   }
@@ -150,21 +158,26 @@ final class RegionContents {
         block.feed(lease.timeline());
       }
     }
+    if (hasLastingWorkingMemory()) {
+      workingWrites.feed(lease.timeline());
+    }
+  }
+
+  private boolean hasLastingWorkingMemory() {
+    return working.values().stream()
+        .anyMatch(one -> one.note().state == Piece.State.IN_TABLE && one.note().maker == null);
   }
 
   /** Tells the table what a lease that has closed may have changed. */
   void commit(RegionLease lease, long lastUse) {
     boolean isExclusive = lease.claim.isExclusive();
-    Fence others = Fence.NONE;
+    Fence others = isExclusive || !hasLastingWorkingMemory() ? Fence.NONE : workingWrites;
     List<Span> changed = new ArrayList<>();
     for (Heap.Allocation<Piece> one : isExclusive ? heap.all() : working.values()) {
       Piece piece = one.note();
       if (piece.state == Piece.State.FRESH) {
         piece.state = Piece.State.IN_TABLE;
         noteLayoutChanged();
-      } else if (piece.state == Piece.State.IN_TABLE && !isExclusive) {
-        // Read leases overlap, so the last to close need not be the last to write.
-        others = workingWrites;
       }
       if (piece.state == Piece.State.IN_TABLE) {
         one.span().joinTo(changed);
@@ -175,7 +188,6 @@ final class RegionContents {
       for (Frame frame : frames.over(run)) {
         Block block = table.write(entry.body(), frame.span().intersection(run), frame);
         table.noteWriter(block, lease.timeline(), lastUse);
-        table.noteOtherWriters(block, others);
       }
     }
     workingWrites = others.and(Fence.at(lease.timeline(), lastUse));

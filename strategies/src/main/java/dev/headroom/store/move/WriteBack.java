@@ -181,6 +181,7 @@ public final class WriteBack {
       stream = link.lane(family).downloads();
       extent.earlierUse().hold(stream);
       for (Link.Part part : parts) {
+        part.frame().otherWrites().hold(stream);
         for (Block block : part.frame().body().blocksIn(part.span())) {
           block.origin().hold(stream);
           block.arrival().feed(stream);
@@ -230,7 +231,7 @@ public final class WriteBack {
     Span piece = new Span(wanted.start(), wanted.start() + extent.length());
     staged.add(frame);
     memory.countHolders(1);
-    Fence work = frame.readiness();
+    Fence work = frame.readiness().and(frame.otherWrites());
     workers.after(
         work,
         familyOf(frame.body().blockAt(piece.start()), frame),
@@ -285,6 +286,7 @@ public final class WriteBack {
     boolean settled =
         owner != null
             && !(frame.isPinned() && owner.isBeingWritten(span))
+            && frame.otherWrites().isPassed()
             && blocks.stream()
                 .allMatch(
                     block ->

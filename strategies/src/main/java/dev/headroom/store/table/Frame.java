@@ -212,6 +212,11 @@ public final class Frame {
     return latestUser == null ? otherUses : otherUses.and(Fence.at(latestUser, latestUse));
   }
 
+  /** Work beside its blocks' last writers that may change them: a region's readers overlap. */
+  public Fence otherWrites() {
+    return isFixed() ? lastUse() : Fence.NONE;
+  }
+
   /** Holds a stream's later work until {@link #lastUse()} has ended. */
   public void holdBehindUses(Timeline writer) {
     otherUses.hold(writer);

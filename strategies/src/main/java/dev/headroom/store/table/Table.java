@@ -678,11 +678,6 @@ public final class Table {
     Objects.requireNonNull(block.frame).readiness = null;
   }
 
-  /** Notes other work that may still change a dirty block. */
-  public void noteOtherWriters(Block block, Fence work) {
-    block.arrival = work;
-  }
-
   /** To STORED: a page alone has the value of a span. */
   public void write(Body body, Span span, Page page) {
     Block block = overwrite(body, span, null);
