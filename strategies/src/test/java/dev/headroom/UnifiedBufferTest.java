@@ -120,7 +120,6 @@ class UnifiedBufferTest {
     assertThat(gate).isDone();
     stream.synchronize();
     assertThatThrownBy(buffer::awaitSegment).isInstanceOf(IllegalStateException.class);
-    assertThatThrownBy(buffer::close).isInstanceOf(IllegalStateException.class);
   }
 
   @Test

@@ -25,9 +25,7 @@ public interface Buffer extends AutoCloseable {
 
   /**
    * Gives the memory back without waiting. It is reused only after the work enqueued so far, on
-   * every stream that used it.
-   *
-   * @throws IllegalStateException if it was already freed
+   * every stream that used it. Closing twice, or after its scope, does nothing.
    */
   @Override
   void close();

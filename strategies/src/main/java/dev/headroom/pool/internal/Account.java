@@ -115,7 +115,9 @@ final class Account {
   void free(Span span, int generation) {
     lane.lock();
     try {
-      requireLive(span, generation);
+      if (span.generation != generation) {
+        return;
+      }
       BufferUse use = (BufferUse) span.holder;
       if (use == null || (use.references == 1 && use.guests == null)) {
         span.generation++;
@@ -135,8 +137,9 @@ final class Account {
   private void freeSharedOrVisited(Span span, int generation) {
     pool.lanes.runWithAll(
         () -> {
-          requireLive(span, generation);
-          closeFirstHandle(span);
+          if (span.generation == generation) {
+            closeFirstHandle(span);
+          }
         });
   }
 

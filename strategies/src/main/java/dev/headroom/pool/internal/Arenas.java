@@ -136,7 +136,9 @@ final class Arenas {
     @Override
     public void close() {
       synchronized (Arenas.this) {
-        requireOpen();
+        if (closed) {
+          return;
+        }
         closed = true;
         long offset = layout.offset(place);
         occupants.remove(offset);

@@ -180,7 +180,9 @@ final class Declaration<K> implements DeclaredBuffers<K>, BufferGroups.Group {
 
     void end() {
       synchronized (Declaration.this) {
-        requireOpen();
+        if (ended) {
+          return;
+        }
         ended = true;
         entry.inUse = null;
         if (mode == AllocationMode.POOLED) {

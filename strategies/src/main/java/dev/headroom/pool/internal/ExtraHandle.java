@@ -64,7 +64,9 @@ final class ExtraHandle implements Buffer {
   void closeOnly() {
     owner.pool.lanes.runWithAll(
         () -> {
-          requireOpen();
+          if (closed) {
+            return;
+          }
           closed = true;
           owner.forget(this);
           if (original != null) {

@@ -89,7 +89,9 @@ final class Recording {
     @Override
     public void close() {
       buffer.close();
-      end = count;
+      if (end == STILL_OPEN) {
+        end = count;
+      }
     }
   }
 }

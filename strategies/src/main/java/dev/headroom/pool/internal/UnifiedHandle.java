@@ -74,7 +74,11 @@ final class UnifiedHandle implements UnifiedBuffer {
   public void close() {
     owner.pool.lanes.runWithAll(
         () -> {
-          owner.pool.unified.free(memory, charge, end());
+          Fence lastUse = end();
+          if (lastUse == null) {
+            return;
+          }
+          owner.pool.unified.free(memory, charge, lastUse);
           owner.forget(this, charge);
           if (charge > 0) {
             owner.pool.tap.unifiedFreed(offset, charge);
@@ -82,8 +86,11 @@ final class UnifiedHandle implements UnifiedBuffer {
         });
   }
 
-  private synchronized Fence end() {
-    requireOpen();
+  /** Null if it has ended before. */
+  private synchronized @Nullable Fence end() {
+    if (closed) {
+      return null;
+    }
     closed = true;
     return users.lastUse();
   }

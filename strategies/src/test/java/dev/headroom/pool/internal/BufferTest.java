@@ -142,7 +142,7 @@ class BufferTest {
 
     rig.owner.close();
     second.close();
-    assertThatIllegalStateException().isThrownBy(second::close);
+    second.close();
     assertThatIllegalStateException().isThrownBy(() -> other.share(first));
     assertThat(rig.address(third)).isEqualTo(address);
     assertThat(rig.pool.liveBufferBytes()).isEqualTo(MIB);
@@ -187,7 +187,8 @@ class BufferTest {
     Buffer stale = rig.buffer(4 * KIB);
     stale.close();
     Buffer next = rig.buffer(4 * KIB);
-    assertThatIllegalStateException().isThrownBy(stale::close);
+    stale.close();
+    assertThat(rig.pool.statistics().activeBlocks()).isEqualTo(1);
     assertThatIllegalStateException().isThrownBy(() -> stale.memory(rig.stream));
     next.close();
     assertWholeBudgetIsFree();

@@ -193,7 +193,8 @@ class StaticPlanTest {
     assertThat(liveBytes()).isEqualTo(KIB);
     buffer.close();
     assertThat(liveBytes()).isZero();
-    assertThatIllegalStateException().isThrownBy(buffer::close);
+    buffer.close();
+    assertThat(liveBytes()).isZero();
   }
 
   @Test
