@@ -83,7 +83,7 @@ public interface Headroom extends AutoCloseable {
    *
    * @throws IllegalStateException if the runtime is closed
    */
-  Scope newScope(String name, ByteSize limit);
+  Scope newScopeWithTotalLimit(String name, ByteSize limit);
 
   /**
    * Moves every scope to another runtime, which may have another backend, budgets, policies and

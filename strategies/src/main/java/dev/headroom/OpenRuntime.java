@@ -95,7 +95,7 @@ final class OpenRuntime implements Headroom {
   }
 
   @Override
-  public Scope newScope(String name, ByteSize limit) {
+  public Scope newScopeWithTotalLimit(String name, ByteSize limit) {
     return addScope(name, new Ledger(limit.bytes()));
   }
 

@@ -210,7 +210,8 @@ public interface Scope extends AutoCloseable {
 
   /**
    * Limits the device memory of this scope's tensors, which from now on evict one another to stay
-   * within it. Those beyond it are evicted at once.
+   * within it. Those beyond it are evicted at once. Buffers do not count; {@link
+   * Headroom#newScopeWithTotalLimit} limits all that a scope holds.
    *
    * @throws dev.headroom.api.OutOfBudgetException if leases hold more; the old limit then stays
    */

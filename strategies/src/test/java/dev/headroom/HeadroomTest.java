@@ -101,7 +101,7 @@ class HeadroomTest {
   @Test
   void aScopesLimitCoversBuffersAndTensorsTogether() {
     try (Headroom headroom = small().open()) {
-      Scope scope = headroom.newScope("request", new ByteSize(3 << 19));
+      Scope scope = headroom.newScopeWithTotalLimit("request", new ByteSize(3 << 19));
       Tensor tensor = scope.tensor("x", ElementType.UINT8, MEBIBYTE);
       scope.alias("y", tensor).close();
       DeviceStream stream = headroom.device().newStream();

@@ -108,7 +108,7 @@ class MonitoringTest {
       assertThat(server.invoke(name, "describeHeld", null, null))
           .asString()
           .contains("scope 'work'");
-      headroom.store().clear();
+      headroom.store().closeAllTensors();
       assertThat(server.invoke(name, "releaseIdleMemory", null, null))
           .isEqualTo(store.device().reservedBytes());
     }

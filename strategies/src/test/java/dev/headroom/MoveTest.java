@@ -116,7 +116,7 @@ class MoveTest {
 
   @Test
   void marksLimitsAndDiscardsMoveToo() {
-    Scope limited = first.newScope("limited", new ByteSize(2 * SIZE));
+    Scope limited = first.newScopeWithTotalLimit("limited", new ByteSize(2 * SIZE));
     Tensor kept = bytes(limited, "kept");
     Tensor dropped = bytes(limited, "dropped");
     first.store().setKeepResident(kept, true);

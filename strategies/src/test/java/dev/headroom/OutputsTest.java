@@ -55,7 +55,7 @@ class OutputsTest {
     }
     runtime = builder.debugMemory(setting == Setting.DEBUG_MODE).open();
     store = runtime.store();
-    scope = runtime.newScope("join", ByteSize.ofMebibytes(1));
+    scope = runtime.newScopeWithTotalLimit("join", ByteSize.ofMebibytes(1));
     stream = runtime.device().newStream();
   }
 

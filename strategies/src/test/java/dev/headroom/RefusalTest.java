@@ -132,7 +132,7 @@ class RefusalTest {
 
   @Test
   void scopeLimitListsBuffersAndTensorsWhicheverAsks() {
-    Scope limited = headroom.newScope("request", new ByteSize(4 * MIB));
+    Scope limited = headroom.newScopeWithTotalLimit("request", new ByteSize(4 * MIB));
     tensor(limited, "kv", 2 * MIB);
     limited.buffer(MIB, stream);
     for (ThrowingCallable request :
@@ -261,7 +261,8 @@ class RefusalTest {
 
   @Test
   void lineThatPiledUpBuffersIsNamedWithoutWaitingForTheCollector() {
-    for (Scope scope : List.of(headroom.newScope("limited", new ByteSize(MIB)), model)) {
+    for (Scope scope :
+        List.of(headroom.newScopeWithTotalLimit("limited", new ByteSize(MIB)), model)) {
       scope.buffer(KIB, stream);
       assertThat(refusalOf(() -> leak(scope)))
           .hasMessageFindingMatch(

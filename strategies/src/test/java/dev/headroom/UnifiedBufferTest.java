@@ -87,7 +87,9 @@ class UnifiedBufferTest {
         .isInstanceOf(OutOfBudgetException.class);
     assertThatThrownBy(() -> headroom.pool().setBudget(ByteSize.ofMebibytes(2)))
         .isInstanceOf(OutOfBudgetException.class);
-    assertThatThrownBy(() -> headroom.newScope("s", new ByteSize(8192)).unifiedBuffer(MIB, stream))
+    assertThatThrownBy(
+            () ->
+                headroom.newScopeWithTotalLimit("s", new ByteSize(8192)).unifiedBuffer(MIB, stream))
         .hasMessageContaining("Scope 's'");
   }
 

@@ -118,11 +118,12 @@ public interface Store {
   boolean contains(Tensor tensor);
 
   /**
-   * Closes every tensor, and gives back the host memory that they held. Scopes stay open.
+   * Closes every tensor of every scope, and gives back the host memory that they held. Scopes stay
+   * open. To free device memory and keep the tensors, use {@link #evictAll}.
    *
    * @throws IllegalStateException if a lease is open; nothing is closed then
    */
-  void clear();
+  void closeAllTensors();
 
   /** Whether a tensor has device memory now. Its upload may still be under way. */
   boolean isResident(Tensor tensor);

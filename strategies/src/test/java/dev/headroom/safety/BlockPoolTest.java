@@ -182,7 +182,7 @@ class BlockPoolTest {
     assertThat(rig.scope.tensors()).containsExactly(namesake);
     assertThat(rig.store.tensors()).containsExactly(namesake);
     assertThat(rig.scope.find("(block 2 of kv)")).isEmpty();
-    rig.store.clear();
+    rig.store.closeAllTensors();
     chats.assertHolds(chat, 1, 2);
   }
 
@@ -195,7 +195,7 @@ class BlockPoolTest {
     floats.lease(rig.stream).append(floats.newSequence(), 1).acquire().close();
 
     rig.store.evictAll();
-    rig.store.clear();
+    rig.store.closeAllTensors();
 
     assertThat(rig.store.statistics().host().storedBytes()).isEqualTo(4 * KIB);
   }

@@ -321,7 +321,7 @@ final class ConfiguredRuntime {
         runtime ->
             effective
                 .scopeLimit()
-                .map(limit -> runtime.newScope(name, limit))
+                .map(limit -> runtime.newScopeWithTotalLimit(name, limit))
                 .orElseGet(() -> runtime.newScope(name)));
   }
 

@@ -66,7 +66,8 @@ final class Consumers {
               case "moveTo", "retire" ->
                   throw new UnsupportedOperationException(
                       "This runtime is shared; change its configuration instead");
-              case "newScope" -> consumer.own((Scope) method.invoke(runtime, arguments));
+              case "newScope", "newScopeWithTotalLimit" ->
+                  consumer.own((Scope) method.invoke(runtime, arguments));
               case "equals" -> isSame(view, arguments[0]);
               default -> method.invoke(runtime, arguments);
             };

@@ -19,6 +19,7 @@ import dev.headroom.Headroom;
 import dev.headroom.Scope;
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.Buffer;
+import dev.headroom.api.ByteSize;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Lease;
@@ -283,6 +284,8 @@ class FelixLifecycleTest {
     // Whichever scope goes first uses up the grace, and the other must go all the same.
     var _ = view.store().lease(stream).update(filledTensors(further, 1)).acquire();
     Lease lease = view.store().lease(stream).update(leased).acquire();
+    view.newScopeWithTotalLimit("limited", new ByteSize(1))
+        .tensor("one", ElementType.UINT8, Shape.of(1));
     view.close();
     theirs.ungetService(theirs.getServiceReference(Scope.class));
     assertThat(Container.service(theirs, Scope.class)).isSameAs(scope).isNotSameAs(scope());

@@ -67,7 +67,7 @@ final class Actor {
       scope =
           limit == Long.MAX_VALUE
               ? node.runtime.newScope(name)
-              : node.runtime.newScope(name, new ByteSize(limit));
+              : node.runtime.newScopeWithTotalLimit(name, new ByteSize(limit));
     }
   }
 

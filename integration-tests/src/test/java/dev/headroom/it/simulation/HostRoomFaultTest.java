@@ -23,7 +23,7 @@ class HostRoomFaultTest {
       Tensor large = bench.computed("large", bench.noise(2048 * KIB));
       bench.faults.plan(Site.PIN, 0, 1);
       assertThatThrownBy(() -> bench.store.evict(large)).isInstanceOf(DeviceException.class);
-      bench.store.clear();
+      bench.store.closeAllTensors();
       assertThat(bench.device.held().pinnedBytes()).isEqualTo(staging);
     }
   }

@@ -211,7 +211,7 @@ final class Node {
 
   /** Shows that everything comes back once all scopes are closed. */
   void checkEmpty() {
-    store.clear();
+    store.closeAllTensors();
     runtime.pool().clear();
     checkLedgers(true);
     checkStoresNothing();

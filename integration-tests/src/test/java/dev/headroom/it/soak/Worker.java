@@ -230,7 +230,7 @@ final class Worker {
     try (Scope request =
         random.nextBoolean()
             ? headroom.newScope(name)
-            : headroom.newScope(name, ByteSize.parse("2MiB"))) {
+            : headroom.newScopeWithTotalLimit(name, ByteSize.parse("2MiB"))) {
       Item item = workload.newItem(request, random);
       Filled filled = newBuffer(request);
       change(item.anyPart(random));

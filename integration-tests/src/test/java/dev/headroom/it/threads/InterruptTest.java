@@ -143,7 +143,7 @@ class InterruptTest {
             }),
         new Wait("closing a scope", Obstacles::slowCopy, on -> on.scope.close()),
         new Wait("aborting a scope", Obstacles::lease, on -> on.scope.abort(Duration.ofDays(1))),
-        new Wait("clearing the store", Obstacles::slowCopy, on -> on.store.clear()));
+        new Wait("clearing the store", Obstacles::slowCopy, on -> on.store.closeAllTensors()));
   }
 
   @ParameterizedTest

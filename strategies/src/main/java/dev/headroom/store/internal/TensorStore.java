@@ -354,9 +354,9 @@ public final class TensorStore implements Store {
   }
 
   @Override
-  public void clear() {
+  public void closeAllTensors() {
     try (var _ = enter()) {
-      flushAll("clear the store");
+      flushAll("close all tensors");
       closeTensors();
       core.with.awaitQuiet();
       core.with.hostMemory.trim();

@@ -273,7 +273,8 @@ class LeaseTest {
     Tensor tensor = rig.computed("precious", noise(1, KIB));
     try (Lease _ = store.lease(rig.stream).read(tensor).acquire()) {
       for (Runnable close :
-          List.<Runnable>of(tensor::close, rig.scope::close, store::clear, rig.store::stop)) {
+          List.<Runnable>of(
+              tensor::close, rig.scope::close, store::closeAllTensors, rig.store::stop)) {
         assertThatIllegalStateException()
             .isThrownBy(close::run)
             .withMessageContaining("'precious'");

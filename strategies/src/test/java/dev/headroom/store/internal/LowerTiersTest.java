@@ -101,7 +101,7 @@ class LowerTiersTest {
       rig.store.evict(tensor);
       assertThat(rig.store.statistics().host().reservedBytes() - staging)
           .isBetween(129_500_000L - 4096, 129_500_000L + 4096);
-      rig.store.clear();
+      rig.store.closeAllTensors();
       assertThat(rig.store.statistics().host().reservedBytes()).isEqualTo(staging);
     }
   }

@@ -206,7 +206,7 @@ final class Rig implements AutoCloseable {
     gates.forEach(CountDownLatch::countDown);
     try {
       checkBooks();
-      store.clear();
+      store.closeAllTensors();
       checkBooks();
       assertThat(pool.statistics().liveBytes()).isZero();
       assertThat(store.statistics().tensorBytes()).isZero();

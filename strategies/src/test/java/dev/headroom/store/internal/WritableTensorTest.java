@@ -114,7 +114,7 @@ class WritableTensorTest {
       case "tensor" -> tensor.close();
       case "scope" -> scope.close();
       case "abort" -> scope.abort(Duration.ZERO);
-      case "clear" -> runtime.store().clear();
+      case "clear" -> runtime.store().closeAllTensors();
       default -> runtime.close();
     }
     assertSaved();
