@@ -54,6 +54,10 @@ final class ConfiguredRuntime {
   private final Set<Object> tooSmall = new HashSet<>();
 
   private final Set<String> reported = new HashSet<>();
+
+  /** The names of the providers that have left the last runtime with a device. */
+  private List<String> departed = List.of();
+
   private boolean configuring;
   private boolean settling;
   private boolean unsettled;
@@ -76,6 +80,7 @@ final class ConfiguredRuntime {
   synchronized void configure(Map<String, ?> properties) throws ConfigurationException {
     reported.clear();
     tooSmall.clear();
+    departed = List.of();
     configuring = true;
     try {
       Settings settings = Settings.parse(properties);
@@ -224,6 +229,9 @@ final class ConfiguredRuntime {
       if (recipe != null || e instanceof BadSettingException) {
         refuse(settings, e);
       }
+      if (recipe == null && !configuring && settings.equals(effective) && noteDeparture()) {
+        return false;
+      }
       report(
           e,
           runsOnDevice()
@@ -231,6 +239,22 @@ final class ConfiguredRuntime {
               : "Meanwhile scopes keep their tensors, but have no device");
       return false;
     }
+  }
+
+  /** Stopping a provider's bundle is no fault. False unless the last runtime has lost one. */
+  private boolean noteDeparture() {
+    Open current = succession.current();
+    if (current != null && current.recipe().hasDevice) {
+      departed = current.recipe().departed();
+    }
+    if (departed.isEmpty()) {
+      return false;
+    }
+    logOnce(
+        Level.INFO,
+        "Scopes keep their tensors without a device until %s is back"
+            .formatted(String.join(" and ", departed)));
+    return true;
   }
 
   private void refuse(Settings settings, Throwable cause) {
@@ -341,11 +365,12 @@ final class ConfiguredRuntime {
   }
 
   private void report(Throwable problem, String consequence) {
-    String text = explain(problem);
-    if (reported.add(text + consequence)) {
-      Level usual = configuring ? Level.ERROR : Level.WARNING;
-      Level level = framework.getState() == Bundle.STOPPING ? Level.DEBUG : usual;
-      LOG.log(level, "%s: %s. %s".formatted(pid, text, consequence));
+    logOnce(configuring ? Level.ERROR : Level.WARNING, explain(problem) + ". " + consequence);
+  }
+
+  private void logOnce(Level level, String text) {
+    if (reported.add(text)) {
+      LOG.log(framework.getState() == Bundle.STOPPING ? Level.DEBUG : level, pid + ": " + text);
     }
   }
 

@@ -88,6 +88,15 @@ final class Recipe {
     return providers.stream().noneMatch(provider -> provider.hasLeft);
   }
 
+  /** The quoted names of those that are not. */
+  List<String> departed() {
+    return providers.stream()
+        .filter(provider -> provider.hasLeft)
+        .map(provider -> "'" + provider.name + "'")
+        .sorted()
+        .toList();
+  }
+
   /** Keeps the runtime working after the bundles that have left are refreshed. */
   void outliveBundles() {
     providers.stream().filter(provider -> provider.hasLeft).forEach(Provider::outliveBundle);

@@ -109,7 +109,8 @@ class ExamplesTest {
   @Test
   void aBundleKeepsItsTensorsAcrossARestartOfItsBackendInFelix() throws IOException {
     assertThat(outside.maven(outside.copyExample("felix", "felix"), RUN).succeed())
-        .contains("Computed 8 MiB correctly in 1 MiB, across a restart of the backend.");
+        .contains("Computed 8 MiB correctly in 1 MiB, across a restart of the backend.")
+        .doesNotContain("WARNING: dev.headroom", "SEVERE");
   }
 
   @Test

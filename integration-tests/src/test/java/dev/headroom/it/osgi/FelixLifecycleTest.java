@@ -14,6 +14,7 @@ import static dev.headroom.it.osgi.Container.scope;
 import static dev.headroom.it.osgi.Container.start;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
@@ -87,6 +88,7 @@ class FelixLifecycleTest {
 
     assertThat(scope()).isSameAs(scope);
     assertFilledOnDeviceFrom(1, scope, tensors);
+    assertThat(Log.lines()).singleElement(STRING).startsWith("INFO").endsWith("'host' is back");
   }
 
   @Test
