@@ -1,7 +1,9 @@
 package dev.headroom.codec;
 
 import dev.headroom.api.ElementType;
+import dev.headroom.internal.Providers;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /**
  * Encodes tensors on the host and on disk, a piece at a time. Found by {@link
@@ -23,6 +25,11 @@ public interface Codec {
 
   /** What a lossless {@link #encode} returns to leave a piece as it is. */
   long NOT_ENCODED = -1;
+
+  /** The codecs that {@link java.util.ServiceLoader} finds, sorted by name. */
+  static List<Codec> all() {
+    return Providers.load(Codec.class, "codec", Codec::name, List.of()).all();
+  }
 
   /** The name that users choose it by, in lower case. */
   String name();

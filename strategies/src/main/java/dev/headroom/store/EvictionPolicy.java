@@ -1,5 +1,6 @@
 package dev.headroom.store;
 
+import dev.headroom.internal.Providers;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -10,6 +11,12 @@ import org.jspecify.annotations.Nullable;
  * thread may call it, and nobody closes it.
  */
 public interface EvictionPolicy {
+  /** The policies that {@link java.util.ServiceLoader} finds, sorted by name. */
+  static List<EvictionPolicy> all() {
+    return Providers.load(EvictionPolicy.class, "eviction policy", EvictionPolicy::name, List.of())
+        .all();
+  }
+
   /** The name that users choose it by, in lower case. */
   String name();
 

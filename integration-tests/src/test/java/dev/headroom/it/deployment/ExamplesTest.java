@@ -166,6 +166,8 @@ class ExamplesTest {
     assertThat(checked.get("all_passed").getAsBoolean()).isTrue();
 
     Files.copy(jar, outside.distribution().resolve("plugins/example.jar"));
+    assertThat(outside.headroom("train", "--help").succeed())
+        .contains("deflate", "lossless", "outputs-only", "lfu");
     String options =
         "--backend host --layers 2 --width 24 --heads 3 --context 16 --steps 2 --device-budget 96k --json";
     assertThat(

@@ -73,14 +73,18 @@ final class RuntimeOptions {
   @Option(
       names = "--codec",
       paramLabel = "NAME",
+      completionCandidates = Choices.Codecs.class,
       description =
-          "For host and disk: none (the default), lossless, float16, bfloat16 or int8. The lossy ones apply to generate's weights alone.")
+          "For host and disk: "
+              + Choices.LISTED
+              + ". Default: none. The lossy ones apply to generate's weights alone.")
   private @Nullable String codec;
 
   @Option(
       names = "--eviction",
       paramLabel = "NAME",
-      description = "schedule (the default), lru or lfu.")
+      completionCandidates = Choices.Evictions.class,
+      description = "One of " + Choices.LISTED + ". Default: schedule.")
   private @Nullable String eviction;
 
   @Option(

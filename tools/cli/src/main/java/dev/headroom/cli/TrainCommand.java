@@ -107,8 +107,11 @@ final class TrainCommand implements Callable<Integer> {
   @Option(
       names = "--checkpoint",
       paramLabel = "POLICY",
+      completionCandidates = Choices.Checkpoints.class,
       description =
-          "Which activations to keep, offload or recompute: auto, optimal, dynamic, sqrt, every:N, basic, standard, aggressive, extreme, offload or none (the default).")
+          "Which activations to keep, offload or recompute: "
+              + Choices.LISTED
+              + ". Some take a setting, as in every:4. Default: none.")
   private @Nullable String checkpoint;
 
   @Option(

@@ -8,6 +8,7 @@ import dev.headroom.checkpoint.Chain;
 import dev.headroom.checkpoint.CheckpointPolicy;
 import dev.headroom.checkpoint.Schedule;
 import dev.headroom.checkpoint.Step;
+import dev.headroom.cli.Choices;
 import dev.headroom.cli.Output;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -43,8 +44,11 @@ public final class PlanCommand implements Runnable {
   @Option(
       names = "--policy",
       paramLabel = "NAME",
+      completionCandidates = Choices.Checkpoints.class,
       description =
-          "optimal, auto, dynamic, sqrt, every:N, basic, standard, aggressive, extreme, offload or none. Default: compare all.")
+          "One of "
+              + Choices.LISTED
+              + ". Some take a setting, as in every:4. Default: compare all.")
   private @Nullable String policy;
 
   @Option(

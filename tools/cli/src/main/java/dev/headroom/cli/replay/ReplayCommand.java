@@ -4,6 +4,7 @@ import com.google.gson.JsonObject;
 import dev.headroom.api.Budget;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.cli.Choices;
 import dev.headroom.cli.Output;
 import dev.headroom.cli.replay.Replay.Outcome;
 import dev.headroom.pool.Layout;
@@ -50,7 +51,9 @@ public final class ReplayCommand implements Runnable {
   @Option(
       names = "--placement",
       paramLabel = "NAME",
-      description = "Such as best-fit. Default: the pool's own, with the others beside it.")
+      completionCandidates = Choices.Placements.class,
+      description =
+          "One of " + Choices.LISTED + ". Default: the pool's own, with the others beside it.")
   private @Nullable String placementName;
 
   @Option(names = "--no-virtual-memory", description = "Simulate a device that cannot remap.")
