@@ -112,6 +112,9 @@ public interface LeaseRequest<L> {
    * Takes its place in line now, and returns at once. The future completes when the tensors have
    * arrived, so that work enqueued under the lease does not hold up its stream, or fails as {@link
    * #acquire()} would. Cancelling it gives up the place. The lease belongs to no thread.
+   *
+   * <p>The action of a stage that is chained to the future takes the lease over. If each such stage
+   * times out or is cancelled before its action starts, the place or the lease is given up.
    */
   CompletableFuture<L> acquireAsync();
 

@@ -19,13 +19,21 @@ import dev.headroom.store.LeaseRequest;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A lease that is asked for without waiting keeps its place, and holds nothing once it is off. */
@@ -96,6 +104,73 @@ class AsyncLeaseTest {
     }
     rig.assertHolds(tensor, 1);
     assertAllMemoryIsFree();
+  }
+
+  static Stream<BiFunction<CompletableFuture<Lease>, Executor, CompletableFuture<?>>> closers() {
+    Function<Lease, Boolean> close =
+        lease -> {
+          lease.close();
+          return true;
+        };
+    return Stream.of(
+        (future, on) -> future.thenAcceptAsync(Lease::close, on),
+        (future, on) -> future.thenApplyAsync(close, on),
+        (future, on) ->
+            future.thenComposeAsync(
+                lease -> CompletableFuture.completedFuture(close.apply(lease)), on),
+        (future, on) -> future.handleAsync((lease, _) -> close.apply(lease), on),
+        (future, on) -> future.whenCompleteAsync((lease, _) -> lease.close(), on));
+  }
+
+  @ParameterizedTest
+  @MethodSource("closers")
+  void aStageThatTimesOutWhileQueuedLeavesNothingHeld(
+      BiFunction<CompletableFuture<Lease>, Executor, CompletableFuture<?>> closer) {
+    CompletableFuture<Runnable> queued = new CompletableFuture<>();
+    CompletableFuture<?> stage =
+        closer.apply(lease().update(tensor).acquireAsync(), queued::complete);
+    Runnable late = result(queued);
+
+    assertThat(failure(stage.orTimeout(0, TimeUnit.SECONDS))).isInstanceOf(TimeoutException.class);
+
+    assertAllMemoryIsFree();
+    late.run();
+    rig.assertHolds(tensor, 1);
+  }
+
+  @Test
+  void thePlaceIsGivenUpOnceEveryStageHasTimedOutOrIsCancelled() {
+    try (Lease _ = lease().read(tensor).acquire()) {
+      CompletableFuture<Lease> waiting = lease().update(tensor).acquireAsync();
+      CompletableFuture<?> looking = waiting.thenApply(Lease::stream);
+      CompletableFuture<?> closing = waiting.thenAccept(Lease::close);
+
+      looking.cancel(false);
+      assertThat(waiting).isNotDone();
+      var _ = closing.orTimeout(0, TimeUnit.SECONDS);
+
+      assertThat(failure(waiting)).isInstanceOf(CancellationException.class);
+    }
+    assertAllMemoryIsFree();
+  }
+
+  @Test
+  void anActionThatHasStartedKeepsItsLeaseThoughItsStageIsCancelled() {
+    CompletableFuture<Lease> taken = new CompletableFuture<>();
+    CompletableFuture<?> stage =
+        lease()
+            .update(tensor)
+            .acquireAsync()
+            .thenCompose(
+                lease -> {
+                  taken.complete(lease);
+                  return new CompletableFuture<Void>();
+                });
+
+    try (Lease lease = result(taken)) {
+      stage.cancel(false);
+      assertThat(lease.memory(tensor).byteSize()).isEqualTo(SIZE);
+    }
   }
 
   @Test

@@ -141,7 +141,7 @@ public final class Core {
       }
       admission.arrive(lease);
     }
-    CompletableFuture<L> future = new CompletableFuture<>();
+    CompletableFuture<L> future = new LeaseFuture<>(lease::close);
     var _ =
         future.exceptionally(
             _ -> {
