@@ -123,8 +123,8 @@ public interface Scope extends AutoCloseable {
    * whenever the contents are needed again, so it must stay readable and unchanged; it is never
    * written. For a one-time copy, use {@link Store#copyIn}.
    *
-   * @throws IllegalArgumentException if the source has another size or is confined to one thread,
-   *     or the shape splits a block
+   * @throws IllegalArgumentException if the source has another size, is confined to one thread or
+   *     takes an open tensor's changes, or the shape splits a block
    */
   Tensor tensor(String name, ElementType type, Shape shape, Source contents);
 
@@ -133,8 +133,8 @@ public interface Scope extends AutoCloseable {
    * They may be written whenever the host is short of room, and are all there after {@link
    * Store#flush} or closing. It has no codec.
    *
-   * @throws IllegalArgumentException if the source has another size or is confined to one thread,
-   *     the shape splits a block, or this scope creates read-only tensors
+   * @throws IllegalArgumentException if the source has another size, is confined to one thread or
+   *     backs an open tensor, the shape splits a block, or this scope creates read-only tensors
    */
   Tensor writableTensor(String name, ElementType type, Shape shape, WritableSource contents);
 

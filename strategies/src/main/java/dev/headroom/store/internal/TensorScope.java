@@ -109,7 +109,11 @@ public final class TensorScope {
       TensorOptions options) {
     requireFitting(tensorName, type, shape, source);
     try (var _ = enter()) {
-      return create(tensorName, type, shape, source, options, Entry.Description.FIXED, 0);
+      return SourceUsers.admit(
+          source,
+          tensorName,
+          false,
+          () -> create(tensorName, type, shape, source, options, Entry.Description.FIXED, 0));
     }
   }
 
@@ -249,15 +253,13 @@ public final class TensorScope {
               .formatted(tensorName));
     }
     try (var _ = enter()) {
+      TensorOptions plain = options.withCodec("none");
       StoredTensor tensor =
-          create(
-              tensorName,
-              type,
-              shape,
+          SourceUsers.admit(
               source,
-              options.withCodec("none"),
-              Entry.Description.FIXED,
-              0);
+              tensorName,
+              true,
+              () -> create(tensorName, type, shape, source, plain, Entry.Description.FIXED, 0));
       store.core.table.setSink(tensor.entry(), source);
       return tensor;
     }

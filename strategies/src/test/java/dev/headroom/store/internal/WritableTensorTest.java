@@ -1,6 +1,7 @@
 package dev.headroom.store.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.Headroom;
@@ -26,6 +27,7 @@ import java.nio.file.StandardCopyOption;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.concurrent.CountDownLatch;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -119,6 +121,31 @@ class WritableTensorTest {
     }
     assertSaved();
     runtime.close();
+  }
+
+  @Test
+  void aSourceThatOneTensorWritesBacksNoOtherInAnyRuntime() {
+    Shape shape = Shape.of(grid.sizes());
+    TensorOptions options = TensorOptions.defaults();
+    try (Rig rig = newRig();
+        Rig other = newRig()) {
+      Supplier<Tensor> plain =
+          () -> other.scope.create("plain", ElementType.UINT8, shape, file, options);
+      try (Tensor _ = plain.get();
+          Tensor _ = rig.scope.create("twin", ElementType.UINT8, shape, file, options)) {
+        assertThatIllegalArgumentException()
+            .isThrownBy(() -> grid.writableIn(rig, file))
+            .withMessageContainingAll("'grid'", "the platter", "'plain'");
+      }
+
+      try (Tensor writable = grid.writableIn(rig, file)) {
+        assertThatIllegalArgumentException().isThrownBy(plain::get);
+        assertThatIllegalArgumentException().isThrownBy(() -> grid.writableIn(other, file));
+        update(rig, writable, Grid.at(1, 2, 3), CUBE);
+      }
+
+      assertThat(other.copiedOut(plain.get())).isEqualTo(grid.bytes());
+    }
   }
 
   @Test
