@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.concurrent.CompletionException;
 
 /**
@@ -90,7 +91,7 @@ public final class Npy {
     Header header = Header.read(file);
     WritableSource data = WritableSource.ofFile(file, header.byteSize(), header.dataBytes());
     Description array = confirm(file, header);
-    return scope.writableTensor(name, array.elementType(), array.shape(), data);
+    return Writers.add(scope.writableTensor(name, array.elementType(), array.shape(), data), file);
   }
 
   /** Creates a file of zeros, as a writable tensor that has its name, without {@code .npy}. */
@@ -130,22 +131,45 @@ public final class Npy {
   /**
    * Writes a tensor or view to a file in C order, and returns once that is durable. It is ordered
    * like {@link Store#copyOut}. A reader, or a crash, finds the old file or the new one whole.
-   * Tensors that were opened from the old file can no longer read or write it.
+   * Tensors that were opened from the old file can no longer read it.
+   *
+   * <p>If the file is the tensor's own, from {@link #openWritable} or {@link #create}, this is
+   * {@link Store#flush}.
    *
    * @throws DataException if the file cannot be written, or the tensor read
-   * @throws IllegalArgumentException if NumPy has no such type or shape
+   * @throws IllegalArgumentException if NumPy has no such type or shape, or another open tensor of
+   *     the store writes to the file
    * @throws IllegalStateException if it would wait for the thread's own lease
    */
   public static void save(Path file, Store store, Tensor tensor) {
+    List<Tensor> writers = Writers.of(file, store);
+    try {
+      if (writers.isEmpty()) {
+        replace(file, store, tensor);
+      } else if (writers.stream().anyMatch(writer -> isAllOf(writer, tensor))) {
+        store.flush(tensor).join();
+      } else {
+        throw new IllegalArgumentException(
+            "%s takes the changes of tensor '%s'; close that first, or save to another file"
+                .formatted(file, writers.getFirst().name()));
+      }
+    } catch (IOException e) {
+      throw Faults.cannotBe("saved", file, e);
+    } catch (CompletionException e) {
+      throw Faults.cannotBe("saved", file, e.getCause() == null ? e : e.getCause());
+    }
+  }
+
+  private static boolean isAllOf(Tensor whole, Tensor tensor) {
+    return tensor.sharesStorageWith(whole) && tensor.shape().equals(whole.shape());
+  }
+
+  private static void replace(Path file, Store store, Tensor tensor) throws IOException {
     byte[] header = Header.encode(tensor.elementType(), tensor.shape());
     try (Draft draft = Draft.toReplace(file)) {
       draft.lay(header, tensor.byteSize());
       store.copyOut(tensor, Sink.ofFile(draft.path(), header.length, tensor.byteSize())).join();
       draft.publishOverOld();
-    } catch (IOException e) {
-      throw Faults.cannotBe("saved", file, e);
-    } catch (CompletionException e) {
-      throw Faults.cannotBe("saved", file, e.getCause() == null ? e : e.getCause());
     }
   }
 

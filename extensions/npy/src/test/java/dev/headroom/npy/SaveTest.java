@@ -15,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Arrays;
+import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
@@ -60,6 +61,31 @@ class SaveTest extends OnHost {
     Npy.save(file, store, opened.range(4, 2));
     assertThat(intsIn(file)).containsExactly(4, 5);
     assertThat(filesInFolder()).containsExactly(file);
+  }
+
+  @Test
+  void aWritableTensorThatIsSavedToItsOwnFileGoesOnWritingIt() {
+    try (Tensor own = Npy.create(file, scope, INT32, counts.shape())) {
+      store.copyIn(Source.of(COUNTS), own).join();
+      Npy.save(folder.resolve(".").resolve(file.getFileName()), store, own);
+      assertThat(intsIn(file)).containsExactly(COUNTS);
+
+      store.copyIn(Source.of(new int[] {9}), own, 0).join();
+    }
+    assertThat(intsIn(file)).containsExactly(9, 1, 2, 3, 4, 5);
+  }
+
+  @Test
+  void aFileIsReplacedOnlyOnceTheTensorThatWritesItIsClosed() {
+    try (Tensor own = Npy.create(file, scope, INT32, counts.shape())) {
+      for (Tensor other : List.of(counts, own.rows(0, 1), own.range(0, 6))) {
+        assertThatThrownBy(() -> Npy.save(file, store, other))
+            .isInstanceOf(IllegalArgumentException.class)
+            .hasMessageContaining("takes the changes of tensor 'array'");
+      }
+    }
+    Npy.save(file, store, counts);
+    assertThat(intsIn(file)).containsExactly(COUNTS);
   }
 
   @Test
