@@ -1,8 +1,8 @@
 package dev.headroom.store;
 
 import dev.headroom.api.ByteSize;
-import dev.headroom.api.Capabilities;
 import dev.headroom.api.Shape;
+import dev.headroom.pool.internal.Inspector;
 import java.util.Arrays;
 import java.util.function.LongPredicate;
 
@@ -14,35 +14,63 @@ final class TileFitter {
   /** Elements with the halo, for each inner one. Beyond this a tile is more halo than not. */
   private static final double MOST_GROWTH = 2;
 
+  /** How many a tile's lease is taken to hold, unless an element has fewer bytes. */
+  private static final int MOST_TENSORS = 16;
+
   private final long[] sizes;
   private final long[] halo;
   private final long haloElementBytes;
   private final long innerElementBytes;
-  private final Capabilities device;
+  private final long alignment;
+  private final long largestBufferBytes;
 
   TileFitter(
       Shape shape,
       long[] halo,
       long haloElementBytes,
       long innerElementBytes,
-      Capabilities device) {
+      long alignment,
+      long largestBufferBytes) {
     sizes = shape.toArray();
     this.halo = halo;
     this.haloElementBytes = haloElementBytes;
     this.innerElementBytes = innerElementBytes;
-    this.device = device;
+    this.alignment = alignment;
+    this.largestBufferBytes = largestBufferBytes;
   }
 
+  /** Leaves room for the debug mode's guards if it can, so that both modes have the same tiles. */
   long[] extentWithin(long budget) {
-    if (fits(sizes, budget)) {
-      return sizes.clone();
-    }
+    long guards = 2 * Inspector.guardBytes(alignment);
+    long tensors = Math.min(MOST_TENSORS, saturatedSum(haloElementBytes, innerElementBytes));
+    long most = Math.max(budget / TILES_AT_ONCE, budget - tensors * (guards + alignment));
+    TileFitter guarded =
+        new TileFitter(
+            Shape.of(sizes),
+            halo,
+            haloElementBytes,
+            innerElementBytes,
+            alignment,
+            largestBufferBytes - guards);
+    return guarded.fits(least(), most) ? guarded.choose(budget, most) : choose(budget, budget);
+  }
+
+  private long[] least() {
     long[] least = new long[sizes.length];
     Arrays.fill(least, 1);
+    return least;
+  }
+
+  private long[] choose(long budget, long most) {
+    if (fits(sizes, most)) {
+      return sizes.clone();
+    }
+    long[] least = least();
     // Transfers that are not hidden are better than a refusal.
     for (int atOnce = TILES_AT_ONCE; atOnce > 0; atOnce--) {
-      if (fits(least, budget / atOnce)) {
-        return cutFewestAxes(budget / atOnce);
+      long room = Math.min(most, budget / atOnce);
+      if (fits(least, room)) {
+        return cutFewestAxes(room);
       }
     }
     requireAllocatable(least);
@@ -62,7 +90,7 @@ final class TileFitter {
               .formatted(
                   Arrays.toString(extent),
                   Arrays.toString(halo),
-                  new ByteSize(device.largestBufferBytes())));
+                  new ByteSize(largestBufferBytes)));
     }
   }
 
@@ -106,8 +134,8 @@ final class TileFitter {
 
   private boolean fits(long[] extent, long room) {
     return bytesOf(extent) <= room
-        && aligned(elementsWithHalo(extent), haloElementBytes) <= device.largestBufferBytes()
-        && aligned(elements(extent), innerElementBytes) <= device.largestBufferBytes();
+        && aligned(elementsWithHalo(extent), haloElementBytes) <= largestBufferBytes
+        && aligned(elements(extent), innerElementBytes) <= largestBufferBytes;
   }
 
   private long bytesOf(long[] extent) {
@@ -121,7 +149,7 @@ final class TileFitter {
       return Long.MAX_VALUE;
     }
     long bytes = elements * elementBytes;
-    return saturatedSum(bytes, -bytes & (device.alignment() - 1));
+    return saturatedSum(bytes, -bytes & (alignment - 1));
   }
 
   private long elementsWithHalo(long[] extent) {

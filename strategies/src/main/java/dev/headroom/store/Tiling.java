@@ -149,7 +149,8 @@ public final class Tiling implements Iterable<Tile> {
     /**
      * Chooses tiles for the device memory that their leases may use together. Unless one tile can
      * hold everything, each takes at most a third, so that the next can arrive and the last leave
-     * meanwhile. Tiles take more only if even the smallest does.
+     * meanwhile. Tiles take more only if even the smallest does. A few KiB are left for the guards
+     * of the debug mode, whether that is on or not.
      *
      * <p>It cuts the outermost axis alone, into slabs, and the next too only if slabs do not fit or
      * would be more halo than not; and so on. For an element type that comes in blocks, give an
@@ -182,7 +183,13 @@ public final class Tiling implements Iterable<Tile> {
     }
 
     private TileFitter fitter() {
-      return new TileFitter(shape, halo, haloElementBytes, innerElementBytes, device);
+      return new TileFitter(
+          shape,
+          halo,
+          haloElementBytes,
+          innerElementBytes,
+          device.alignment(),
+          device.largestBufferBytes());
     }
 
     private Tiling clipped(long[] lengths) {

@@ -1,11 +1,13 @@
 package dev.headroom.store;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
 
 import dev.headroom.Headroom;
+import dev.headroom.Scope;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceStream;
@@ -24,6 +26,9 @@ import org.junit.jupiter.api.Test;
 
 class TilingTest {
   private static final int SEEDS = 500;
+
+  /** The most that a tiling leaves to the debug mode. */
+  private static final int GUARDS = 20 << 10;
 
   @Test
   void tilesCoverEachElementOnceAndTheirHalosEndAtTheEdges() {
@@ -84,7 +89,9 @@ class TilingTest {
 
       Tiling tiling = builder.within(new ByteSize(budget));
 
-      assertThat(tiling.count() == 1).as("seed %d", seed).isEqualTo(all <= budget);
+      assertThat(tiling.count() == 1 ? all <= budget : all > budget - GUARDS)
+          .as("seed %d, %s", seed, tiling)
+          .isTrue();
       long room = tiling.count() == 1 ? budget : budget / 3;
       for (long index : random.longs(50, 0, tiling.count()).toArray()) {
         Tile tile = tiling.tile(index);
@@ -130,7 +137,8 @@ class TilingTest {
     try (Device device = SimulatedDevice.builder().largestBufferBytes(4096).build()) {
       Tiling.Builder rows = Tiling.of(Shape.of(96, 256)).bytesPerElement(4, 4).device(device);
 
-      assertThat(rows.within(ByteSize.parse("1GiB")).extent()).containsExactly(4, 256);
+      assertThat(rows.within(ByteSize.parse("1GiB")).extent()).containsExactly(3, 256);
+      assertThat(rows.extent(4, 256).count()).isEqualTo(24);
       assertThat(rows.within(new ByteSize(3 * 1000)).extent()).containsExactly(1, 64);
       assertThatIllegalArgumentException()
           .isThrownBy(() -> rows.extent(5, 256))
@@ -138,6 +146,25 @@ class TilingTest {
       assertThatIllegalArgumentException()
           .isThrownBy(() -> rows.halo(20, 20).within(ByteSize.parse("1GiB")))
           .withMessageContaining("at most 4 KiB at once");
+    }
+  }
+
+  @Test
+  void theTilesOfTensorsThatJustFillTheBudgetFitWithTheDebugModesGuards() {
+    ByteSize budget = ByteSize.ofMebibytes(1);
+    try (Headroom headroom =
+        Headroom.builder().backend("host").deviceBudget(budget).debugMemory(true).open()) {
+      Shape shape = Shape.of(512, 256);
+      Scope scope = headroom.newScope("s");
+      Tensor a = scope.tensor("a", ElementType.FLOAT32, shape);
+      Tensor b = scope.tensor("b", ElementType.FLOAT32, shape);
+      DeviceStream stream = headroom.device().newStream();
+
+      for (Tile tile : Tiling.of(shape).bytesPerElement(0, 8).within(budget)) {
+        LeaseRequest<Lease> request =
+            headroom.store().lease(stream).read(tile.inner(a)).update(tile.inner(b));
+        assertThatCode(() -> request.acquire().close()).doesNotThrowAnyException();
+      }
     }
   }
 

@@ -30,6 +30,9 @@ public final class Inspector {
 
   private static final byte GUARD = (byte) 0xA5;
 
+  /** A warp of 32 threads that each write 16 bytes too far stays within it. */
+  private static final long LEAST_GUARD_BYTES = 512;
+
   private record Area(Segment segment, long offset, long size) {
     long end() {
       return offset + size;
@@ -145,6 +148,11 @@ public final class Inspector {
     } catch (DeviceException e) {
       LOG.log(System.Logger.Level.DEBUG, "Memory could not be read", e);
     }
+  }
+
+  /** The size of each of a block's two guards, on a device with this alignment. */
+  public static long guardBytes(long alignment) {
+    return Math.max(alignment, LEAST_GUARD_BYTES);
   }
 
   /** Checks the guards of a block that a lease holds. */

@@ -14,9 +14,6 @@ final class Sizes {
   /** Beyond any device, and low enough that rounding and a few sums cannot overflow. */
   static final long LARGEST_REQUEST = 1L << 60;
 
-  /** A warp of 32 threads that each write 16 bytes too far stays within it. */
-  private static final long LEAST_GUARD_BYTES = 512;
-
   /** Blocks that share one allocation, as indexes into a list of requests. */
   static final class Group {
     final List<Integer> members = new ArrayList<>();
@@ -42,7 +39,7 @@ final class Sizes {
     canSplit = capabilities.subAllocation();
     alignment = capabilities.alignment();
     unit = canSplit ? alignment : 1;
-    guard = guarded && canSplit ? Math.max(alignment, LEAST_GUARD_BYTES) : 0;
+    guard = guarded && canSplit ? Inspector.guardBytes(alignment) : 0;
     largest = Math.min(capabilities.largestBufferBytes(), LARGEST_REQUEST) & -unit;
   }
 
