@@ -121,7 +121,9 @@ class PeerCopyTest {
     Buffer target = there.buffer(bytes.length, in);
     Host.launch(in, gate::join);
 
-    PeerCopy copy = copier(peerAccess).copy(source, out, target, in);
+    CopyOptions unordered = CopyOptions.defaults().withSynchronization(Synchronization.EXPLICIT);
+
+    PeerCopy copy = group.with(unordered.withPeerAccess(peerAccess)).copy(source, out, target, in);
     source.close();
     here.zeroedBuffer(2 * MIB, out);
 
@@ -134,7 +136,9 @@ class PeerCopyTest {
   @Test
   void explicitModeLetsTheSourcesStreamRunOn() {
     Host.launch(in, gate::join);
-    PeerCopy copy = group.copy(here.buffer(64, out), out, there.buffer(64, in), in);
+    Copier copier =
+        group.with(CopyOptions.defaults().withSynchronization(Synchronization.EXPLICIT));
+    PeerCopy copy = copier.copy(here.buffer(64, out), out, there.buffer(64, in), in);
 
     out.synchronize();
 
@@ -143,16 +147,13 @@ class PeerCopyTest {
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
-  void streamEventsLetTheSourceBeOverwrittenAtOnce(boolean peerAccess) {
+  void byDefaultTheSourceMayBeOverwrittenAtOnce(boolean peerAccess) {
     byte[] bytes = random(MIB);
     Buffer source = holding(bytes, here, out);
     Buffer target = there.buffer(MIB, in);
     Host.launch(in, gate::join);
-    CopyOptions options = CopyOptions.defaults().withPeerAccess(peerAccess);
 
-    group
-        .with(options.withSynchronization(Synchronization.STREAM_EVENTS))
-        .copy(source, out, target, in);
+    copier(peerAccess).copy(source, out, target, in);
     MemorySegment memory = Host.segment(source, out);
     Host.launch(out, () -> memory.fill((byte) 0));
 

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 public final class CopyOptions {
   private static final CopyOptions DEFAULTS =
       new CopyOptions(
-          true, ByteSize.ofMebibytes(256), Synchronization.EXPLICIT, null, ElementType.UINT8);
+          true, ByteSize.ofMebibytes(256), Synchronization.STREAM_EVENTS, null, ElementType.UINT8);
 
   private final boolean peerAccess;
   private final ByteSize largestChunk;
@@ -32,7 +32,10 @@ public final class CopyOptions {
     this.bufferType = Objects.requireNonNull(bufferType);
   }
 
-  /** Peer access where there is any, chunks of at most 256 MiB, explicit waits and no codec. */
+  /**
+   * Peer access where there is any, chunks of at most 256 MiB, {@link
+   * Synchronization#STREAM_EVENTS} and no codec.
+   */
   public static CopyOptions defaults() {
     return DEFAULTS;
   }

@@ -13,6 +13,9 @@ public enum Synchronization {
   /** The caller waits: the copy has finished when the call returns. */
   AUTOMATIC,
 
-  /** The source's stream waits too, by an event, so that its later work may change the source. */
+  /**
+   * The source's stream waits too, by an event, so that its later work may change the source. The
+   * default.
+   */
   STREAM_EVENTS
 }
