@@ -17,7 +17,6 @@ import io.micrometer.core.instrument.binder.MeterBinder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.Set;
 import java.util.function.Function;
 import java.util.function.ToDoubleFunction;
 import org.jspecify.annotations.Nullable;
@@ -26,8 +25,7 @@ import org.jspecify.annotations.Nullable;
  * The meters of one runtime, tagged with its {@code backend} and {@code device}. They read its
  * statistics when they are asked, so they cost nothing in between, and they do not keep it alive.
  *
- * <p>Any thread may use it. Its creator closes it, which removes the meters; do that before binding
- * another runtime with the same tags.
+ * <p>Any thread may use it. Its creator closes it, which removes the meters.
  *
  * {@snippet :
  * HeadroomMetrics metrics = new HeadroomMetrics(headroom);
@@ -53,10 +51,12 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
             .and(moreTags);
   }
 
-  /** Registers the meters. Where the registry has one with the same tags already, it keeps that. */
+  /**
+   * Registers the meters. They replace any with the same tags, such as those of an earlier runtime.
+   */
   @Override
   public synchronized void bindTo(MeterRegistry registry) {
-    Meters meters = new Meters(registry, Set.copyOf(registry.getMeters()), tags);
+    Meters meters = new Meters(registry, tags);
 
     bindTier(meters, Tier.DEVICE, StoreStatistics::device);
     bindTier(meters, Tier.HOST, StoreStatistics::host);
@@ -167,17 +167,15 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
     private static final String PREFIX = "headroom.";
 
     private final MeterRegistry registry;
-    private final Set<Meter> foreign;
     private final Tags own;
 
-    Meters(MeterRegistry registry, Set<Meter> foreign, Tags own) {
-      this.foreign = foreign;
+    Meters(MeterRegistry registry, Tags own) {
       this.registry = registry;
       this.own = own;
     }
 
     Meters with(String key, String value) {
-      return new Meters(registry, foreign, own.and(key, value));
+      return new Meters(registry, own.and(key, value));
     }
 
     void bytes(String name, String meaning, ToDoubleFunction<Headroom> figure) {
@@ -186,6 +184,7 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
 
     void gauge(
         String name, String meaning, @Nullable String unit, ToDoubleFunction<Headroom> figure) {
+      vacate(name, Meter.Type.GAUGE);
       keep(
           Gauge.builder(PREFIX + name, headroom, figure)
               .description(meaning)
@@ -196,6 +195,7 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
 
     void count(
         String name, String meaning, @Nullable String unit, ToDoubleFunction<Headroom> figure) {
+      vacate(name, Meter.Type.COUNTER);
       keep(
           FunctionCounter.builder(PREFIX + name, headroom, figure)
               .description(meaning)
@@ -204,9 +204,19 @@ public final class HeadroomMetrics implements MeterBinder, AutoCloseable {
               .register(registry));
     }
 
+    /** A registry would hand back the meter that it has, which reads another binder's runtime. */
+    private void vacate(String name, Meter.Type type) {
+      registry.removeByPreFilterId(new Meter.Id(PREFIX + name, own, null, null, type));
+    }
+
     private void keep(Meter meter) {
-      if (!foreign.contains(meter)) {
-        removals.add(() -> registry.remove(meter));
+      removals.add(() -> removeUnlessReplaced(meter));
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Meters with one id are equal.
+    private void removeUnlessReplaced(Meter meter) {
+      if (registry.getMeters().stream().anyMatch(present -> present == meter)) {
+        registry.remove(meter);
       }
     }
   }

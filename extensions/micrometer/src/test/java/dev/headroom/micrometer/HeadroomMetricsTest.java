@@ -85,14 +85,17 @@ class HeadroomMetricsTest {
   }
 
   @Test
-  void secondBinderWithTheSameTagsLeavesTheFirstOnesMeters() {
-    try (HeadroomMetrics first = new HeadroomMetrics(headroom)) {
-      first.bindTo(registry);
-      try (HeadroomMetrics second = new HeadroomMetrics(headroom)) {
-        second.bindTo(registry);
-      }
-      assertThat(value("memory.budget", "tier", "device")).isEqualTo(MIB);
-      assertThat(value("evictions", "tier", "device")).isZero();
+  void theNextRuntimeTakesOverTheMetersWhicheverBinderClosesFirst() {
+    HeadroomMetrics first = new HeadroomMetrics(headroom);
+    first.bindTo(registry);
+    int each = registry.getMeters().size();
+    try (Headroom next = open(2);
+        HeadroomMetrics second = new HeadroomMetrics(next)) {
+      second.bindTo(registry);
+      first.close();
+
+      assertThat(registry.getMeters()).hasSize(each);
+      assertThat(value("memory.budget", "tier", "device")).isEqualTo(2 * MIB);
     }
     assertThat(registry.getMeters()).isEmpty();
   }
