@@ -14,6 +14,7 @@ import dev.headroom.workload.Sizes;
 import dev.headroom.workload.Stopwatch;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.NoSuchElementException;
 import java.util.Set;
@@ -38,6 +39,8 @@ public final class Generator implements AutoCloseable {
   private final Store store;
   private final int totalTokens;
   private final Set<Integer> endTokens;
+  private final float penalty;
+  private final BitSet inText;
   private final Scope scope;
   private final Tensor inputs;
   private final List<Tensor> caches = new ArrayList<>();
@@ -58,6 +61,8 @@ public final class Generator implements AutoCloseable {
             "%d tokens of checksum %08x, and %d to come"
                 .formatted(prompt.length, Arrays.hashCode(prompt), tokens));
     model.ranks().agree("the end tokens", new TreeSet<>(endTokens));
+    penalty = model.repetitionPenalty();
+    inText = Prompts.distinct(prompt);
     this.model = model;
     this.endTokens = Set.copyOf(endTokens);
     store = model.headroom().store();
@@ -117,8 +122,10 @@ public final class Generator implements AutoCloseable {
       Copies.await(store.copyOut(output, Sink.of(logits)));
     }
     model.ranks().endPass();
+    Prompts.penalise(logits, inText, penalty);
     // Unlike devices may round differently, and all ranks must go on with the same token.
     int token = (int) model.ranks().gather("the next token", Prompts.likeliest(logits))[0];
+    inText.set(token);
     cached += pending.length;
     pending = new int[] {token};
     ended = endTokens.contains(token);

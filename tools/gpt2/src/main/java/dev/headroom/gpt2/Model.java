@@ -12,6 +12,7 @@ import dev.headroom.store.TensorOptions;
 import dev.headroom.tokenizer.Tokenizer;
 import dev.headroom.workload.Plan;
 import dev.headroom.workload.Prompts;
+import dev.headroom.workload.Settings;
 import dev.headroom.workload.Sizes;
 import dev.headroom.workload.kernel.Kernels;
 import java.nio.file.Path;
@@ -267,6 +268,10 @@ public final class Model implements AutoCloseable {
       ranks.awaitIdle();
       scope.close();
     }
+  }
+
+  float repetitionPenalty() {
+    return source == null ? 1 : Settings.forGeneration(source).repetitionPenalty();
   }
 
   Headroom headroom() {

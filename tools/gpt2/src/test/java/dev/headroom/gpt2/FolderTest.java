@@ -168,6 +168,24 @@ class FolderTest {
     expectRefusal(folder.toString(), missing);
   }
 
+  @Test
+  void aHugePenaltyOnRepetitionRulesOutTheTokensOfThePromptAndTheText() throws IOException {
+    try (Model plain = Model.open(headroom, Fixtures.TINY, 1)) {
+      assertThat(Arrays.stream(Fixtures.tokens(plain, "the the ", 8)))
+          .containsAnyElementsOf("the ".chars().boxed().toList());
+    }
+    for (String name : List.of("config.json", WEIGHTS)) {
+      Files.copy(Fixtures.TINY.resolve(name), folder.resolve(name));
+    }
+    Files.writeString(folder.resolve("generation_config.json"), "{\"repetition_penalty\": 1e9}");
+
+    try (Model model = Model.open(headroom, folder, 1)) {
+      assertThat(Fixtures.tokens(model, "the the ", 4))
+          .doesNotHaveDuplicates()
+          .doesNotContain("the ".chars().toArray());
+    }
+  }
+
   private void expectSameModel() {
     assertThat(losses(folder)).containsExactly(losses(Fixtures.ODD));
   }

@@ -87,7 +87,7 @@ final class FolderReader {
             "suppress_tokens",
             "watermarking_config")
         .forEach(generation::requireUnset);
-    return (float) generation.positive("repetition_penalty", 1);
+    return generation.repetitionPenalty();
   }
 
   private static Config config(Settings settings, String architecture, Settings rope) {

@@ -53,7 +53,7 @@ public final class Generator implements AutoCloseable {
     prefix = Arrays.stream(prompts.getFirst(), 0, shared).boxed().toList();
     for (int[] prompt : prompts) {
       pending.put(pending.size(), Arrays.stream(prompt).skip(shared).boxed().toList());
-      seen.add(Arrays.stream(prompt).collect(BitSet::new, BitSet::set, BitSet::or));
+      seen.add(Prompts.distinct(prompt));
     }
     trunk = model.newChat("llama prefix", mostTokens);
   }
@@ -117,9 +117,7 @@ public final class Generator implements AutoCloseable {
   }
 
   private int choose(float[] logits, BitSet inText) {
-    float penalty = model.repetitionPenalty();
-    inText.stream()
-        .forEach(id -> logits[id] = logits[id] < 0 ? logits[id] * penalty : logits[id] / penalty);
+    Prompts.penalise(logits, inText, model.repetitionPenalty());
     int token = Prompts.likeliest(logits);
     inText.set(token);
     return token;

@@ -2,6 +2,8 @@ package dev.headroom.workload;
 
 import dev.headroom.api.DataException;
 import dev.headroom.tokenizer.Tokenizer;
+import java.util.Arrays;
+import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
 
 /** What continuing a prompt takes, whatever the model. */
@@ -25,6 +27,17 @@ public final class Prompts {
       }
     }
     return best;
+  }
+
+  /** The different tokens of a prompt. */
+  public static BitSet distinct(int[] tokens) {
+    return Arrays.stream(tokens).collect(BitSet::new, BitSet::set, BitSet::or);
+  }
+
+  /** Makes the tokens that a text holds less likely, as {@code transformers} does. */
+  public static void penalise(float[] logits, BitSet inText, float penalty) {
+    inText.stream()
+        .forEach(id -> logits[id] = logits[id] < 0 ? logits[id] * penalty : logits[id] / penalty);
   }
 
   /** Refuses an empty prompt, and one that leaves too few positions. */

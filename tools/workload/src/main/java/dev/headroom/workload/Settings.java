@@ -80,6 +80,11 @@ public final class Settings {
         .map(settings -> settings.wholes(END_KEY));
   }
 
+  /** The factor by which a text's own tokens lose logit, in settings for generation. 1 is none. */
+  public float repetitionPenalty() {
+    return (float) positive("repetition_penalty", 1);
+  }
+
   public Path file() {
     return file;
   }
