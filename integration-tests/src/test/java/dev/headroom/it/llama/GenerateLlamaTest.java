@@ -1,5 +1,6 @@
 package dev.headroom.it.llama;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -7,9 +8,14 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonNull;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
+import dev.headroom.Headroom;
+import dev.headroom.api.Tensor;
+import dev.headroom.gguf.Gguf;
 import dev.headroom.it.cuda.StandInDriver;
 import dev.headroom.it.support.Run;
+import dev.headroom.store.Sink;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -111,6 +117,8 @@ class GenerateLlamaTest {
       textBlock =
           """
           "model_type": "mistral"                                 | model_type to "mistral"
+          "architectures": ["Qwen3ForSequenceClassification"]     | architectures
+          "auto_map": {"AutoModelForCausalLM": "own.Model"}       | auto_map
           "hidden_act": "gelu"                                    | hidden_act
           "use_sliding_window": true                              | use_sliding_window
           "layer_types": ["full_attention", "sliding_attention"]  | layer_types
@@ -145,6 +153,7 @@ class GenerateLlamaTest {
       textBlock =
           """
           llama3 | "rope_scaling": {}
+          llama3 | "architectures": null
           qwen2  | "use_sliding_window": null, "sliding_window": 2
           qwen3  | "do_sample": true, "temperature": 0.7, "num_beams": 1
           """)
@@ -194,6 +203,38 @@ class GenerateLlamaTest {
     Path file =
         Files.writeString(folder.resolve(model), bytes.replace(old, replacement), ISO_8859_1);
     assertRefused(generate(file.toString(), "--backend host", PROMPTS), message);
+  }
+
+  @ParameterizedTest
+  @ValueSource(floats = {0, -1, Float.NaN, Float.POSITIVE_INFINITY})
+  void refusesADamagedDivisorOfTheFrequencies(float divisor) throws IOException {
+    Path model = Reference.MODELS.resolve("llama3.gguf");
+    byte[] divisors;
+    try (Headroom headroom = Headroom.builder().backend("host").open()) {
+      Tensor tensor = Gguf.open(model, headroom.newScope("model")).tensor("rope_freqs.weight");
+      divisors = new byte[(int) tensor.byteSize()];
+      headroom.store().copyOut(tensor, Sink.of(divisors)).join();
+    }
+    byte[] bytes = Files.readAllBytes(model);
+    int start = new String(bytes, ISO_8859_1).indexOf(new String(divisors, ISO_8859_1));
+    ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN).putFloat(start + Float.BYTES, divisor);
+    Path file = Files.write(folder.resolve("damaged.gguf"), bytes);
+
+    assertRefused(
+        generate(file.toString(), "--backend host", PROMPTS),
+        "'rope_freqs.weight' holds " + divisor);
+  }
+
+  @Test
+  void refusesDivisorsOfAnotherNumberThanAHeadHasPairs() throws IOException {
+    byte[] bytes = Files.readAllBytes(Reference.MODELS.resolve("llama3.gguf"));
+    String name = "rope_freqs.weight";
+    // The name is followed by the rank, and then the length.
+    int length = new String(bytes, ISO_8859_1).indexOf(name) + name.length() + Integer.BYTES;
+    bytes[length]--;
+    Path file = Files.write(folder.resolve("short.gguf"), bytes);
+
+    assertRefused(generate(file.toString(), "--backend host", PROMPTS), "one for each pair");
   }
 
   @Test

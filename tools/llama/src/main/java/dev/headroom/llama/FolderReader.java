@@ -52,6 +52,8 @@ final class FolderReader {
   }
 
   private static void refuseOtherArithmetic(Settings settings, String architecture) {
+    // With tied embeddings, a classifier's or an embedder's weights could pass for a generator's.
+    settings.requireEachToEndWith("architectures", "ForCausalLM");
     settings.requireOneOf("hidden_act", "silu", "swish");
     settings.requireOneOf("is_causal", "true");
     settings.requireOneOf("rope_interleaved", "false");

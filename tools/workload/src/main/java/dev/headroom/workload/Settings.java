@@ -121,6 +121,15 @@ public final class Settings {
     }
   }
 
+  /** The same, for names that may start with anything. */
+  public void requireEachToEndWith(String key, String ending) {
+    if (!elements(key)
+        .allMatch(
+            each -> each instanceof JsonPrimitive name && name.getAsString().endsWith(ending))) {
+      throw fault(key, "is not implemented; use a model whose name there ends in " + ending);
+    }
+  }
+
   /** Refuses any value of a setting. */
   public void requireUnset(String key) {
     if (isSet(key)) {
