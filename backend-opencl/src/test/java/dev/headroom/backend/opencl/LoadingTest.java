@@ -2,17 +2,13 @@ package dev.headroom.backend.opencl;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.Backend;
-import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.backend.opencl.client.BuildAmidSignals;
 import dev.headroom.backend.opencl.client.OpenFirstDevice;
 import java.io.File;
-import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -24,38 +20,22 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-@EnabledOnOs(value = OS.LINUX, disabledReason = "uses POSIX permissions and the ICD loader")
+@EnabledOnOs(value = OS.LINUX, disabledReason = "uses the ICD loader")
 class LoadingTest {
   @TempDir Path folder;
 
   @Test
-  void staleLibraryInTheTemporaryFolderIsReplaced() throws Exception {
-    Path library = Files.writeString(folder.resolve(NativeLibraries.BINDING), "cut short");
-    NativeLibraries.installBinding(folder);
-    assertThat(library).hasBinaryContent(packaged());
-    assertThat(folder.toFile().list()).containsExactly(NativeLibraries.BINDING);
-  }
-
-  @Test
-  void rightLibraryThatOthersCouldChangeIsReplaced() throws Exception {
-    Path library = Files.write(folder.resolve(NativeLibraries.BINDING), packaged());
-    Files.setPosixFilePermissions(library, PosixFilePermissions.fromString("rw-rw-rw-"));
-    NativeLibraries.installBinding(folder);
-    assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(library)))
-        .isEqualTo("rw-------");
-
-    Path elsewhere = Files.move(library, folder.resolve("elsewhere"));
-    Files.createSymbolicLink(library, elsewhere);
-    NativeLibraries.installBinding(folder);
-    assertThat(Files.isSymbolicLink(library)).isFalse();
-  }
-
-  @Test
-  void libraryThatCannotBeReplacedNamesTheRemedy() throws Exception {
+  void aLibraryThatCannotBeReplacedIsAvoided() throws Exception {
+    Drivers.requireOpenCl();
     Files.createDirectories(folder.resolve(NativeLibraries.BINDING).resolve("in the way"));
-    assertThatThrownBy(() -> NativeLibraries.installBinding(folder))
-        .isInstanceOf(BackendUnavailableException.class)
-        .hasMessageContainingAll(NativeLibraries.BINDING, "-Djava.io.tmpdir");
+    assertThat(probeWith("-Djava.io.tmpdir=" + folder)).startsWith("opencl pinned 64 bytes");
+  }
+
+  @Test
+  void aTemporaryFolderThatCannotBeWrittenNamesTheRemedy() throws Exception {
+    Drivers.requireOpenCl();
+    assertThat(probeWith("-Djava.io.tmpdir=" + Files.createFile(folder.resolve("file"))))
+        .contains("cannot be written", "-Djava.io.tmpdir");
   }
 
   @Test
@@ -89,14 +69,7 @@ class LoadingTest {
   @Test
   void theTemporaryFolderMayBeRelative() throws Exception {
     Drivers.requireOpenCl();
-    assertThat(
-            probe(
-                Map.of(),
-                "-Djava.io.tmpdir=scratch",
-                "--enable-native-access=ALL-UNNAMED",
-                "-cp",
-                locations(Backend.class, OpenCl.class, LibUtils.class, LoadingTest.class)))
-        .startsWith("opencl pinned 64 bytes");
+    assertThat(probeWith("-Djava.io.tmpdir=scratch")).startsWith("opencl pinned 64 bytes");
     assertThat(folder.resolve("scratch").resolve(NativeLibraries.BINDING)).exists();
   }
 
@@ -112,6 +85,15 @@ class LoadingTest {
       words.add("first");
     }
     assertThat(java(Map.of(), words)).isEqualTo("7 / 0 throws, builds 0 0 0");
+  }
+
+  private String probeWith(String option) throws Exception {
+    return probe(
+        Map.of(),
+        option,
+        "--enable-native-access=ALL-UNNAMED",
+        "-cp",
+        locations(Backend.class, OpenCl.class, LibUtils.class, LoadingTest.class));
   }
 
   private String probe(Map<String, String> environment, String... options) throws Exception {
@@ -143,11 +125,5 @@ class LoadingTest {
           Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI()).toString());
     }
     return String.join(File.pathSeparator, paths);
-  }
-
-  private static byte[] packaged() throws Exception {
-    try (InputStream in = LibUtils.class.getResourceAsStream("/lib/" + NativeLibraries.BINDING)) {
-      return in.readAllBytes();
-    }
   }
 }

@@ -2,16 +2,13 @@ package dev.headroom.mpi;
 
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.headroom.api.support.SignalHandlers;
 import dev.headroom.shard.CollectiveException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
-import java.lang.foreign.MemoryLayout;
-import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
-import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Supplier;
 
@@ -31,49 +28,30 @@ final class Signals {
           "IPATH_NO_BACKTRACE", "1",
           "HFI_NO_BACKTRACE", "1");
 
-  private static final int LAST_SIGNAL = 31;
-
-  /** More than a struct sigaction has anywhere. It starts with the handler. */
-  private static final int ACTION_BYTES = 256;
-
-  /** SIG_DFL is 0, and SIG_IGN this. */
-  private static final long IGNORE = 1;
-
-  private static final MethodHandle SETENV = libc("setenv", ADDRESS, ADDRESS, JAVA_INT);
-  private static final MethodHandle SIGACTION = libc("sigaction", JAVA_INT, ADDRESS, ADDRESS);
+  private static final Linker LINKER = Linker.nativeLinker();
+  private static final MethodHandle SETENV =
+      LINKER.downcallHandle(
+          LINKER.defaultLookup().findOrThrow("setenv"),
+          FunctionDescriptor.of(JAVA_INT, ADDRESS, ADDRESS, JAVA_INT));
 
   private Signals() {}
 
   /** Runs work that loads or starts MPI, and puts back any handler that it replaced regardless. */
   static <T> T keptDuring(Supplier<T> work) {
-    try (Arena arena = Arena.ofConfined()) {
-      HANDS_OFF.forEach(
-          (name, value) -> call(SETENV, arena.allocateFrom(name), arena.allocateFrom(value), 1));
-      Map<Integer, MemorySegment> actions = new HashMap<>();
-      for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
-        MemorySegment action = arena.allocate(ACTION_BYTES, Long.BYTES);
-        call(SIGACTION, signal, MemorySegment.NULL, action);
-        if (action.get(JAVA_LONG, 0) > IGNORE) {
-          actions.put(signal, action);
-        }
-      }
-      try {
-        return work.get();
-      } finally {
-        actions.forEach((signal, action) -> call(SIGACTION, signal, action, MemorySegment.NULL));
-      }
+    HANDS_OFF.forEach(Signals::setVariable);
+    SignalHandlers handlers =
+        new SignalHandlers((address, type) -> LINKER.downcallHandle(address, type));
+    handlers.save();
+    try {
+      return work.get();
+    } finally {
+      handlers.restore();
     }
   }
 
-  private static MethodHandle libc(String name, MemoryLayout... parameters) {
-    Linker linker = Linker.nativeLinker();
-    return linker.downcallHandle(
-        linker.defaultLookup().findOrThrow(name), FunctionDescriptor.of(JAVA_INT, parameters));
-  }
-
-  private static void call(MethodHandle function, Object... arguments) {
-    try {
-      function.invokeWithArguments(arguments);
+  private static void setVariable(String name, String value) {
+    try (Arena arena = Arena.ofConfined()) {
+      SETENV.invokeWithArguments(arena.allocateFrom(name), arena.allocateFrom(value), 1);
     } catch (Throwable e) {
       throw new CollectiveException("Could not protect the JVM's signal handlers: " + e, e);
     }
