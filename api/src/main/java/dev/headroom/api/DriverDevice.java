@@ -1,5 +1,6 @@
 package dev.headroom.api;
 
+import dev.headroom.api.support.HostSegments;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.HashSet;
@@ -15,7 +16,6 @@ final class DriverDevice<H> implements Device, Allocator, Transfer {
   private static final long BOUNCE_BYTES = 256 << 10;
 
   private static final long PINNED_ALIGNMENT = 64;
-  private static final Thread ANY_THREAD = Thread.ofVirtual().unstarted(() -> {});
 
   private final DeviceInfo info;
   private final BlockingDriver<H> driver;
@@ -105,7 +105,7 @@ final class DriverDevice<H> implements Device, Allocator, Transfer {
   public synchronized void upload(
       DeviceStream stream, MemorySegment source, DeviceMemory target, long targetOffset) {
     check(stream);
-    checkHost(source);
+    HostSegments.checkReadable(source);
     own(target, targetOffset, source.byteSize()).write(targetOffset, source);
   }
 
@@ -113,8 +113,7 @@ final class DriverDevice<H> implements Device, Allocator, Transfer {
   public synchronized void download(
       DeviceStream stream, DeviceMemory source, long sourceOffset, MemorySegment target) {
     check(stream);
-    checkHost(target);
-    require(!target.isReadOnly(), "A download cannot fill a read-only segment");
+    HostSegments.checkWritable(target);
     own(source, sourceOffset, target.byteSize()).read(sourceOffset, target);
   }
 
@@ -228,13 +227,6 @@ final class DriverDevice<H> implements Device, Allocator, Transfer {
     require(byteSize >= 0, "A size cannot be negative");
     Objects.checkFromIndexSize(offset, byteSize, own.byteSize);
     return own;
-  }
-
-  private static void checkHost(MemorySegment segment) {
-    require(
-        segment.isNative() && segment.isAccessibleBy(ANY_THREAD),
-        "A host segment must be native, and accessible to every thread");
-    requireOpen(segment.scope().isAlive(), "host segment");
   }
 
   private static void require(boolean holds, String otherwise) {

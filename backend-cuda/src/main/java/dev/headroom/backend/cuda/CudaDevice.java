@@ -4,6 +4,7 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.support.Cleanup;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -82,7 +83,7 @@ final class CudaDevice implements Device {
         .sorted(Comparator.comparing(Resource::turn))
         .forEachOrdered(resource -> steps.add(resource::closeWithDevice));
     steps.add(context::release);
-    Resource.runAll(steps);
+    Cleanup.runAll(steps);
   }
 
   Context context() {

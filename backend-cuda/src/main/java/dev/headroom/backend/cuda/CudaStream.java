@@ -2,6 +2,7 @@ package dev.headroom.backend.cuda;
 
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.support.Cleanup;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.locks.StampedLock;
@@ -151,7 +152,7 @@ final class CudaStream implements DeviceStream, Resource {
       return;
     }
     // Other threads may enqueue during the long wait; the second covers what they added.
-    Resource.runAll(
+    Cleanup.runAll(
         List.of(() -> Status.checkRelease("cuStreamSynchronize", drain()), this::closeExclusively));
   }
 
@@ -212,7 +213,7 @@ final class CudaStream implements DeviceStream, Resource {
   private void closeExclusively() {
     long stamp = inUse.writeLock();
     try {
-      Resource.runAll(
+      Cleanup.runAll(
           List.of(() -> Status.checkRelease("cuStreamSynchronize", drain()), this::destroy));
     } finally {
       closed = true;

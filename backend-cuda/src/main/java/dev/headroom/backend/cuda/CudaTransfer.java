@@ -6,6 +6,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.LinkKind;
 import dev.headroom.api.StridedCopy;
 import dev.headroom.api.Transfer;
+import dev.headroom.api.support.HostSegments;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
 import java.util.Map;
@@ -22,9 +23,6 @@ import jcuda.driver.JCudaDriver;
 
 /** Stream-ordered copies and fills, and the peers that they reach. */
 final class CudaTransfer implements Transfer {
-  /** Never started, so only a segment that every thread may use is accessible to it. */
-  private static final Thread STRANGER =
-      Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
 
   private final CudaDevice device;
   private final long maxPitch;
@@ -53,7 +51,7 @@ final class CudaTransfer implements Transfer {
       DeviceStream stream, DeviceMemory source, long sourceOffset, MemorySegment target) {
     CudaStream on = own(stream);
     Pointer to = host(target);
-    checkWritable(target);
+    HostSegments.checkWritable(target);
     long size = target.byteSize();
     CUdeviceptr from = own(source, sourceOffset, size);
     if (size > 0) {
@@ -120,7 +118,7 @@ final class CudaTransfer implements Transfer {
   public void downloadStrided(
       DeviceStream stream, DeviceMemory source, MemorySegment target, StridedCopy layout) {
     CudaStream on = own(stream);
-    checkWritable(target);
+    HostSegments.checkWritable(target);
     Copy3d.Memory to = hostRows(target, layout.target(), layout.targetEnd());
     Copy3d.Memory from = ownRows(source, layout.source(), layout.sourceEnd());
     if (takesRows(layout)) {
@@ -271,30 +269,13 @@ final class CudaTransfer implements Transfer {
   }
 
   private static Copy3d.Memory hostRows(MemorySegment segment, StridedCopy.Side side, long end) {
-    checkHost(segment);
+    HostSegments.checkReadable(segment);
     Objects.checkFromToIndex(side.offset(), end, segment.byteSize());
     return new Copy3d.Memory(segment.address(), true);
   }
 
   private static Pointer host(MemorySegment segment) {
-    checkHost(segment);
+    HostSegments.checkReadable(segment);
     return Handles.pointer(segment.address());
-  }
-
-  private static void checkWritable(MemorySegment target) {
-    if (target.isReadOnly()) {
-      throw new IllegalArgumentException("The target of a download is read-only");
-    }
-  }
-
-  private static void checkHost(MemorySegment segment) {
-    if (!segment.isNative() || !segment.isAccessibleBy(STRANGER)) {
-      throw new IllegalArgumentException(
-          "A transfer needs native memory that every thread may use; take pinned memory, or a"
-              + " shared arena");
-    }
-    if (!segment.scope().isAlive()) {
-      throw new IllegalStateException("The host memory is closed");
-    }
   }
 }

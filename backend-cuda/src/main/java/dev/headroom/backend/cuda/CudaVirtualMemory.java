@@ -1,6 +1,7 @@
 package dev.headroom.backend.cuda;
 
 import dev.headroom.api.VirtualMemory;
+import dev.headroom.api.support.Cleanup;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -295,7 +296,7 @@ final class CudaVirtualMemory implements VirtualMemory {
             () ->
                 release("cuMemAddressFree", () -> DirectCalls.cuMemAddressFree(base, byteSize())));
         steps.add(() -> device().forget(this));
-        Resource.runAll(steps);
+        Cleanup.runAll(steps);
       }
     }
 

@@ -1,7 +1,5 @@
 package dev.headroom.backend.cuda;
 
-import java.util.List;
-
 /** Something that a device hands out, and closes at the latest when it is closed itself. */
 interface Resource extends AutoCloseable {
   /** When a closing device turns to it: work ends first, and mappings go before their memory. */
@@ -22,23 +20,4 @@ interface Resource extends AutoCloseable {
 
   @Override
   void close();
-
-  /** Runs every step, then throws the first failure with the others suppressed. */
-  static void runAll(List<Runnable> steps) {
-    RuntimeException first = null;
-    for (Runnable step : steps) {
-      try {
-        step.run();
-      } catch (RuntimeException e) {
-        if (first == null) {
-          first = e;
-        } else {
-          first.addSuppressed(e);
-        }
-      }
-    }
-    if (first != null) {
-      throw first;
-    }
-  }
 }

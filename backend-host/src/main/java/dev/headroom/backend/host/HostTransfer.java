@@ -7,6 +7,7 @@ import dev.headroom.api.DeviceStream;
 import dev.headroom.api.LinkKind;
 import dev.headroom.api.StridedCopy;
 import dev.headroom.api.Transfer;
+import dev.headroom.api.support.HostSegments;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,9 +15,6 @@ import java.util.Objects;
 
 /** Checks copies and fills on the caller's thread, and runs them on the stream's. */
 final class HostTransfer implements Transfer, Checkpointer {
-  /** Never started. A segment that it may use is one that any thread may. */
-  private static final Thread STRANGER =
-      Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
 
   private final HostDevice device;
 
@@ -71,7 +69,7 @@ final class HostTransfer implements Transfer, Checkpointer {
       DeviceStream stream, MemorySegment source, DeviceMemory target, StridedCopy layout) {
     HostStream host = HostStream.from(stream, device);
     HostMemory memory = own(target);
-    checkHostSegment(source);
+    HostSegments.checkReadable(source);
     Objects.checkFromToIndex(layout.source().offset(), layout.sourceEnd(), source.byteSize());
     MemorySegment written = range(memory, layout.target(), layout.targetEnd());
     Rows rows = new Rows(source, memory.segment(), layout);
@@ -85,7 +83,7 @@ final class HostTransfer implements Transfer, Checkpointer {
       DeviceStream stream, DeviceMemory source, MemorySegment target, StridedCopy layout) {
     HostStream host = HostStream.from(stream, device);
     HostMemory memory = own(source);
-    checkDownloadTarget(target);
+    HostSegments.checkWritable(target);
     Objects.checkFromToIndex(layout.target().offset(), layout.targetEnd(), target.byteSize());
     MemorySegment read = range(memory, layout.source(), layout.sourceEnd());
     Rows rows = new Rows(memory.segment(), target, layout);
@@ -174,7 +172,7 @@ final class HostTransfer implements Transfer, Checkpointer {
 
   private Runnable uploadTask(
       HostStream stream, MemorySegment source, HostMemory target, long offset) {
-    checkHostSegment(source);
+    HostSegments.checkReadable(source);
     MemorySegment part = target.part(offset, source.byteSize());
     Runnable copy = stream.pacer().copy(source, Link.UNPACED, part, device.card().inbound());
     return target.allocation().guard(part, copy);
@@ -182,7 +180,7 @@ final class HostTransfer implements Transfer, Checkpointer {
 
   private Runnable downloadTask(
       HostStream stream, HostMemory source, long offset, MemorySegment target) {
-    checkDownloadTarget(target);
+    HostSegments.checkWritable(target);
     MemorySegment part = source.part(offset, target.byteSize());
     Runnable copy = stream.pacer().copy(part, device.card().outbound(), target, Link.UNPACED);
     return source.allocation().guard(part, copy);
@@ -198,24 +196,5 @@ final class HostTransfer implements Transfer, Checkpointer {
 
   private static MemorySegment range(HostMemory memory, StridedCopy.Side side, long end) {
     return memory.part(side.offset(), end - side.offset());
-  }
-
-  private static void checkDownloadTarget(MemorySegment target) {
-    checkHostSegment(target);
-    if (target.isReadOnly()) {
-      throw new IllegalArgumentException("The target of a download is read-only");
-    }
-  }
-
-  private static void checkHostSegment(MemorySegment segment) {
-    if (!segment.isNative() || !segment.isAccessibleBy(STRANGER)) {
-      throw new IllegalArgumentException(
-          "A transfer needs native memory that any thread may use, such as pinned memory or a"
-              + " shared arena's, but got a %s segment"
-                  .formatted(segment.isNative() ? "confined" : "heap"));
-    }
-    if (!segment.scope().isAlive()) {
-      throw new IllegalStateException("The host segment was freed");
-    }
   }
 }

@@ -1,6 +1,7 @@
 package dev.headroom.backend.opencl;
 
 import dev.headroom.api.PinnedMemory;
+import dev.headroom.api.support.Cleanup;
 import dev.headroom.backend.opencl.OpenClDevice.Context;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -64,9 +65,7 @@ final class MappedBuffer implements PinnedMemory, OpenClDevice.Resource {
     if (segment.scope().isAlive()) {
       lifetime.close();
       device.forget(this);
-      OpenClDevice.closeAll(
-          List.<OpenClDevice.Resource>of(
-              this::unmap, () -> OpenClMemory.release(buffer), context::close));
+      Cleanup.runAll(List.of(this::unmap, () -> OpenClMemory.release(buffer), context::close));
     }
   }
 

@@ -8,6 +8,7 @@ import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.Transfer;
+import dev.headroom.api.support.Cleanup;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
@@ -184,26 +185,7 @@ final class OpenClDevice implements Device {
     // Streams go first, since closing them waits for the work that uses the rest.
     open.sort(Comparator.comparing(resource -> !(resource instanceof OpenClStream)));
     open.add(context::close);
-    closeAll(open);
-  }
-
-  /** Closes every one, and then throws the first failure. */
-  static void closeAll(List<? extends Resource> resources) {
-    RuntimeException failure = null;
-    for (Resource resource : resources) {
-      try {
-        resource.close();
-      } catch (RuntimeException e) {
-        if (failure == null) {
-          failure = e;
-        } else {
-          failure.addSuppressed(e);
-        }
-      }
-    }
-    if (failure != null) {
-      throw failure;
-    }
+    Cleanup.forEach(open, Resource::close);
   }
 
   @Override

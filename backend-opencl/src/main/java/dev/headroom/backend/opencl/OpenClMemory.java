@@ -2,6 +2,7 @@ package dev.headroom.backend.opencl;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.headroom.api.DeviceMemory;
+import dev.headroom.api.support.Cleanup;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -145,7 +146,7 @@ abstract sealed class OpenClMemory implements DeviceMemory, OpenClDevice.Resourc
       // The driver frees a buffer only after its last sub-buffer.
       List<OpenClDevice.Resource> parts = new ArrayList<>(slices);
       parts.add(this::closeBuffer);
-      OpenClDevice.closeAll(parts);
+      Cleanup.forEach(parts, OpenClDevice.Resource::close);
     }
   }
 

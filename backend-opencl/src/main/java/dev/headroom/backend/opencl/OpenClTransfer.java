@@ -4,6 +4,7 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.StridedCopy;
 import dev.headroom.api.Transfer;
+import dev.headroom.api.support.HostSegments;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import org.jocl.CL;
@@ -24,10 +25,6 @@ final class OpenClTransfer implements Transfer {
   /** Below this, one command with a narrow pattern costs less than three with a wide one. */
   private static final int SMALL_FILL_BYTES = 4096;
 
-  /** Never started. A segment that it may access is not confined to any thread. */
-  private static final Thread STRANGER =
-      Thread.ofVirtual().inheritInheritableThreadLocals(false).unstarted(() -> {});
-
   private final OpenClDevice device;
   private final boolean isPocl;
 
@@ -40,7 +37,7 @@ final class OpenClTransfer implements Transfer {
   public void upload(
       DeviceStream stream, MemorySegment source, DeviceMemory target, long targetOffset) {
     OpenClStream queue = open(stream);
-    checkHost(source);
+    HostSegments.checkReadable(source);
     try (Operand to = Operand.of(own(target), targetOffset, source.byteSize())) {
       if (source.byteSize() > 0) {
         queue.enqueue(
@@ -53,7 +50,7 @@ final class OpenClTransfer implements Transfer {
   public void download(
       DeviceStream stream, DeviceMemory source, long sourceOffset, MemorySegment target) {
     OpenClStream queue = open(stream);
-    checkDownloadTarget(target);
+    HostSegments.checkWritable(target);
     try (Operand from = Operand.of(own(source), sourceOffset, target.byteSize())) {
       if (target.byteSize() > 0) {
         queue.enqueue(
@@ -107,7 +104,7 @@ final class OpenClTransfer implements Transfer {
   public void uploadStrided(
       DeviceStream stream, MemorySegment source, DeviceMemory target, StridedCopy layout) {
     OpenClStream queue = open(stream);
-    checkHost(source);
+    HostSegments.checkReadable(source);
     MemorySegment from = range(source, layout.source(), layout.sourceEnd());
     try (Operand to = range(target, layout.target(), layout.targetEnd())) {
       RectCalls.enqueueWrite(queue, from, to, layout);
@@ -118,7 +115,7 @@ final class OpenClTransfer implements Transfer {
   public void downloadStrided(
       DeviceStream stream, DeviceMemory source, MemorySegment target, StridedCopy layout) {
     OpenClStream queue = open(stream);
-    checkDownloadTarget(target);
+    HostSegments.checkWritable(target);
     MemorySegment to = range(target, layout.target(), layout.targetEnd());
     try (Operand from = range(source, layout.source(), layout.sourceEnd())) {
       RectCalls.enqueueRead(queue, from, to, layout);
@@ -193,23 +190,5 @@ final class OpenClTransfer implements Transfer {
 
   private Operand range(DeviceMemory memory, StridedCopy.Side side, long end) {
     return Operand.of(own(memory), side.offset(), end - side.offset());
-  }
-
-  private static void checkDownloadTarget(MemorySegment host) {
-    checkHost(host);
-    if (host.isReadOnly()) {
-      throw new IllegalArgumentException("A download needs a writable segment");
-    }
-  }
-
-  private static void checkHost(MemorySegment host) {
-    if (!host.isNative() || !host.isAccessibleBy(STRANGER)) {
-      throw new IllegalArgumentException(
-          "A transfer needs native memory that any thread may access; use pinned memory or a shared"
-              + " arena");
-    }
-    if (!host.scope().isAlive()) {
-      throw new IllegalStateException("The host memory is closed");
-    }
   }
 }

@@ -3,6 +3,7 @@ package dev.headroom.backend.opencl;
 import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.UnifiedMemory;
+import dev.headroom.api.support.Cleanup;
 import dev.headroom.backend.opencl.OpenClDevice.Context;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -106,9 +107,7 @@ final class SharedMemory extends OpenClMemory.Allocation implements UnifiedMemor
   public synchronized void close() {
     if (lifetime.scope().isAlive()) {
       lifetime.close();
-      OpenClDevice.closeAll(
-          List.<OpenClDevice.Resource>of(
-              super::close, () -> free(context, segment.address()), onFreed::run));
+      Cleanup.runAll(List.of(super::close, () -> free(context, segment.address()), onFreed));
     }
   }
 }

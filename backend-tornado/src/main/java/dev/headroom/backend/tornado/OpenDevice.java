@@ -14,6 +14,7 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.PinnedMemory;
 import dev.headroom.api.Transfer;
+import dev.headroom.api.support.Cleanup;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -168,25 +169,8 @@ final class OpenDevice implements Device, Allocator {
       open = List.copyOf(resources);
     }
     // Streams first, since their work uses the rest.
-    closeAll(open.stream().sorted(comparing(each -> !(each instanceof WorkStream))).toList());
-  }
-
-  /** Closes each, even if one fails, and then throws the first failure. */
-  static void closeAll(List<Resource> resources) {
-    RuntimeException first = null;
-    for (Resource resource : resources) {
-      try {
-        resource.close();
-      } catch (RuntimeException e) {
-        if (first == null) {
-          first = e;
-        } else {
-          first.addSuppressed(e);
-        }
-      }
-    }
-    if (first != null) {
-      throw first;
-    }
+    Cleanup.forEach(
+        open.stream().sorted(comparing(each -> !(each instanceof WorkStream))).toList(),
+        Resource::close);
   }
 }

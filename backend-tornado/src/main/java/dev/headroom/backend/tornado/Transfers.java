@@ -4,17 +4,17 @@ import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.api.StridedCopy;
 import dev.headroom.api.Transfer;
+import dev.headroom.api.support.HostSegments;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.function.Consumer;
 
 /** Checks every copy before it is enqueued, since TornadoVM only prints the driver's errors. */
 record Transfers(OpenDevice device) implements Transfer {
-  private static final Thread ANOTHER_THREAD = Thread.ofPlatform().unstarted(() -> {});
 
   @Override
   public void upload(DeviceStream stream, MemorySegment source, DeviceMemory target, long offset) {
-    checkHost(source);
+    HostSegments.checkReadable(source);
     Allocation to = range(target, offset, source.byteSize());
     enqueue(stream, source.byteSize(), mover -> mover.upload(alive(source), to, offset));
   }
@@ -22,7 +22,7 @@ record Transfers(OpenDevice device) implements Transfer {
   @Override
   public void download(
       DeviceStream stream, DeviceMemory source, long offset, MemorySegment target) {
-    checkDownloadTarget(target);
+    HostSegments.checkWritable(target);
     Allocation from = range(source, offset, target.byteSize());
     enqueue(stream, target.byteSize(), mover -> mover.download(from, offset, alive(target)));
   }
@@ -46,7 +46,7 @@ record Transfers(OpenDevice device) implements Transfer {
   @Override
   public void uploadStrided(
       DeviceStream stream, MemorySegment source, DeviceMemory target, StridedCopy layout) {
-    checkHost(source);
+    HostSegments.checkReadable(source);
     Objects.checkFromToIndex(layout.source().offset(), layout.sourceEnd(), source.byteSize());
     Allocation to = range(target, layout.target(), layout.targetEnd());
     enqueue(stream, layout.byteSize(), mover -> Runs.upload(mover, alive(source), to, layout));
@@ -55,7 +55,7 @@ record Transfers(OpenDevice device) implements Transfer {
   @Override
   public void downloadStrided(
       DeviceStream stream, DeviceMemory source, MemorySegment target, StridedCopy layout) {
-    checkDownloadTarget(target);
+    HostSegments.checkWritable(target);
     Objects.checkFromToIndex(layout.target().offset(), layout.targetEnd(), target.byteSize());
     Allocation from = range(source, layout.source(), layout.sourceEnd());
     enqueue(stream, layout.byteSize(), mover -> Runs.download(mover, from, alive(target), layout));
@@ -102,20 +102,6 @@ record Transfers(OpenDevice device) implements Transfer {
 
   private Allocation range(DeviceMemory memory, StridedCopy.Side side, long end) {
     return range(memory, side.offset(), end - side.offset());
-  }
-
-  private static void checkDownloadTarget(MemorySegment segment) {
-    checkHost(segment);
-    if (segment.isReadOnly()) {
-      throw new IllegalArgumentException("A download needs a writable segment");
-    }
-  }
-
-  private static void checkHost(MemorySegment segment) {
-    if (!alive(segment).isNative() || !segment.isAccessibleBy(ANOTHER_THREAD)) {
-      throw new IllegalArgumentException(
-          "A transfer needs native memory that every thread may use, such as a shared arena's");
-    }
   }
 
   private static MemorySegment alive(MemorySegment segment) {

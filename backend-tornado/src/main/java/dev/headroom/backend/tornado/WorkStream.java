@@ -6,6 +6,7 @@ import dev.headroom.api.Device;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceStream;
+import dev.headroom.api.support.Cleanup;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -139,6 +140,6 @@ final class WorkStream implements DeviceStream, OpenDevice.Resource {
     plans.forEach(plan -> held.add(plan::close));
     plans.clear();
     held.add(mover::close);
-    OpenDevice.closeAll(held);
+    Cleanup.forEach(held, OpenDevice.Resource::close);
   }
 }
