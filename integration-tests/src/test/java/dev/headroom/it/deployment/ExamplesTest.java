@@ -7,9 +7,11 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import dev.headroom.it.cuda.StandInLibrary;
+import dev.headroom.it.osgi.tour.Tour;
 import dev.headroom.it.support.Prerequisites;
 import dev.headroom.it.support.Reactor;
 import dev.headroom.it.support.Run;
+import dev.headroom.npy.Npy;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -32,9 +34,11 @@ class ExamplesTest {
 
   private static Outside outside;
 
+  @TempDir Path folder;
+
   @BeforeAll
-  static void moveOut(@TempDir Path folder) {
-    outside = new Outside(folder);
+  static void moveOut(@TempDir Path home) {
+    outside = new Outside(home);
   }
 
   @AfterAll
@@ -191,6 +195,42 @@ class ExamplesTest {
             Child.java(project, "-p", modules, "-m", ProviderFaultsTest.COMMAND, "devices")
                 .succeed())
         .contains("heap    0  Java heap");
+
+    assertThat(tourOnTheModulePath("heap", "deflate", jar)).isEqualTo(Tour.EXPECTED);
+    Path model = Run.LLAMAS.resolve("llama3.gguf");
+    String generating = "--backend host --prompt east --tokens 3 --device-budget 128k --json";
+    assertThat(
+            outside
+                .headroom("generate", "--model", model, "--codec", "deflate")
+                .words(generating)
+                .run()
+                .eachStep("logits_crc32"))
+        .isEqualTo(
+            Run.of("generate " + generating, "--model", model.toString()).eachStep("logits_crc32"));
+  }
+
+  @Test
+  void everyFormatAndEveryKindOfMemoryWorksOnTheModulePath() {
+    assertThat(tourOnTheModulePath("host", "none")).isEqualTo(Tour.EXPECTED);
+  }
+
+  private String tourOnTheModulePath(String backend, String codec, Path... plugins) {
+    List<Path> jars = new ArrayList<>(Reactor.commandJars());
+    jars.add(Reactor.locationOf(Npy.class));
+    return Child.java(
+            folder,
+            "--enable-native-access=dev.headroom.backend.host",
+            "--add-modules=dev.headroom.npy,dev.headroom.gguf,dev.headroom.safetensors,dev.headroom.tokenizer",
+            "-p",
+            Child.path(jars, plugins),
+            "-cp",
+            Reactor.locationOf(Tour.class),
+            Tour.class.getName(),
+            backend,
+            codec,
+            Run.LLAMAS,
+            folder)
+        .succeed();
   }
 
   @Test

@@ -19,7 +19,7 @@ import java.util.List;
  */
 record Reference(
     String text, List<Integer> prompt, List<Integer> tokens, List<Float> first, List<Float> last) {
-  static final Path MODELS = Path.of("src/test/resources/llama");
+  static final Path MODELS = Run.LLAMAS;
 
   static Reference of(String model) throws IOException {
     Path file = MODELS.resolve(model.replace(".gguf", "") + ".json");

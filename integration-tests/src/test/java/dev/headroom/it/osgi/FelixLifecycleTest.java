@@ -35,6 +35,7 @@ import dev.headroom.store.TensorOptions;
 import java.lang.ref.WeakReference;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -64,6 +65,27 @@ class FelixLifecycleTest {
 
     assertThat(offer().getProperty("backend")).isEqualTo("host");
     assertFilledOnDeviceFrom(7, scope, List.of(early));
+  }
+
+  @Test
+  void aBundleUsesEveryFormatAndEveryKindOfMemory(@TempDir Path folder) throws Exception {
+    start(HOST);
+    start("com.google.gson");
+    List<String> packages = new ArrayList<>();
+    for (String format : List.of("npy", "gguf", "safetensors", "tokenizer")) {
+      packages.add(start("dev.headroom." + format).getSymbolicName());
+    }
+    packages.add("dev.headroom,dev.headroom.api,dev.headroom.paging,dev.headroom.store");
+    configure();
+    Bundle bundle =
+        Container.startOwn("tour", Map.of("Import-Package", String.join(",", packages)), Map.of());
+    Class<?> tour = bundle.loadClass(bundle.getSymbolicName() + ".Tour");
+
+    Object seen =
+        tour.getMethod("run", Headroom.class, Path.class, Path.class)
+            .invoke(null, headroom(), Run.LLAMAS, folder);
+
+    assertThat(seen).isEqualTo(tour.getField("EXPECTED").get(null));
   }
 
   @Test

@@ -15,6 +15,7 @@ import dev.headroom.mpi.MpiCollectives;
 import dev.headroom.npy.Npy;
 import dev.headroom.report.Report;
 import dev.headroom.safetensors.Safetensors;
+import dev.headroom.tokenizer.Tokenizer;
 import java.lang.module.ModuleDescriptor;
 import java.lang.module.ModuleFinder;
 import java.net.URI;
@@ -48,6 +49,7 @@ class PackagingTest {
                 Safetensors.class,
                 Npy.class,
                 Gguf.class,
+                Tokenizer.class,
                 zstdCodec,
                 MpiCollectives.class,
                 Report.class,

@@ -19,6 +19,7 @@ public record Run(int status, String out, String err) {
   public static final Path ROOT = Path.of("..").toAbsolutePath().normalize();
   public static final String TEXT = ROOT.resolve("data/text/shakespeare.txt").toString();
   public static final String TINY = ROOT.resolve("data/gpt2-tiny").toString();
+  public static final Path LLAMAS = ROOT.resolve("integration-tests/src/test/resources/llama");
 
   /** Runs a command. The words are split at spaces, and the rest follow as they are. */
   public static Run of(String words, String... rest) {
