@@ -150,12 +150,6 @@ public final class ActivationStore implements AutoCloseable {
     }
   }
 
-  /** Whether a key can be loaded. */
-  public synchronized boolean contains(ActivationKey key) {
-    Objects.requireNonNull(key, "key");
-    return slots.find(key) != null;
-  }
-
   /** How many keys can be loaded, whether or not their activations are kept. */
   public synchronized int count() {
     return slots.count();

@@ -39,16 +39,4 @@ public record RankGrid(int dataSize, int tensorSize, int pipelineSize) {
     return new Coordinates(
         rank / tensorSize % dataSize, rank % tensorSize, rank / tensorSize / dataSize);
   }
-
-  /**
-   * The rank at some coordinates.
-   *
-   * @throws IndexOutOfBoundsException if they are outside the grid
-   */
-  public int rankAt(Coordinates at) {
-    int group =
-        Objects.checkIndex(at.pipeline(), pipelineSize) * dataSize
-            + Objects.checkIndex(at.data(), dataSize);
-    return group * tensorSize + Objects.checkIndex(at.tensor(), tensorSize);
-  }
 }

@@ -28,7 +28,4 @@ public interface Layout {
 
   /** The memory that it needs, rounded as the device rounds. */
   long byteSize();
-
-  /** The most bytes that are live at once, aligned as the device aligns. No layout needs less. */
-  long peakLiveBytes();
 }

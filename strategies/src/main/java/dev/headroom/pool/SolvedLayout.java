@@ -11,11 +11,6 @@ record SolvedLayout(Solution solution) implements Layout, Solved {
   }
 
   @Override
-  public long peakLiveBytes() {
-    return solution.peakLiveBytes();
-  }
-
-  @Override
   public String toString() {
     return solution.toString();
   }

@@ -14,11 +14,6 @@ public interface Collectives {
   /** The name of the default provider, whose ranks are threads of one process. */
   String IN_PROCESS = "in-process";
 
-  /** The providers that {@link java.util.ServiceLoader} finds, available or not, sorted by name. */
-  static List<Collectives> all() {
-    return Job.load().all();
-  }
-
   /** The name that users choose it by, in lower case. */
   String name();
 

@@ -134,7 +134,7 @@ public final class Job implements AutoCloseable {
     return providers.all().stream().anyMatch(each -> each.name().equals(MPI));
   }
 
-  static Providers<Collectives> load() {
+  private static Providers<Collectives> load() {
     return Providers.load(Collectives.class, "collectives provider", Collectives::name, List.of());
   }
 

@@ -2,7 +2,6 @@ package dev.headroom.shard;
 
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Shape;
-import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -54,21 +53,6 @@ public final class Partitioner {
     return split;
   }
 
-  /** Each tensor's split by its name, oldest first. The map follows later additions. */
-  public Map<String, Split> splits() {
-    return Collections.unmodifiableMap(splits);
-  }
-
-  /** The pieces on all ranks that are not empty. */
-  public long partitionCount() {
-    return sum(Split::partitionCount);
-  }
-
-  /** The pieces on this rank that are not empty. */
-  public long localPartitionCount() {
-    return sum(split -> split.range(rank).isEmpty() ? 0 : 1);
-  }
-
   /** The elements of all tensors. */
   public long elementCount() {
     return sum(split -> split.shape().elementCount());
@@ -101,14 +85,6 @@ public final class Partitioner {
     }
     return Math.addExact(
         localByteSize(), Math.multiplyExact(localElementCount(), stateBytesPerElement));
-  }
-
-  /** The size of the largest tensor, which every rank holds whole while it is leased whole. */
-  public long largestByteSize() {
-    return splits.values().stream()
-        .mapToLong(split -> split.elementType().byteSize(split.shape()))
-        .max()
-        .orElse(0);
   }
 
   private long sum(ToLongFunction<Split> figure) {

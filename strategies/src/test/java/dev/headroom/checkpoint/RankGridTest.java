@@ -19,16 +19,11 @@ class RankGridTest {
             new Coordinates(1, 0, 0),
             new Coordinates(0, 0, 1),
             new Coordinates(2, 1, 3));
-    for (int rank = 0; rank < grid.size(); rank++) {
-      assertThat(grid.rankAt(grid.coordinatesOf(rank))).isEqualTo(rank);
-    }
   }
 
   @Test
   void whatIsOutsideTheGridIsRefused() {
     assertThatThrownBy(() -> grid.coordinatesOf(24)).isInstanceOf(IndexOutOfBoundsException.class);
-    assertThatThrownBy(() -> grid.rankAt(new Coordinates(0, 2, 0)))
-        .isInstanceOf(IndexOutOfBoundsException.class);
     assertThatThrownBy(() -> new RankGrid(1, 0, 1)).hasMessageContaining("empty");
     assertThatThrownBy(() -> new RankGrid(1 << 16, 1 << 16, 1)).hasMessageContaining("too large");
   }

@@ -52,14 +52,11 @@ class PartitionerTest {
     partitioner.add("weight", BFLOAT16, Shape.of(5, 2));
     partitioner.add("scalar", FLOAT32, Shape.of());
     partitioner.add("bias", FLOAT32, Shape.of(8));
-    assertThat(partitioner.partitionCount()).isEqualTo(4 + 1 + 4);
-    assertThat(partitioner.localPartitionCount()).isEqualTo(2);
     assertThat(partitioner.elementCount()).isEqualTo(19);
     assertThat(partitioner.localElementCount()).isEqualTo(1 + 0 + 2);
     assertThat(partitioner.byteSize()).isEqualTo(20 + 4 + 32);
     assertThat(partitioner.localByteSize()).isEqualTo(2 + 8);
     assertThat(partitioner.localByteSize(8)).isEqualTo(10 + 24);
-    assertThat(partitioner.largestByteSize()).isEqualTo(32);
   }
 
   @Test

@@ -89,10 +89,6 @@ final class CudaEvent implements DeviceEvent, Resource {
     destroy(inUse.writeLock());
   }
 
-  CudaDevice device() {
-    return device;
-  }
-
   CUevent handle() {
     if (closed) {
       throw new IllegalStateException("The event is closed");
