@@ -6,6 +6,7 @@ import dev.headroom.shard.CollectiveException;
 import dev.headroom.shard.Transport;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -25,6 +26,9 @@ import java.util.stream.IntStream;
  * a rank has died, and it then ends the others.
  */
 final class World {
+  /** MPICH's launcher ends a job at once, and can drop what a rank has only just printed. */
+  private static final Duration OUTPUT_DELAY = Duration.ofMillis(200);
+
   private static final int THREAD_SERIALIZED = 2;
 
   /** MPI_MAX_PROCESSOR_NAME is 128 in MPICH, and 256 in Open MPI. */
@@ -170,7 +174,20 @@ final class World {
   void abort(String reason) {
     System.err.println("headroom: " + reason);
     if (!mpi.isFinalised()) {
+      letTheLauncherPassOutputOn();
       mpi.call(Routine.MPI_Abort, mpi.commWorld, 1);
+    }
+  }
+
+  private static void letTheLauncherPassOutputOn() {
+    boolean wasInterrupted = Thread.interrupted();
+    try {
+      Thread.sleep(OUTPUT_DELAY);
+    } catch (InterruptedException _) {
+      wasInterrupted = true;
+    }
+    if (wasInterrupted) {
+      Thread.currentThread().interrupt();
     }
   }
 }
