@@ -102,6 +102,18 @@ class RegionOverflowTest {
   }
 
   @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void whatOverflowedEarlierKeepsNothingOffTheDevice(boolean wasLeased) {
+    Lease first = wasLeased ? rig.store.lease(rig.stream).read(region).acquire() : null;
+    assertThat(region.allocateOrOverflow(20 * MIB)).isNotZero();
+    if (first != null) {
+      assertThatThrownBy(first::close).isInstanceOf(OutOfBudgetException.class);
+    }
+
+    Library.run(rig.store.lease(rig.stream).read(region), () -> allocateFilled(region, BUDGET, 1));
+  }
+
+  @ParameterizedTest
   @ValueSource(longs = {40 * MIB, Long.MAX_VALUE, -1})
   void beyondTheHostBudgetItGetsNull(long size) {
     Lease lease = rig.store.lease(rig.stream).read(region).acquire();

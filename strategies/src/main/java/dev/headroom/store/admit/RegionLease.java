@@ -14,6 +14,9 @@ final class RegionLease {
   /** What it has allocated, and is still live. */
   long ownBytes;
 
+  /** The part of that which has overflowed. */
+  long overflowBytes;
+
   /** Whether another lease of the region has been open beside it. */
   boolean hasShared;
 

@@ -243,7 +243,7 @@ public final class RegionMemory {
       return 0;
     }
     homelessBytes += shadow == null ? size : 0;
-
+    countOverflow(shadow, size);
     return overflow.add(new Overflow.Loan(extent, size, shadow));
   }
 
@@ -288,8 +288,15 @@ public final class RegionMemory {
       throw unknown(address);
     }
     homelessBytes -= loan.shadow() == null ? loan.byteSize() : 0;
-
+    countOverflow(loan.shadow(), -loan.byteSize());
     release(loan.shadow());
+  }
+
+  private static void countOverflow(Heap.@Nullable Allocation<Piece> shadow, long change) {
+    RegionLease maker = shadow == null ? null : shadow.note().maker;
+    if (maker != null) {
+      maker.overflowBytes += change;
+    }
   }
 
   private Heap.@Nullable Allocation<Piece> placedAt(long address) {
@@ -353,11 +360,14 @@ public final class RegionMemory {
     return piece.view;
   }
 
-  /** Its live bytes but for what other open leases have allocated. */
+  /**
+   * Its live bytes but for what other open leases have allocated, and for what overflowed before,
+   * which will never need the device.
+   */
   long bytesWithoutOthers(RegionLease lease) {
-    long bytes = liveBytes();
-    for (RegionLease other : leases) {
-      bytes -= other == lease ? 0 : other.ownBytes;
+    long bytes = liveBytes() - overflowBytes();
+    for (RegionLease open : leases) {
+      bytes += open.overflowBytes - (open == lease ? 0 : open.ownBytes);
     }
     return bytes;
   }
