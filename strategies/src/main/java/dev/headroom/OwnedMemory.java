@@ -124,7 +124,7 @@ final class OwnedMemory implements AutoCloseable {
   }
 
   void abort(long graceNanos) {
-    tensors.closeLibraries(false);
+    tensors.abortLibraries();
     closeAndReport(
         () -> {
           long start = System.nanoTime();
@@ -143,7 +143,7 @@ final class OwnedMemory implements AutoCloseable {
 
   @Override
   public void close() {
-    tensors.closeLibraries(true);
+    tensors.closeLibraries();
     closeAndReport(
         () ->
             PagedPool.stopAround(

@@ -234,6 +234,8 @@ public interface Scope extends AutoCloseable {
    * Closes it on behalf of an owner that has gone, such as a plugin that was stopped. New leases
    * are refused at once; those that are still open after the grace period are closed, and logged.
    * Enqueued work finishes safely, but no pointer from such a lease may be used afterwards.
+   * Libraries {@linkplain Region#attach attached} to its regions are closed before all that,
+   * however long they take.
    *
    * @throws IllegalArgumentException if the grace period is negative
    */

@@ -26,6 +26,7 @@ import java.lang.foreign.ValueLayout;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -358,6 +359,24 @@ class RegionTest {
     }
 
     assertThat(seen).containsExactly((byte) 1);
+  }
+
+  @Test
+  void abortingWaitsForALibraryThatAnotherThreadIsClosing() {
+    CompletableFuture<Boolean> mayEnd = new CompletableFuture<>();
+    region.attach(mayEnd::join);
+    Caller first = Caller.waiting(() -> rig.scope.abort(Duration.ZERO));
+
+    Caller second;
+    try {
+      assertThatThrownBy(() -> rig.scope.region("late")).hasMessageContaining("is closed");
+      second = Caller.waiting(() -> rig.scope.abort(Duration.ZERO));
+    } finally {
+      mayEnd.complete(true);
+    }
+
+    first.finish();
+    second.finish();
   }
 
   @Test

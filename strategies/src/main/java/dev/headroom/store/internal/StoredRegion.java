@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +35,10 @@ final class StoredRegion implements Region {
 
   @GuardedBy("this")
   private @Nullable RegionFunctions functions;
+
+  private final List<Closer> closers = new CopyOnWriteArrayList<>();
+
+  private record Closer(Thread thread, CompletableFuture<Boolean> end) {}
 
   StoredRegion(StoredTensor handle, RegionMemory memory) {
     this.handle = handle;
@@ -179,12 +184,32 @@ final class StoredRegion implements Region {
 
   /** Holds no lock meanwhile, since a library leases and frees. */
   void closeLibraries() {
-    for (AutoCloseable library = nextLibrary(); library != null; library = nextLibrary()) {
-      try {
-        library.close();
-      } catch (Exception e) {
-        LOG.log(
-            System.Logger.Level.WARNING, "Could not close %s with %s".formatted(library, this), e);
+    Closer closer = new Closer(Thread.currentThread(), new CompletableFuture<>());
+    closers.add(closer);
+    try {
+      for (AutoCloseable library = nextLibrary(); library != null; library = nextLibrary()) {
+        closeOrLog(library);
+      }
+    } finally {
+      closers.remove(closer);
+      closer.end.complete(true);
+    }
+  }
+
+  private void closeOrLog(AutoCloseable library) {
+    try {
+      library.close();
+    } catch (Exception e) {
+      LOG.log(
+          System.Logger.Level.WARNING, "Could not close %s with %s".formatted(library, this), e);
+    }
+  }
+
+  /** Waits for the libraries that other threads are closing. */
+  void awaitLibraries() {
+    for (Closer closer : closers) {
+      if (closer.thread != Thread.currentThread()) {
+        closer.end.join();
       }
     }
   }

@@ -230,13 +230,24 @@ public final class TensorScope {
   }
 
   /** Closes the libraries that are attached to its regions, which comes before closing it. */
-  public void closeLibraries(boolean requiresNoLease) {
-    if (requiresNoLease && hasRegions()) {
+  public void closeLibraries() {
+    if (hasRegions()) {
       try (var _ = enterToLook()) {
         requireNoLease();
       }
     }
     regions().forEach(StoredRegion::closeLibraries);
+  }
+
+  /** The same before aborting, which would take the memory from under one that is still running. */
+  public void abortLibraries() {
+    if (hasRegions()) {
+      try (var _ = enter()) {
+        closed = true;
+      }
+    }
+    regions().forEach(StoredRegion::closeLibraries);
+    regions().forEach(StoredRegion::awaitLibraries);
   }
 
   /** Creates a tensor whose source takes its changes. */
