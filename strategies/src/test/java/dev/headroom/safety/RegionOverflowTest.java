@@ -13,6 +13,7 @@ import dev.headroom.Scope;
 import dev.headroom.api.ByteSize;
 import dev.headroom.api.Lease;
 import dev.headroom.api.OutOfBudgetException;
+import dev.headroom.api.Tensor;
 import dev.headroom.store.Region;
 import java.lang.foreign.MemorySegment;
 import java.util.function.Function;
@@ -111,6 +112,18 @@ class RegionOverflowTest {
     }
 
     Library.run(rig.store.lease(rig.stream).read(region), () -> allocateFilled(region, BUDGET, 1));
+  }
+
+  @Test
+  void aFullHostNamesWhatOverflowed() {
+    try (Rig tight = new Rig(Rig.runtime(BUDGET).diskBudget(new ByteSize(0)))) {
+      assertThat(tight.scope.region("model").allocateOrOverflow(26 * MIB)).isNotZero();
+      Tensor tensor = tight.computed(tight.newStranger(), BUDGET, 1);
+
+      assertThatThrownBy(() -> tight.store.evict(tensor))
+          .isInstanceOf(OutOfBudgetException.class)
+          .hasMessageContainingAll("holds 26 MiB", "'model'");
+    }
   }
 
   @ParameterizedTest

@@ -5,8 +5,10 @@ import dev.headroom.space.Heap;
 import dev.headroom.space.Span;
 import dev.headroom.store.move.HostRoom;
 import dev.headroom.store.move.Machinery;
+import dev.headroom.store.table.Entry;
 import dev.headroom.store.table.Extent;
 import dev.headroom.store.table.Owner;
+import dev.headroom.telemetry.internal.Subject;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
@@ -20,7 +22,9 @@ final class Overflow {
   private static final long PAGE_BYTES = 4096;
 
   private final Machinery with;
+  private final Shortages shortages;
   private final Owner owner;
+  private final Subject subject;
   private final Map<Long, Loan> byAddress = new HashMap<>();
   private long liveBytes;
 
@@ -29,9 +33,11 @@ final class Overflow {
    */
   record Loan(Extent extent, long byteSize, Heap.@Nullable Allocation<Piece> shadow) {}
 
-  Overflow(Machinery with, Owner owner) {
-    this.with = with;
-    this.owner = owner;
+  Overflow(Core core, Entry entry) {
+    with = core.with;
+    shortages = core.shortages;
+    owner = entry.owner();
+    subject = entry.subject();
   }
 
   long liveBytes() {
@@ -86,6 +92,7 @@ final class Overflow {
     long address = loan.extent.segment().address();
     byAddress.put(address, loan);
     liveBytes += loan.byteSize;
+    shortages.countOverflow(subject, loan.extent.length());
     return address;
   }
 
@@ -98,6 +105,7 @@ final class Overflow {
     Loan loan = byAddress.remove(address);
     if (loan != null) {
       liveBytes -= loan.byteSize;
+      shortages.countOverflow(subject, -loan.extent.length());
       loan.extent.free(lastUse, owner.id());
       with.guard.signal();
     }

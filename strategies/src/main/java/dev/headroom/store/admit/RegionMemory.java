@@ -67,7 +67,7 @@ public final class RegionMemory {
     heap = new Heap<>(range.byteSize(), entry.rowBytes());
     frames = new RegionFrames(core, view, range);
     contents = new RegionContents(core, entry, heap, frames);
-    overflow = new Overflow(core.with, entry.owner());
+    overflow = new Overflow(core, entry);
     view.region = this;
   }
 

@@ -11,6 +11,9 @@ import dev.headroom.store.table.Owner;
 import dev.headroom.store.table.Page;
 import dev.headroom.store.table.Tiles;
 import dev.headroom.telemetry.internal.Census;
+import dev.headroom.telemetry.internal.Subject;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -22,12 +25,19 @@ public final class Shortages {
   private final Frames frames;
   private final OpenLeases open;
   private final Supplier<Stream<Entry>> tensors;
+  private final Map<Subject, Long> overflowBytes = new HashMap<>();
 
   Shortages(Machinery with, OpenLeases open, Supplier<Stream<Entry>> tensors) {
     this.with = with;
     this.open = open;
     this.tensors = tensors;
     frames = with.table.frames();
+  }
+
+  /** Counts the host memory that a region's library holds, which is in no page. */
+  void countOverflow(Subject region, long change) {
+    overflowBytes.merge(region, change, Long::sum);
+    overflowBytes.remove(region, 0L);
   }
 
   /** Adds all that is on the device, and who has leased it. */
@@ -146,11 +156,13 @@ public final class Shortages {
     // Host leases that write, or gather, own their memory outside any page.
     long lent = hostLeases().mapToLong(lease -> lease.countOwned(census)).sum();
     census.leasedBytes += lent;
+    overflowBytes.forEach(census::addTensor);
+    long overflowed = overflowBytes.values().stream().mapToLong(Long::longValue).sum();
     census.notes.addAll(open.describeHolders(HostGrant.class::isInstance));
     return census.explain(
         OutOfBudgetException.builder(
             OutOfBudgetException.Limit.HOST, requested, with.hostMemory.ledger().limit()),
-        with.table.pages().host().storedBytes() + lent,
+        with.table.pages().host().storedBytes() + lent + overflowed,
         with.hostMemory.unusedBytes(),
         with.hostMemory.largestFreeBytes());
   }
