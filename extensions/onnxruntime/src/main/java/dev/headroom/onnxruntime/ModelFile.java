@@ -82,6 +82,18 @@ record ModelFile(Path path, boolean isOrtFormat, boolean isTemporary) implements
     options.addConfigEntry("session.load_model_format", isOrtFormat ? "ORT" : "ONNX");
   }
 
+  /** As {@link OrtFormat#mayHoldObjects}, once the engine has taken it. True if that is unknown. */
+  boolean mayHoldObjects() {
+    try (Arena arena = Arena.ofConfined();
+        FileChannel file = FileChannel.open(path)) {
+      return !isOrtFormat
+          || OrtFormat.mayHoldObjects(
+              file.map(FileChannel.MapMode.READ_ONLY, 0, file.size(), arena));
+    } catch (IOException | IndexOutOfBoundsException _) {
+      return true;
+    }
+  }
+
   @Override
   public void close() {
     if (isTemporary && !path.toFile().delete()) {

@@ -38,6 +38,9 @@ final class PagedSession implements OnnxSession {
   private volatile @Nullable Description description;
   private boolean isReleased;
 
+  /** Whether closing needs the region's contents, which may mean waiting, or a refusal. */
+  private boolean readsWhenClosing;
+
   private record Description(
       Map<String, NodeInfo> inputs, Map<String, NodeInfo> outputs, OnnxModelMetadata metadata) {}
 
@@ -80,7 +83,7 @@ final class PagedSession implements OnnxSession {
       try (ModelFile file = ModelFile.prepare(model, provider, own)) {
         file.describe(options);
         while (description == null) {
-          tryToCreate(file.path());
+          tryToCreate(file);
         }
       }
     } finally {
@@ -88,14 +91,17 @@ final class PagedSession implements OnnxSession {
     }
   }
 
-  private void tryToCreate(Path file) throws OrtException {
+  private void tryToCreate(ModelFile file) throws OrtException {
     try {
       OrtSession created =
           allocator.whileRegistered(
               () -> {
                 try (var _ = store.lease(stream).update(region).acquire()) {
                   stream.synchronize();
-                  session = OrtEnvironment.getEnvironment().createSession(file.toString(), options);
+                  session =
+                      OrtEnvironment.getEnvironment()
+                          .createSession(file.path().toString(), options);
+                  readsWhenClosing = provider.readsWhenClosing() && file.mayHoldObjects();
                   return session;
                 }
               });
@@ -258,8 +264,7 @@ final class PagedSession implements OnnxSession {
       return true;
     }
     boolean wasInterrupted = Thread.interrupted();
-    try (Lease lease =
-        provider.readsWhenClosing() ? store.lease(stream).read(region).acquire() : null) {
+    try (Lease lease = readsWhenClosing ? store.lease(stream).read(region).acquire() : null) {
       if (lease != null) {
         stream.synchronize();
       }

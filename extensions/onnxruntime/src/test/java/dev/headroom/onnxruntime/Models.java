@@ -17,6 +17,7 @@ final class Models {
   private static final int INT64 = 7;
   private static final int STRING = 8;
   private static final int BOOL = 9;
+  private static final int GRAPH = 5;
 
   private Models() {}
 
@@ -65,6 +66,26 @@ final class Models {
             .message(12, value("count", typeOf(INT64)))
             .message(12, value("same", typeOf(BOOL)))
             .message(12, value("twice", sequence)));
+  }
+
+  /** Has strings only inside the branches of a condition. */
+  static Path branching(Path file) throws IOException {
+    Proto choice = node("If", "words", "any");
+    for (String name : new String[] {"then_branch", "else_branch"}) {
+      Proto branch =
+          new Proto()
+              .text(2, name)
+              .message(5, tensor(name, STRING, 1).text(6, "too long to lie inline, by far"))
+              .message(1, node("Gather", name + " words", name, "ids"))
+              .message(12, value(name + " words", typeOf(STRING)));
+      choice.message(5, new Proto().text(1, name).message(6, branch).number(20, GRAPH));
+    }
+    return write(
+        file,
+        new Proto()
+            .message(1, node("Equal", "any", "ids", "ids"))
+            .message(1, choice)
+            .message(12, value("words", typeOf(STRING))));
   }
 
   private static Path write(Path file, Proto graph) throws IOException {

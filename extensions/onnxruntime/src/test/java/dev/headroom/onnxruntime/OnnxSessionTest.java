@@ -322,6 +322,31 @@ class OnnxSessionTest {
     session.close();
   }
 
+  @Test
+  void anEvictedSessionClosesThoughItCouldNotComeBack() throws Exception {
+    OnnxSession session =
+        OnnxSession.open(
+            scope, "model", ENCODERS.getFirst(), options -> options.setIntraOpNumThreads(40));
+    int during = threadCount();
+    headroom.pool().setBudget(ByteSize.ofMebibytes(2));
+
+    session.close();
+
+    assertThat(threadCount()).isLessThan(during - 30);
+  }
+
+  @Test
+  void oneWithStringsInABranchComesBackForTheirDestructors() throws Exception {
+    OnnxSession session =
+        OnnxSession.open(scope, "branching", Models.branching(folder.resolve("branching.onnx")));
+    session.region().evict();
+    headroom.pool().trim(new ByteSize(0));
+
+    session.close();
+
+    assertThat(headroom.store().statistics().bytesToDevice()).isPositive();
+  }
+
   private static int threadCount() {
     return Path.of("/proc/self/task").toFile().list().length;
   }
