@@ -12,6 +12,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,7 @@ final class LastResort {
     this.pinning = pinning;
   }
 
+  /** 0 if the disk is too small. */
   long allocate(long byteSize) throws IOException {
     long size = Math.max(1, byteSize);
     if (pinning == null) {
@@ -45,6 +47,11 @@ final class LastResort {
     Arena arena = Arena.ofShared();
     Path path = Files.createTempFile("headroom-", ".overflow");
     try (FileChannel file = FileChannel.open(path, READ, WRITE, DELETE_ON_CLOSE)) {
+      // The file is sparse, and a write that finds the disk full is a fatal signal.
+      if (size > Objects.requireNonNull(path.getParent()).toFile().getUsableSpace() / 2) {
+        arena.close();
+        return 0;
+      }
       long address = file.map(FileChannel.MapMode.READ_WRITE, 0, size, arena).address();
       releases.put(address, arena::close);
       return address;

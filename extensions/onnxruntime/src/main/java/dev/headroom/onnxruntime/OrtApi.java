@@ -2,6 +2,7 @@ package dev.headroom.onnxruntime;
 
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import ai.onnxruntime.OrtException;
 import java.lang.foreign.Arena;
@@ -98,10 +99,16 @@ final class OrtApi {
     return table.getAtIndex(ADDRESS, function);
   }
 
-  private static Object call(MemorySegment function, MemoryLayout result, Object... arguments) {
+  static Object call(MemorySegment function, MemoryLayout result, Object... arguments) {
     MemoryLayout[] types =
         Arrays.stream(arguments)
-            .map(argument -> argument instanceof Integer ? JAVA_INT : ADDRESS)
+            .map(
+                argument ->
+                    switch (argument) {
+                      case Integer _ -> JAVA_INT;
+                      case Long _ -> JAVA_LONG;
+                      default -> ADDRESS;
+                    })
             .toArray(MemoryLayout[]::new);
     return invoke(function, FunctionDescriptor.of(result, types), arguments);
   }

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A region as an {@code OrtAllocator}. The engine does not check for null, and no exception may
  * reach it, so a run that no budget can hold is stopped, and served meanwhile by a {@link
- * LastResort}.
+ * LastResort}. What that refuses too becomes a {@link BadAlloc}.
  */
 final class RegionAllocator implements AutoCloseable {
   private static final System.Logger LOG = System.getLogger(RegionAllocator.class.getName());
@@ -57,8 +57,8 @@ final class RegionAllocator implements AutoCloseable {
     infoAddress = info.address();
     MemorySegment struct = arena.allocate(ADDRESS, STRUCT_WORDS);
     struct.set(JAVA_INT, 0, OrtApi.VERSION);
-    struct.setAtIndex(
-        ADDRESS, 1, function("allocate", FunctionDescriptor.of(JAVA_LONG, JAVA_LONG)));
+    MemorySegment allocate = function("allocate", FunctionDescriptor.of(JAVA_LONG, JAVA_LONG));
+    struct.setAtIndex(ADDRESS, 1, BadAlloc.insteadOfNull(allocate, arena));
     struct.setAtIndex(ADDRESS, 2, function("free", FunctionDescriptor.ofVoid(JAVA_LONG)));
     struct.setAtIndex(ADDRESS, 3, function("info", FunctionDescriptor.of(JAVA_LONG)));
     ENVIRONMENT.lock();

@@ -68,6 +68,15 @@ final class Models {
             .message(12, value("twice", sequence)));
   }
 
+  /** Makes as many zeros as its one id says. */
+  static Path zeros(Path file) throws IOException {
+    return write(
+        file,
+        new Proto()
+            .message(1, node("ConstantOfShape", "zeros", "ids"))
+            .message(12, value("zeros", typeOf(FLOAT))));
+  }
+
   /** Has strings only inside the branches of a condition. */
   static Path branching(Path file) throws IOException {
     Proto choice = node("If", "words", "any");

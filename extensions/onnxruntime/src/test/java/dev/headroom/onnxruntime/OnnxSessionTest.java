@@ -214,6 +214,23 @@ class OnnxSessionTest {
     }
   }
 
+  @Test
+  @EnabledOnOs(value = OS.LINUX, architectures = "amd64")
+  void soIsOneThatTheMachineCannotHold() throws Exception {
+    OnnxSession session =
+        OnnxSession.open(scope, "zeros", Models.zeros(folder.resolve("zeros.onnx")));
+    try (OnnxTensor huge = ids(1L << 50);
+        OnnxTensor two = ids(2)) {
+      assertThatThrownBy(() -> session.run(Map.of("ids", huge)))
+          .isInstanceOf(OutOfBudgetException.class)
+          .hasMessageContaining("was stopped");
+
+      try (Outputs outputs = session.run(Map.of("ids", two))) {
+        assertThat((float[]) outputs.get(0).getValue()).containsExactly(0, 0);
+      }
+    }
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {1, 128})
   void weightsThatAreTooLargeAreRefused(int hostMebibytes) {
