@@ -87,7 +87,8 @@ public interface OnnxSession extends AutoCloseable {
   /**
    * The same with no copy, and for outputs of any kind.
    *
-   * @param options null for the defaults
+   * @param options null for the defaults. Stopping a run that no budget can hold sets their
+   *     terminate flag, and clears it afterwards, so runs at the same time should not share them.
    */
   <T extends @Nullable Object> T run(
       Map<String, ? extends OnnxTensorLike> inputs,

@@ -16,6 +16,9 @@ import java.util.Map;
 /**
  * A run's outputs, in ordinary memory that no budget counts. They outlast the session, and can be
  * another run's inputs. The caller closes it, which closes them.
+ *
+ * <p>Java cannot create unsigned tensors of over 8 bits, so their copies are signed, with the same
+ * bits.
  */
 public final class Outputs implements AutoCloseable {
   private final Map<String, OnnxTensor> tensors = new LinkedHashMap<>();
