@@ -17,6 +17,7 @@ import java.util.Collections;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.jspecify.annotations.Nullable;
 
@@ -264,12 +265,19 @@ final class PagedSession implements OnnxSession {
       return true;
     }
     boolean wasInterrupted = Thread.interrupted();
-    try (Lease lease = readsWhenClosing ? store.lease(stream).read(region).acquire() : null) {
-      if (lease != null) {
-        stream.synchronize();
+    try {
+      while (true) {
+        try (Lease lease = readsWhenClosing ? store.lease(stream).read(region).acquire() : null) {
+          if (lease != null) {
+            stream.synchronize();
+          }
+          engine.close();
+          return true;
+        } catch (CancellationException _) {
+          // No one could close it later.
+          wasInterrupted |= Thread.interrupted();
+        }
       }
-      engine.close();
-      return true;
     } catch (OrtException | RuntimeException e) {
       LOG.log(System.Logger.Level.WARNING, "Could not free the engine of the " + this, e);
       return false;

@@ -23,6 +23,7 @@ import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -362,6 +363,30 @@ class OnnxSessionTest {
     session.close();
 
     assertThat(headroom.store().statistics().bytesToDevice()).isPositive();
+  }
+
+  @Test
+  void anInterruptDoesNotKeepItFromClosing() throws Exception {
+    OnnxSession session =
+        OnnxSession.open(
+            scope,
+            "branching",
+            Models.branching(folder.resolve("branching.onnx")),
+            options -> options.setIntraOpNumThreads(40));
+    int during = threadCount();
+    Thread closer = Thread.ofPlatform().daemon().unstarted(session::close);
+    try (var _ =
+        headroom.store().lease(headroom.device().newStream()).update(session.region()).acquire()) {
+      closer.start();
+      while (closer.getState() != Thread.State.TIMED_WAITING) {
+        Thread.sleep(1);
+      }
+      closer.interrupt();
+      assertThat(closer.join(Duration.ofMillis(50))).isFalse();
+    }
+
+    closer.join();
+    assertThat(threadCount()).isLessThan(during - 30);
   }
 
   private static int threadCount() {
