@@ -62,7 +62,7 @@ class RegionModelTest {
           .forEach(Rig::await);
 
       models.forEach(model -> model.region.close());
-      rig.store.clear();
+      rig.store.closeAllTensors();
       rig.headroom.pool().trim(new ByteSize(0));
       StoreStatistics left = rig.store.statistics();
       assertThat(left.device().peakReservedBytes()).isLessThanOrEqualTo(budget);

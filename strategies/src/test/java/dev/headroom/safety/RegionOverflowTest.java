@@ -72,7 +72,8 @@ class RegionOverflowTest {
       Function<Long, Region> limitedTo =
           bytes -> {
             Scope scope =
-                roomy.headroom.newScope("limited", new ByteSize(isOfTheDevice ? 64 * MIB : bytes));
+                roomy.headroom.newScopeWithTotalLimit(
+                    "limited", new ByteSize(isOfTheDevice ? 64 * MIB : bytes));
             scope.setDeviceLimit(new ByteSize(isOfTheDevice ? bytes : 64 * MIB));
             return scope.region("model");
           };

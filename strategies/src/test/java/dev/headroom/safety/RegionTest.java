@@ -269,7 +269,7 @@ class RegionTest {
 
   @Test
   void itCountsAgainstItsScopesLimits() {
-    Scope limited = rig.headroom.newScope("limited", ByteSize.ofMebibytes(12));
+    Scope limited = rig.headroom.newScopeWithTotalLimit("limited", ByteSize.ofMebibytes(12));
     limited.setDeviceLimit(ByteSize.ofMebibytes(8));
     Tensor tensor = rig.computed(limited, 4 * MIB, 1);
     Region inside = limited.region("inside");

@@ -23,7 +23,7 @@ final class BadAlloc {
 
   private BadAlloc() {}
 
-  /** Wraps a C function until the arena closes. Except on Linux for x86-64 it stays as it is. */
+  /** Wraps a C function until the arena closes. Except on Linux for x86-64 it returns the same. */
   static MemorySegment insteadOfNull(MemorySegment function, Arena arena) {
     if (!System.getProperty("os.name", "").startsWith("Linux")
         || !System.getProperty("os.arch", "").equals("amd64")) {

@@ -42,6 +42,7 @@ final class RegionAllocator implements AutoCloseable {
   private final Arena arena = Arena.ofShared();
 
   private volatile long infoAddress;
+  private volatile boolean mayRefuse;
 
   RegionAllocator(Region region, Provider provider) {
     this.region = region;
@@ -58,7 +59,10 @@ final class RegionAllocator implements AutoCloseable {
     MemorySegment struct = arena.allocate(ADDRESS, STRUCT_WORDS);
     struct.set(JAVA_INT, 0, OrtApi.VERSION);
     MemorySegment allocate = function("allocate", FunctionDescriptor.of(JAVA_LONG, JAVA_LONG));
-    struct.setAtIndex(ADDRESS, 1, BadAlloc.insteadOfNull(allocate, arena));
+    MemorySegment checked = BadAlloc.insteadOfNull(allocate, arena);
+    // The CPU's operators allocate inside parallel loops too, which an exception would tear down.
+    mayRefuse = provider == Provider.CUDA && checked.address() != allocate.address();
+    struct.setAtIndex(ADDRESS, 1, checked);
     struct.setAtIndex(ADDRESS, 2, function("free", FunctionDescriptor.ofVoid(JAVA_LONG)));
     struct.setAtIndex(ADDRESS, 3, function("info", FunctionDescriptor.of(JAVA_LONG)));
     ENVIRONMENT.lock();
@@ -90,7 +94,7 @@ final class RegionAllocator implements AutoCloseable {
         return address;
       }
       stopRuns();
-      return lastResort.allocate(byteSize);
+      return mayRefuse ? 0 : lastResort.allocate(byteSize);
     } catch (Throwable e) {
       log(e);
       return 0;

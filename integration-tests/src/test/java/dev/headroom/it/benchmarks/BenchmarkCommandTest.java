@@ -9,6 +9,7 @@ import com.google.gson.JsonParser;
 import dev.headroom.benchmarks.Main;
 import dev.headroom.it.cuda.StandInLibrary;
 import dev.headroom.it.support.Mpi;
+import dev.headroom.it.support.OnnxModels;
 import dev.headroom.it.support.Prerequisites;
 import dev.headroom.it.support.Run;
 import dev.headroom.simulated.Call;
@@ -90,6 +91,26 @@ class BenchmarkCommandTest {
         .containsExactly(List.of(30e-6, 0.0), List.of(3.0, 2e-3));
     JsonObject crowd = objects(runs.getLast(), "figures").getFirst();
     assertThat(objects(crowd, "beside").getLast().get("value").getAsDouble()).isBetween(1.0, 10.0);
+  }
+
+  @Test
+  void onnxSessionsMeetEveryGoalThatIsNoTimeOrOfTheProcess() throws Exception {
+    Run run =
+        benchmark(
+            Map.of(),
+            "onnx --smoke --json --onnx-model " + OnnxModels.miniLm("model_quantized.onnx"));
+
+    assertThat(run.status()).as(run.err()).isZero();
+    List<JsonObject> runs = objects(run.json(), "benchmarks");
+    assertThat(runs.stream().flatMap(one -> goals(one).stream())).hasSize(11);
+    assertThat(runs.stream().flatMap(one -> objects(one, "figures").stream()))
+        .filteredOn(figure -> !text(figure, "name").matches(".*(stock run|a switch|process).*"))
+        .hasSize(6)
+        .allSatisfy(
+            figure ->
+                assertThat(figure.get("value").getAsDouble())
+                    .as("%s", figure)
+                    .isLessThanOrEqualTo(figure.get("at_most").getAsDouble()));
   }
 
   @Test

@@ -8,6 +8,7 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import dev.headroom.it.cuda.StandInLibrary;
 import dev.headroom.it.osgi.tour.Tour;
+import dev.headroom.it.support.OnnxModels;
 import dev.headroom.it.support.Prerequisites;
 import dev.headroom.it.support.Reactor;
 import dev.headroom.it.support.Run;
@@ -53,7 +54,8 @@ class ExamplesTest {
     assertThat(Outside.list(EXAMPLES))
         .filteredOn(Files::isDirectory)
         .extracting(example -> example.getFileName().toString())
-        .isSubsetOf("first", "jocl", "jcuda", "plugin", "felix", "tornado", "blur", "product");
+        .isSubsetOf(
+            "first", "jocl", "jcuda", "plugin", "felix", "tornado", "blur", "product", "onnx");
   }
 
   @Test
@@ -108,6 +110,18 @@ class ExamplesTest {
     Prerequisites.requireClBlast();
     assertThat(outside.maven(outside.copyExample("product", "product"), RUN).succeed())
         .contains("Computed 40.49 MiB correctly in 12 MiB.");
+  }
+
+  @Test
+  void onnxSessionsTakeTurnsOnTheModulePath() throws IOException {
+    Path model = OnnxModels.miniLm("model.onnx");
+    Path project = outside.copyExample("onnx", "onnx");
+    Files.createSymbolicLink(project.resolve("model.onnx"), model);
+
+    assertThat(outside.maven(project, RUN).succeed())
+        .contains(
+            "a device budget of 138 MiB would do", "Ran 258.27 MiB of models correctly in 100 MiB.")
+        .doesNotContain("restricted method");
   }
 
   @Test

@@ -71,7 +71,7 @@ class BundleHeadersTest {
         .map(name -> name.replace("dev.headroom", ""))
         .contains("", ".api", ".backend.host", ".backend.opencl", ".backend.cuda")
         .contains(".safetensors", ".npy", ".gguf", ".tokenizer", ".zstd")
-        .contains(".conformance", ".micrometer", ".mpi", ".osgi");
+        .contains(".conformance", ".micrometer", ".mpi", ".onnxruntime", ".osgi");
   }
 
   @ParameterizedTest

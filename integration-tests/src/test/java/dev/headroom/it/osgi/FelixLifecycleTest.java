@@ -28,6 +28,7 @@ import dev.headroom.api.Shape;
 import dev.headroom.api.Tensor;
 import dev.headroom.it.osgi.launch.InFelix;
 import dev.headroom.it.osgi.launch.Log;
+import dev.headroom.it.support.OnnxModels;
 import dev.headroom.it.support.Run;
 import dev.headroom.store.HostLease;
 import dev.headroom.store.Store;
@@ -86,6 +87,27 @@ class FelixLifecycleTest {
             .invoke(null, headroom(), Run.LLAMAS, folder);
 
     assertThat(seen).isEqualTo(tour.getField("EXPECTED").get(null));
+  }
+
+  @Test
+  void aBundleRunsOnnxRuntimeInARegion(@TempDir Path folder) throws Exception {
+    start(HOST);
+    start("dev.headroom.onnxruntime");
+    configure("device-budget=4MiB");
+    Bundle bundle =
+        Container.startOwn(
+            "onnx",
+            Map.of("Import-Package", "ai.onnxruntime,dev.headroom,dev.headroom.onnxruntime"),
+            Map.of());
+
+    Object negated =
+        bundle
+            .loadClass(bundle.getSymbolicName() + ".Negation")
+            .getMethod("run", Scope.class, Path.class, float[].class)
+            .invoke(null, scope(), OnnxModels.negation(folder), new float[] {1, -2});
+
+    assertThat((float[]) negated).containsExactly(-1, 2);
+    assertThat(headroom().store().statistics().device().peakReservedBytes()).isEqualTo(2 << 20);
   }
 
   @Test

@@ -4,6 +4,8 @@ import static dev.headroom.api.ElementType.UINT8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 
+import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OrtEnvironment;
 import dev.headroom.Headroom;
 import dev.headroom.Scope;
 import dev.headroom.api.Allocator;
@@ -21,9 +23,11 @@ import dev.headroom.checkpoint.ActivationStore;
 import dev.headroom.checkpoint.ChainExecutor;
 import dev.headroom.checkpoint.Stage;
 import dev.headroom.checkpoint.StageRun;
+import dev.headroom.it.support.OnnxModels;
 import dev.headroom.it.support.Prerequisites;
 import dev.headroom.it.support.Reactor;
 import dev.headroom.micrometer.HeadroomMetrics;
+import dev.headroom.onnxruntime.OnnxSession;
 import dev.headroom.paging.BlockPool;
 import dev.headroom.pool.AllocationMode;
 import dev.headroom.pool.Layout;
@@ -75,6 +79,7 @@ class ClosingTwiceTest {
     openBuffers(scope, stream);
     openTensors(scope, stream);
     openTraining(headroom, scope, stream);
+    openRegions(scope, stream);
     keep(new HeadroomMetrics(headroom)).bindTo(new SimpleMeterRegistry());
 
     for (AutoCloseable each : opened.reversed()) {
@@ -134,6 +139,16 @@ class ClosingTwiceTest {
     keep(scope.store().leaseOnHost().read(tensor).acquire());
     BlockPool pool = keep(scope.blockPool("pool", UINT8, Shape.of(64), 2));
     keep(pool.lease(stream).append(keep(pool.newSequence()), 1).acquire());
+  }
+
+  private void openRegions(Scope scope, DeviceStream stream) throws Exception {
+    OrtEnvironment environment = OrtEnvironment.getEnvironment();
+    environment.setTelemetry(false);
+    OnnxSession session = keep(OnnxSession.open(scope, "session", OnnxModels.negation(folder)));
+    try (OnnxTensor input = OnnxTensor.createTensor(environment, new float[1])) {
+      keep(session.run(Map.of("x", input)));
+    }
+    keep(scope.store().lease(stream).update(keep(scope.region("region"))).acquire());
   }
 
   private void openTraining(Headroom headroom, Scope scope, DeviceStream stream) {

@@ -44,11 +44,18 @@ public final class InFelix implements InvocationInterceptor {
         new FrameworkFactory()
             .newFramework(
                 Map.of(
-                    "org.osgi.framework.storage", storage.toString(),
-                    "org.osgi.framework.bundle.parent", "framework",
-                    "org.osgi.framework.bootdelegation", FROM_THE_CLASS_PATH,
-                    "felix.bootdelegation.implicit", "false",
-                    "felix.service.urlhandlers", "false"));
+                    "org.osgi.framework.storage",
+                    storage.toString(),
+                    "org.osgi.framework.bundle.parent",
+                    "framework",
+                    "org.osgi.framework.bootdelegation",
+                    FROM_THE_CLASS_PATH,
+                    "org.osgi.framework.system.packages.extra",
+                    "ai.onnxruntime;ai.onnxruntime.providers;version=1.23.2",
+                    "felix.bootdelegation.implicit",
+                    "false",
+                    "felix.service.urlhandlers",
+                    "false"));
     felix.start();
     return felix;
   }
