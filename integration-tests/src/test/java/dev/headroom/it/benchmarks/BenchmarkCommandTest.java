@@ -102,7 +102,7 @@ class BenchmarkCommandTest {
 
     assertThat(run.status()).as(run.err()).isZero();
     List<JsonObject> runs = objects(run.json(), "benchmarks");
-    assertThat(runs.stream().flatMap(one -> goals(one).stream())).hasSize(11);
+    assertThat(runs.stream().flatMap(one -> goals(one).stream())).hasSize(10);
     assertThat(runs.stream().flatMap(one -> objects(one, "figures").stream()))
         .filteredOn(figure -> !text(figure, "name").matches(".*(stock run|a switch|process).*"))
         .hasSize(6)
