@@ -120,7 +120,8 @@ class ExamplesTest {
 
     assertThat(outside.maven(project, RUN).succeed())
         .contains(
-            "a device budget of 138 MiB would do", "Ran 258.27 MiB of models correctly in 100 MiB.")
+            "the device budget of 100 MiB could not hold",
+            "Ran 258.27 MiB of models correctly in 100 MiB.")
         .doesNotContain("restricted method");
   }
 

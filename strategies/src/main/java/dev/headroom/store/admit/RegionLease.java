@@ -8,6 +8,9 @@ import org.jspecify.annotations.Nullable;
 
 /** One lease's part in a region, from the start of its attempt: and what overflowed under it. */
 final class RegionLease {
+  /** A library may allocate in another order after a restart, and so leave other gaps. */
+  private static final int MARGIN_DIVISOR = 32;
+
   final DeviceGrant grant;
   final Claim claim;
 
@@ -121,7 +124,8 @@ final class RegionLease {
 
   private OutOfBudgetException forWholeLease(OutOfBudgetException first) {
     long peak = isOfLiveBytes ? peakLiveBytes : peakNeededBytes;
-    long sufficient = Math.max(besideBytes + peak, first.budgetBytes() + 1);
+    long margin = isOfLiveBytes ? 0 : (peak / MARGIN_DIVISOR) & -claim.root.rowBytes();
+    long sufficient = Math.max(besideBytes + peak + margin, first.budgetBytes() + 1);
     String limit =
         first.limit() == OutOfBudgetException.Limit.DEVICE ? "device budget" : "scope's limit";
     return first

@@ -17,7 +17,7 @@ import java.util.Map;
 final class Fleet {
   static final int SESSIONS = 4;
 
-  private static final long WORKING_BYTES = 32 << 20;
+  private static final long WORKING_BYTES = 40 << 20;
 
   final Trial trial;
   final ByteSize budget;

@@ -8,7 +8,7 @@ import java.util.List;
 
 /**
  * ONNX Runtime on the host backend, with four sessions of the given models in turn. The budget is
- * the largest one's weights and 32 MiB. Both sides have the same settings.
+ * the largest one's weights and 40 MiB. Both sides have the same settings.
  */
 public final class OnnxBenchmark {
   public static final List<String> NAMES = List.of("turns", "speed", "crowd");
