@@ -14,9 +14,14 @@ import dev.headroom.backend.host.Host;
 import dev.headroom.it.soak.Item.Part;
 import dev.headroom.safetensors.Safetensors;
 import dev.headroom.store.HostLease;
+import dev.headroom.store.Region;
 import dev.headroom.store.Sink;
 import dev.headroom.store.Store;
+import dev.headroom.store.WritableSource;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -46,6 +51,8 @@ final class Worker {
   private final byte[] copied = new byte[Workload.MOST_ROWS * Workload.MOST_ROW_BYTES];
   private DeviceStream stream;
   private Contents saved;
+  private final Path updatedFile;
+  private Item updated;
 
   Worker(Workload workload, RandomGenerator random, boolean keepsItsStream) {
     this.workload = workload;
@@ -64,6 +71,15 @@ final class Worker {
     }
     items.forEach(item -> read(item.whole()));
     save();
+    updatedFile = workload.folder.resolve(workload.newName("updated"));
+    Contents first = Contents.random(random, Workload.MOST_ROWS, Workload.MOST_ROW_BYTES);
+    first.writeTo(MemorySegment.ofArray(copied));
+    try {
+      Files.write(updatedFile, copied);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    updated = openUpdated(first);
   }
 
   void round() {
@@ -80,11 +96,12 @@ final class Worker {
     buffers.forEach(this::verify);
     stream.synchronize();
     scope.close();
+    verifyFile();
     stream.close();
   }
 
   private void operate() {
-    switch (random.nextInt(20)) {
+    switch (random.nextInt(21)) {
       case 0, 1, 2, 3 -> read(any(items).anyPart(random));
       case 4, 5, 6 -> change(any(items).anyPart(random));
       case 7 -> read(any(workload.shared).anyPart(random));
@@ -96,6 +113,7 @@ final class Worker {
       case 15, 16 -> replaceTensor();
       case 17 -> steer();
       case 18 -> useShortScope();
+      case 19 -> change(updated.anyPart(random));
       default -> operateRarely();
     }
   }
@@ -112,6 +130,8 @@ final class Worker {
       case 23, 24 -> beRefused();
       case 25 -> useLargeBuffer();
       case 26 -> headroom.diagnostics().held();
+      case 27 -> flushOrReopen();
+      case 28 -> useRegion();
       default -> headroom.diagnostics().mark(workload.newName("mark"));
     }
   }
@@ -291,6 +311,55 @@ final class Worker {
     try (Scope opened = headroom.newScope(workload.newName("opened"))) {
       for (Tensor tensor : Safetensors.open(model, opened).values()) {
         read(new Item(tensor, saved, true).anyPart(random));
+      }
+    }
+  }
+
+  private Item openUpdated(Contents contents) {
+    Shape shape = Shape.of(contents.rowCount(), contents.rowBytes() / Float.BYTES);
+    WritableSource file = WritableSource.ofFile(updatedFile, 0, contents.byteSize());
+    return new Item(
+        scope.writableTensor(workload.newName("updated"), ElementType.FLOAT32, shape, file),
+        contents,
+        true);
+  }
+
+  private void flushOrReopen() {
+    if (random.nextBoolean()) {
+      store.flush(updated.tensor).join();
+    } else {
+      updated.tensor.close();
+      updated = openUpdated(updated.whole().expected());
+    }
+    verifyFile();
+  }
+
+  private void verifyFile() {
+    try {
+      verify(
+          MemorySegment.ofArray(Files.readAllBytes(updatedFile)),
+          updated.whole().expected(),
+          "a writable file");
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private void useRegion() {
+    Contents contents = Contents.random(random, Workload.MOST_ROWS, Workload.MOST_ROW_BYTES);
+    Store engines = workload.engines.store();
+    try (Scope own = workload.engines.newScope(workload.newName("engine"));
+        DeviceStream on = workload.engines.device().newStream()) {
+      Region region = own.region(workload.newName("region"));
+      MemorySegment bytes;
+      try (var _ = engines.lease(on).update(region).acquire()) {
+        bytes = Host.segment(region.memory(region.allocate(contents.byteSize())));
+        Host.launch(on, () -> contents.writeTo(bytes));
+      }
+      region.evict();
+      try (var _ = engines.lease(on).read(region).acquire()) {
+        on.synchronize();
+        verify(bytes, contents, region.name());
       }
     }
   }

@@ -36,6 +36,16 @@ final class Workload {
   private static final List<String> LOSSY_CODECS = List.of("float16", "bfloat16", "int8");
 
   final Headroom headroom;
+
+  /** For regions, which need whole granules. The threads' buffers lie in all of the other's. */
+  final Headroom engines =
+      Headroom.builder()
+          .backend("host")
+          .deviceBudget(ByteSize.parse("4MiB"))
+          .hostBudget(ByteSize.parse("4MiB"))
+          .diskBudget(new ByteSize(0))
+          .open();
+
   final Path folder;
   final List<Item> shared = new ArrayList<>();
   final LongAdder operations = new LongAdder();
@@ -141,6 +151,7 @@ final class Workload {
     }
     requireNoFailure();
     headroom.close();
+    engines.close();
   }
 
   void requireNoFailure() {
