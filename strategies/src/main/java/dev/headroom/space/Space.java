@@ -111,6 +111,12 @@ public final class Space {
     return Collections.unmodifiableCollection(Objects.requireNonNull(byOffset).values());
   }
 
+  /** The same of those that start in a span. */
+  public Collection<Slot> slotsIn(Span offsets) {
+    return Collections.unmodifiableCollection(
+        Objects.requireNonNull(byOffset).subMap(offsets.start(), offsets.end()).values());
+  }
+
   /** Up to so many free slots, from the largest sizes down. */
   public List<Slot> largestFree(int most) {
     List<Slot> found = new ArrayList<>();

@@ -17,6 +17,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -94,10 +95,16 @@ public final class BufferOwner implements AutoCloseable {
       PooledBuffer buffer = null;
       if (pool.couldEverHold(size + padding)) {
         pool.lending.beforeBuffer(size + padding);
-        buffer = pool.reclaimer().hasWaiters() ? null : attempt(byteSize, size, padding, user);
+        buffer =
+            pool.reclaimer().hasWaiters() ? null : attempt(byteSize, size, padding, user, true);
         if (buffer == null) {
+          // Only the first attempt in line is choosy, or it would evict more and more.
+          AtomicBoolean isFirst = new AtomicBoolean(pool.lending.keepsApart(size + padding));
           buffer =
-              pool.reclaimer().retry(size + padding, () -> attempt(byteSize, size, padding, user));
+              pool.reclaimer()
+                  .retry(
+                      size + padding,
+                      () -> attempt(byteSize, size, padding, user, isFirst.getAndSet(false)));
         }
       }
       if (buffer == null) {
@@ -115,9 +122,14 @@ public final class BufferOwner implements AutoCloseable {
     return pool.tap.recorder.efforts;
   }
 
-  private @Nullable PooledBuffer attempt(long byteSize, long size, long padding, Timeline user) {
+  private @Nullable PooledBuffer attempt(
+      long byteSize, long size, long padding, Timeline user, boolean isFirst) {
     return pool.slowPath.attempt(
-        () -> pool.slowPath.request(accountOf(user).lane, user, size + padding),
+        () -> {
+          Request request = pool.slowPath.request(accountOf(user).lane, user, size + padding);
+          request.keepsToItsZone = isFirst && pool.lending.keepsApart(request.size);
+          return request;
+        },
         true,
         (padded, request) -> {
           Account account = accountOf(user);

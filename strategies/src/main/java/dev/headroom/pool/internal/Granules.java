@@ -64,6 +64,9 @@ final class Granules {
   private final NavigableMap<Long, Piece> byOffset = new TreeMap<>();
   private int rangesAfterSweep;
 
+  /** Those of the latest range for small buffers. It needs no lock. */
+  volatile dev.headroom.space.Span smallOffsets = new dev.headroom.space.Span(0, 0);
+
   Granules(@Nullable VirtualMemory memory, Supply supply, Lanes lanes) {
     this.memory = memory;
     this.supply = supply;
@@ -309,8 +312,12 @@ final class Granules {
       long bytes = size & -granule;
       AddressRange addresses = supply.fetch(0, () -> source().reserve(bytes));
       if (addresses != null) {
-        ranges.add(supply.newSegment(addresses, request.zone, true));
-        return ranges.getLast();
+        Segment range = supply.newSegment(addresses, request.zone, true);
+        ranges.add(range);
+        if (request.zone == Zone.SMALL) {
+          smallOffsets = new dev.headroom.space.Span(range.base, range.end());
+        }
+        return range;
       }
     }
     return null;

@@ -118,7 +118,9 @@ final class Lane extends LaneLock {
   }
 
   Zone zoneOf(long size, boolean virtual) {
-    return lanes.isCramped ? Zone.MEDIUM : Zone.of(size, virtual);
+    return lanes.isCramped && !(lanes.isMostlyLent && size <= Zone.LARGEST_KEPT_APART_BYTES)
+        ? Zone.MEDIUM
+        : Zone.of(size, virtual);
   }
 
   /**

@@ -44,6 +44,12 @@ final class Lanes {
   /** Whether the budget holds so few granules that buffers of all sizes must share them. */
   boolean isCramped;
 
+  /**
+   * Whether the borrower has most of the virtual memory. What it gives back lies anywhere, so small
+   * buffers that took just that would in time pin every granule.
+   */
+  boolean isMostlyLent;
+
   /** A lane with more live bytes than this keeps no freed buffers whole. */
   long mostLiveForCaching = Long.MAX_VALUE;
 

@@ -283,6 +283,19 @@ public final class Lending {
   @SuppressWarnings("NonAtomicVolatileUpdate") // Under every lock.
   private void addLent(long bytes) {
     lentBytes += bytes;
+    // It stays set while the borrower trades nearly all of its memory.
+    lanes.isMostlyLent =
+        pool.virtual && lentBytes > (lanes.isMostlyLent ? 0 : pool.supply.ledger.limit() / 2);
+  }
+
+  /** Whether a buffer of a size belongs in the granules of other small ones. */
+  public boolean keepsApart(long size) {
+    return lanes.isMostlyLent && size <= Zone.LARGEST_KEPT_APART_BYTES;
+  }
+
+  /** The offsets of those granules; empty if there are none yet. */
+  public dev.headroom.space.Span offsetsOfSmallBuffers() {
+    return pool.granules.smallOffsets;
   }
 
   /** Takes back any part of what is lent. Its memory is reused only after the fence. */

@@ -125,7 +125,7 @@ final class Placer {
       lanes.gatherAll();
       span = fromCommons(request, free -> suits(free, request), true);
     }
-    if (span == null && request.obstacle == Fence.NONE) {
+    if (span == null && request.obstacle == Fence.NONE && !request.keepsToItsZone) {
       span = fromAnythingFree(request);
     }
     if (span == null) {

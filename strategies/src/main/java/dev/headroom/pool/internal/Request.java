@@ -19,6 +19,9 @@ final class Request {
   /** Whether granules may move, which some drivers do only once the whole device is idle. */
   boolean mayRemap = true;
 
+  /** Whether it should rather fail than take memory from another zone. */
+  boolean keepsToItsZone;
+
   /** After a failed attempt, the work whose end would let another succeed. */
   Fence obstacle = Fence.NONE;
 

@@ -9,6 +9,9 @@ enum Zone {
   MEDIUM(1),
   LARGE(2);
 
+  /** Beside a borrower, buffers up to this size take no other zone's memory before asking it. */
+  static final long LARGEST_KEPT_APART_BYTES = 256 << 10;
+
   private static final long LARGEST_SMALL_BYTES = 1 << 20;
   private static final long LARGEST_MEDIUM_BYTES = 12 << 20;
 

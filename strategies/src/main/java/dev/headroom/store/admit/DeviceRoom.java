@@ -360,6 +360,26 @@ final class DeviceRoom {
   }
 
   /**
+   * Gives the pool memory beside its small buffers, or else a granule for them, if that is easy.
+   */
+  void makeRoomApart(long byteSize) {
+    long size = Span.alignUp(Math.max(1, byteSize), geometry.unit());
+    Collection<Slot> beside = frames.space().slotsIn(with.lending.offsetsOfSmallBuffers());
+    Verdict verdict = planner.firstAmong(beside, size, Clearance.of(this));
+    if (beside.stream().mapToLong(Slot::size).sum() < with.lending.granuleBytes() / 2
+        && !(verdict instanceof Verdict.Ready)) {
+      // So much is sure to hold a whole one.
+      size = 2 * with.lending.granuleBytes();
+      verdict = planner.place(new Need(size, Clearance.of(this), _ -> true, true, false, false, 0));
+    }
+    if (verdict instanceof Verdict.Ready(List<Operation> operations)
+        && evictions.carryOut(operations, false, _ -> false) == Progress.MADE
+        && operations.getLast() instanceof Operation.Take(long offset)) {
+      arenas.giveBack(offset, size);
+    }
+  }
+
+  /**
    * Gives the pool memory until an attempt of its own succeeds. Null if there is no more to give.
    */
   <T> @Nullable T reclaim(long byteSize, Supplier<@Nullable T> attempt) {

@@ -46,6 +46,10 @@ public final class Reclaiming implements Reclaimer {
     @Override
     boolean attempt() {
       result = core.monitor.unlockedGet(attempt);
+      if (result == null && core.with.lending.keepsApart(byteSize)) {
+        core.room.makeRoomApart(byteSize);
+        result = core.monitor.unlockedGet(attempt);
+      }
       if (result == null) {
         pushedOut = true;
         result = core.room.reclaim(byteSize, attempt);

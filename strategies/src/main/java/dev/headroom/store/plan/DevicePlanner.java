@@ -9,6 +9,7 @@ import dev.headroom.store.table.Frame;
 import dev.headroom.store.table.Frames;
 import dev.headroom.store.table.Owner;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.function.ToDoubleFunction;
@@ -82,6 +83,22 @@ public final class DevicePlanner {
       if (slot.end() >= offset + size) {
         operations.add(new Operation.Take(offset));
         return new Verdict.Ready(operations);
+      }
+    }
+    return Verdict.REFUSE;
+  }
+
+  /** Plans the first place among some slots that no stranger is using, and that has no priority. */
+  public Verdict firstAmong(Collection<Slot> slots, long size, Predicate<Fence> isClear) {
+    long start = -1;
+    for (Slot slot : slots) {
+      boolean suits =
+          slot.tenant() instanceof Frame frame
+              ? frame.isMovable() && frame.priority() <= 0 && isClear.test(frame.lastUse())
+              : slot.isFree() && slot.fit(slot.size(), 1, isClear) >= 0;
+      start = !suits ? -1 : start < 0 || slot.previous() == null ? slot.offset() : start;
+      if (start >= 0 && slot.end() - start >= size) {
+        return at(start, size);
       }
     }
     return Verdict.REFUSE;
