@@ -23,6 +23,8 @@ final class HostGather {
   /** A longer access must be worth it, with this part of its bytes wanted. */
   private static final int LEAST_DENSITY_DIVISOR = 8;
 
+  private static final long GAVE_UP = -1;
+
   private final Reader reader;
   private final HostRoom room;
   private final Link link;
@@ -59,18 +61,28 @@ final class HostGather {
     return start + length;
   }
 
-  /** Collects boxes for a root, or for backed blocks of a tile. */
-  void gather(Entry entry, List<Box> boxes, Target target) {
+  /**
+   * Collects boxes for a root, or for backed blocks of a tile.
+   *
+   * @param isHint whether nobody has claimed the boxes, so that a lease may begin to write them
+   * @return false if it was a hint, and gave up rather than read under such a lease's kernels
+   */
+  boolean gather(Entry entry, List<Box> boxes, Target target, boolean isHint) {
     for (Tiles.Piece piece : Tiles.pieces(entry, boxes, false)) {
       long end = Math.min(piece.positions().end(), piece.box().hull().end());
       for (long at = piece.positions().start(); at < end; ) {
-        at = piece.box().next(step(piece, new Span(at, end), target));
+        long reached = step(piece, new Span(at, end), target, isHint);
+        if (reached == GAVE_UP) {
+          return false;
+        }
+        at = piece.box().next(reached);
       }
     }
+    return true;
   }
 
   /** Collects the first of some positions, if it need not wait, and returns how far it got. */
-  private long step(Tiles.Piece piece, Span positions, Target target) {
+  private long step(Tiles.Piece piece, Span positions, Target target, boolean isHint) {
     Entry holder = piece.holder();
     Span rest = positions;
     if (holder.isTile() && !holder.isClosed()) {
@@ -87,7 +99,10 @@ final class HostGather {
     }
     rest = rest.intersection(holder.positionsOf(block.span()));
     if (block.isDirty()) {
-      return download(holder, Objects.requireNonNull(block.frame()), piece.box(), rest, target);
+      Frame frame = Objects.requireNonNull(block.frame());
+      return isHint && frame.isPinned() && holder.isBeingWritten(block.span())
+          ? GAVE_UP
+          : download(holder, frame, piece.box(), rest, target);
     }
     if (block.page() == null && holder.source() == null) {
       return zero(piece.box(), rest, target);

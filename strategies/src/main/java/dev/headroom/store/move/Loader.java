@@ -143,7 +143,10 @@ final class Loader {
       return;
     }
     HostGather.Target target = HostGather.targetFor(tile, piece, hold);
-    reader.gather.gather(tile, lacking, target);
+    if (!reader.gather.gather(tile, lacking, target, order.isHint)) {
+      load.callOff();
+      return;
+    }
     MemorySegment staged = hold.scratch();
     if (staged.address() != target.bytes().address()) {
       guard.unlocked(() -> staged.copyFrom(target.bytes()));
@@ -178,10 +181,12 @@ final class Loader {
     memory.countHolders(1);
     try {
       MemorySegment bytes = kept.segment();
-      reader.gather.gather(
-          tile,
-          boxes,
-          new HostGather.Target(bytes, new Box.Layout(tile.box(), -piece.start()), hold));
+      HostGather.Target target =
+          new HostGather.Target(bytes, new Box.Layout(tile.box(), -piece.start()), hold);
+      if (!reader.gather.gather(tile, boxes, target, order.isHint)) {
+        load.callOff();
+        return true;
+      }
       awaiting(load, piece).forEach(block -> table.store(block, page));
       // Or a page that is dropped at once could be collected again and again.
       guard.unlocked(() -> upload(order.family, load, piece, bytes, hold));

@@ -110,7 +110,7 @@ public final class Reader {
           : -1;
     }
     HostGather.Target target = HostGather.targetFor(entry, piece, hold);
-    gather.gather(entry, boxes, target);
+    var _ = gather.gather(entry, boxes, target, false);
     Span gathered = piece;
     guard.unlocked(() -> visitor.visit(gathered, target.bytes()));
     return piece.end();

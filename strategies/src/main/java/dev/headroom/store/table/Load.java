@@ -37,8 +37,13 @@ public final class Load {
     return failure;
   }
 
-  void end(@Nullable RuntimeException thrown) {
+  /** Leaves the blocks that it has not brought as they were. */
+  public void callOff() {
     blocks().forEach(block -> block.load = null);
+  }
+
+  void end(@Nullable RuntimeException thrown) {
+    callOff();
     isOver = true;
     failure = thrown;
   }
