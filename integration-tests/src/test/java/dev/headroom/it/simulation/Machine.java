@@ -5,9 +5,11 @@ import dev.headroom.it.simulation.Faults.Site;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
 
@@ -50,6 +52,10 @@ final class Machine {
 
     /** The point from which its work is skipped. */
     private int failsAt = Integer.MAX_VALUE;
+
+    int[] copyOfClock() {
+      return Arrays.copyOf(clock, queues.size());
+    }
 
     boolean fails(int point) {
       return failsAt < point;
@@ -161,7 +167,7 @@ final class Machine {
   }
 
   private void merge(int[] into, int[] from) {
-    for (int i = 0; i < queues.size(); i++) {
+    for (int i = 0; i < Math.min(queues.size(), from.length); i++) {
       into[i] = Math.max(into[i], from[i]);
     }
   }
@@ -171,20 +177,26 @@ final class Machine {
   }
 
   void removePinned(MemorySegment segment) {
-    pinned.remove(segment.address()).use(null, 0, segment.byteSize(), true, "Freeing");
+    pinned.remove(segment.address()).use(null, Rows.of(0, segment.byteSize()), true, "Freeing");
   }
 
   /** Notes a use of host memory by a queue's next work or, with none, by the host right now. */
-  synchronized void useHost(Queue queue, MemorySegment bytes, boolean writes, String user) {
+  void useHost(Queue queue, MemorySegment bytes, boolean writes, String user) {
+    useHost(queue, bytes, Rows.of(0, bytes.byteSize()), writes, user);
+  }
+
+  synchronized void useHost(
+      Queue queue, MemorySegment bytes, Rows rows, boolean writes, String user) {
+    Objects.checkFromToIndex(rows.start(), rows.end(), bytes.byteSize());
     Map.Entry<Long, Uses> slab = bytes.isNative() ? pinned.floorEntry(bytes.address()) : null;
     if (slab != null && bytes.address() < slab.getKey() + slab.getValue().byteSize) {
-      slab.getValue().use(queue, bytes.address() - slab.getKey(), bytes.byteSize(), writes, user);
-    } else if (queue != null && bytes.byteSize() > 0 && !allowsUnpinned) {
+      slab.getValue().use(queue, rows.shifted(bytes.address() - slab.getKey()), writes, user);
+    } else if (queue != null && rows.rowBytes() > 0 && !allowsUnpinned) {
       verdict.fail(user + " uses host memory that is not pinned", null);
     }
   }
 
-  private record Use(long start, long end, boolean writes, int queue, int point, String user) {}
+  private record Use(Rows rows, boolean writes, int queue, int point, String user) {}
 
   /** The work that may still be using one allocation. */
   final class Uses {
@@ -198,11 +210,10 @@ final class Machine {
     }
 
     /** Notes a use by a queue's next work or, with none, by the host right now. */
-    void use(Queue queue, long start, long length, boolean writes, String user) {
-      if (length == 0 || lost) {
+    void use(Queue queue, Rows rows, boolean writes, String user) {
+      if (rows.rowBytes() == 0 || lost) {
         return;
       }
-      long end = start + length;
       int kept = 0;
       for (int i = 0; i < uses.size(); i++) {
         Use use = uses.get(i);
@@ -210,21 +221,21 @@ final class Machine {
           continue;
         }
         boolean ordered = queue != null && use.point <= queue.clock[use.queue];
-        if (!ordered && (writes || use.writes) && use.start < end && start < use.end) {
+        if (!ordered && (writes || use.writes) && rows.overlaps(use.rows)) {
           verdict.fail(
-              "%s's use of %s at %d to %d is not ordered after %s"
-                  .formatted(user, what, start, end, use),
+              "%s's use of %s at %s is not ordered after %s".formatted(user, what, rows, use),
               null);
         }
-        boolean superseded =
-            ordered && (writes || !use.writes) && start <= use.start && use.end <= end;
+        boolean superseded = ordered && (writes || !use.writes) && rows.covers(use.rows);
         if (!superseded) {
           uses.set(kept++, use);
         }
       }
-      uses.subList(kept, uses.size()).clear();
+      while (uses.size() > kept) {
+        uses.removeLast();
+      }
       if (queue != null) {
-        uses.add(new Use(start, end, writes, queue.index, queue.clock[queue.index] + 1, user));
+        uses.add(new Use(rows, writes, queue.index, queue.clock[queue.index] + 1, user));
       }
     }
   }

@@ -7,6 +7,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.headroom.api.DeviceEvent;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.PinnedMemory;
+import dev.headroom.api.StridedCopy;
+import java.util.BitSet;
+import java.util.SplittableRandom;
 import org.junit.jupiter.api.Test;
 
 /** The simulated device catches each misuse that the programs rely on it to catch. */
@@ -40,6 +43,33 @@ class MachineTest {
     device.fill(one, memory, 0, KIB, (byte) 0);
     other.launch(memory, null, null, "anything");
     assertThat(verdict.failure()).hasMessageContaining("not ordered");
+  }
+
+  @Test
+  void rowsRaceExactlyWhenTheyShareAByte() {
+    SplittableRandom random = new SplittableRandom(0);
+    for (int i = 0; i < 5000; i++) {
+      BitSet some = new BitSet();
+      BitSet others = new BitSet();
+      Rows first = anyRows(random, some);
+      Rows second = anyRows(random, others);
+      assertThat(first.overlaps(second))
+          .as("%s and %s", first, second)
+          .isEqualTo(some.intersects(others));
+      others.andNot(some);
+      assertThat(!first.covers(second) || others.isEmpty()).isTrue();
+    }
+  }
+
+  private static Rows anyRows(SplittableRandom random, BitSet places) {
+    int bytes = random.nextInt(1, 5);
+    int rows = random.nextInt(1, 4);
+    int pitch = bytes + random.nextInt(6);
+    StridedCopy.Side side =
+        new StridedCopy.Side(random.nextInt(20), pitch, (long) pitch * (rows + random.nextInt(3)));
+    StridedCopy copy = new StridedCopy(bytes, rows, random.nextInt(1, 4), side, side);
+    copy.forEachRow((at, _) -> places.set((int) at, (int) at + bytes));
+    return Rows.of(copy, side);
   }
 
   @Test

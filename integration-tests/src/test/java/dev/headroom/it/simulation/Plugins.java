@@ -95,9 +95,11 @@ final class Plugins {
       enter(plain, target, Site.ENCODE);
       long size = plain.byteSize();
       if (!isLossless) {
-        for (long i = 0; i < size; i += 2) {
-          target.set(JAVA_BYTE, i / 2, plain.get(JAVA_BYTE, i));
+        byte[] bytes = plain.toArray(JAVA_BYTE);
+        for (int i = 0; i < bytes.length; i += 2) {
+          bytes[i / 2] = bytes[i];
         }
+        MemorySegment.copy(bytes, 0, target, JAVA_BYTE, 0, (bytes.length + 1) / 2);
         return (size + 1) / 2;
       }
       if (size < 3 * PERIOD
@@ -117,8 +119,13 @@ final class Plugins {
       for (long at = 0; isLossless && at < size; at += encoded.byteSize()) {
         MemorySegment.copy(encoded, 0, plain, at, Math.min(encoded.byteSize(), size - at));
       }
-      for (long i = 0; !isLossless && i < size; i++) {
-        plain.set(JAVA_BYTE, i, encoded.get(JAVA_BYTE, i / 2));
+      if (!isLossless) {
+        byte[] halves = encoded.toArray(JAVA_BYTE);
+        byte[] bytes = new byte[(int) size];
+        for (int i = 0; i < bytes.length; i++) {
+          bytes[i] = halves[i / 2];
+        }
+        plain.copyFrom(MemorySegment.ofArray(bytes));
       }
     }
 
@@ -173,7 +180,7 @@ final class Plugins {
       return new Output(
           Sink.ofFile(new OneFileSystem(file, faults).path, 0, length), file::contents);
     }
-    MemorySegment taken = SimulatedMemory.junk(length);
+    MemorySegment taken = MemorySegment.ofArray(SimulatedMemory.junk(length));
     Sink sink =
         new Sink() {
           @Override

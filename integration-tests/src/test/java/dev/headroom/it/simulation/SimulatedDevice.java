@@ -230,7 +230,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
       SimulatedStream on = own(stream);
       memory.use(on, offset, source.byteSize(), true, "An upload");
       machine.useHost(on.queue, source, false, "An upload");
-      machine.enqueue(on.queue, () -> memory.write(offset, source));
+      machine.enqueue(on.queue, () -> memory.write(offset, source, 0, source.byteSize()));
     }
   }
 
@@ -243,7 +243,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
       SimulatedStream on = own(stream);
       memory.use(on, offset, target.byteSize(), false, "A download");
       machine.useHost(on.queue, target, true, "A download");
-      machine.enqueue(on.queue, () -> target.copyFrom(memory.read(offset, target.byteSize())));
+      machine.enqueue(on.queue, () -> memory.read(offset, target, 0, target.byteSize()));
     }
   }
 
@@ -267,7 +267,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
           !from.overlaps(sourceOffset, to, targetOffset, byteSize), "A copy's ranges overlap");
       from.use(on, sourceOffset, byteSize, false, "A copy");
       to.use(on, targetOffset, byteSize, true, "A copy");
-      machine.enqueue(on.queue, () -> to.write(targetOffset, from.read(sourceOffset, byteSize)));
+      machine.enqueue(on.queue, () -> from.copyTo(sourceOffset, to, targetOffset, byteSize));
     }
   }
 
@@ -279,14 +279,10 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
       machine.enter(Site.UPLOAD);
       SimulatedStream on = own(stream);
       long length = rows.rowBytes();
-      rows.forEachRow(
-          (from, to) -> {
-            memory.use(on, to, length, true, "A strided upload");
-            machine.useHost(on.queue, source.asSlice(from, length), false, "A strided upload");
-          });
+      memory.use(on, Rows.of(rows, rows.target()), true, "A strided upload");
+      machine.useHost(on.queue, source, Rows.of(rows, rows.source()), false, "A strided upload");
       machine.enqueue(
-          on.queue,
-          () -> rows.forEachRow((from, to) -> memory.write(to, source.asSlice(from, length))));
+          on.queue, () -> rows.forEachRow((from, to) -> memory.write(to, source, from, length)));
     }
   }
 
@@ -298,16 +294,10 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
       machine.enter(Site.DOWNLOAD);
       SimulatedStream on = own(stream);
       long length = rows.rowBytes();
-      rows.forEachRow(
-          (from, to) -> {
-            memory.use(on, from, length, false, "A strided download");
-            machine.useHost(on.queue, target.asSlice(to, length), true, "A strided download");
-          });
+      memory.use(on, Rows.of(rows, rows.source()), false, "A strided download");
+      machine.useHost(on.queue, target, Rows.of(rows, rows.target()), true, "A strided download");
       machine.enqueue(
-          on.queue,
-          () ->
-              rows.forEachRow(
-                  (from, to) -> target.asSlice(to).copyFrom(memory.read(from, length))));
+          on.queue, () -> rows.forEachRow((from, to) -> memory.read(from, target, to, length)));
     }
   }
 
@@ -320,14 +310,10 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
       machine.enter(Site.COPY);
       SimulatedStream on = own(stream);
       long length = rows.rowBytes();
-      rows.forEachRow(
-          (from, to) -> {
-            read.use(on, from, length, false, "A strided copy");
-            written.use(on, to, length, true, "A strided copy");
-          });
+      read.use(on, Rows.of(rows, rows.source()), false, "A strided copy");
+      written.use(on, Rows.of(rows, rows.target()), true, "A strided copy");
       machine.enqueue(
-          on.queue,
-          () -> rows.forEachRow((from, to) -> written.write(to, read.read(from, length))));
+          on.queue, () -> rows.forEachRow((from, to) -> read.copyTo(from, written, to, length)));
     }
   }
 
@@ -340,9 +326,7 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
       machine.enter(Site.FILL);
       SimulatedStream on = own(stream);
       memory.use(on, offset, byteSize, true, "A fill");
-      machine.enqueue(
-          on.queue,
-          () -> memory.write(offset, MemorySegment.ofArray(new byte[(int) byteSize]).fill(value)));
+      machine.enqueue(on.queue, () -> memory.fill(offset, byteSize, value));
     }
   }
 

@@ -1,5 +1,7 @@
 package dev.headroom.it.simulation;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import dev.headroom.api.Capabilities;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceMemory;
@@ -23,7 +25,7 @@ class SimulatedMemory implements DeviceMemory {
   final Machine.Uses uses;
 
   /** Null where nothing is mapped. */
-  final MemorySegment[] pages;
+  final byte[][] pages;
 
   final long pageBytes;
   private final SimulatedMemory root;
@@ -37,7 +39,7 @@ class SimulatedMemory implements DeviceMemory {
     this.pageBytes = Math.max(1, pageBytes);
     machine = device.machine;
     uses = machine.new Uses("device memory", byteSize);
-    pages = new MemorySegment[(int) Math.max(1, byteSize / this.pageBytes)];
+    pages = new byte[(int) Math.max(1, byteSize / this.pageBytes)][];
     root = this;
     start = 0;
   }
@@ -53,60 +55,100 @@ class SimulatedMemory implements DeviceMemory {
     start = whole.start + offset;
   }
 
-  static MemorySegment junk(long byteSize) {
+  static byte[] junk(long byteSize) {
     byte[] bytes = new byte[(int) byteSize];
     Arrays.fill(bytes, JUNK);
-    return MemorySegment.ofArray(bytes);
+    return bytes;
   }
 
   /** Notes that a stream's next work uses a range. */
   void use(SimulatedStream stream, long offset, long length, boolean writes, String user) {
-    Objects.checkFromIndexSize(offset, length, byteSize);
+    use(stream, Rows.of(offset, length), writes, user);
+  }
+
+  void use(SimulatedStream stream, Rows rows, boolean writes, String user) {
+    Objects.checkFromToIndex(rows.start(), rows.end(), byteSize);
+    Rows ofRoot = rows.shifted(start);
     boolean usable = !closed && !root.closed;
-    for (long at = start + offset; at < start + offset + length; at += pageBytes - at % pageBytes) {
+    for (long at = ofRoot.start();
+        at < ofRoot.end();
+        at = ofRoot.firstFrom(at + pageBytes - at % pageBytes)) {
       usable &= pages[(int) (at / pageBytes)] != null;
     }
     if (!usable) {
       machine.verdict.fail(user + " uses memory that is freed or not mapped", null);
       throw new IllegalStateException("The memory is closed");
     }
-    uses.use(stream.queue, start + offset, length, writes, user);
+    uses.use(stream.queue, ofRoot, writes, user);
   }
 
   boolean overlaps(long offset, SimulatedMemory other, long otherOffset, long length) {
     return root.equals(other.root) && Math.abs(start + offset - other.start - otherOffset) < length;
   }
 
-  /** The bytes of a range as they are now, which may be a view. */
-  MemorySegment read(long offset, long length) {
-    MemorySegment first = run(offset, length);
-    if (first.byteSize() == length) {
-      return first;
-    }
-    MemorySegment joined = MemorySegment.ofArray(new byte[(int) length]);
-    for (long done = 0; done < length; ) {
-      MemorySegment run = run(offset + done, length - done);
-      joined.asSlice(done).copyFrom(run);
-      done += run.byteSize();
-    }
-    return joined;
+  /** Takes the part of a range that lies in one page, and how far into the range that starts. */
+  private interface Run {
+    void accept(byte[] page, int from, int count, int done);
   }
 
-  void write(long offset, MemorySegment bytes) {
-    for (long done = 0; done < bytes.byteSize(); ) {
-      MemorySegment run = run(offset + done, bytes.byteSize() - done);
-      run.copyFrom(bytes.asSlice(done, run.byteSize()));
-      done += run.byteSize();
+  private void forEachRun(long offset, long length, Run action) {
+    for (int done = 0, count; done < length; done += count) {
+      long at = start + offset + done;
+      int from = (int) (at % pageBytes);
+      count = (int) Math.min(length - done, pageBytes - from);
+      byte[] page = pages[(int) (at / pageBytes)];
+      // Unmapping under running work has been reported already.
+      action.accept(page != null ? page : junk(pageBytes), from, count, done);
     }
   }
 
-  private MemorySegment run(long offset, long most) {
-    long at = start + offset;
-    MemorySegment page = most == 0 ? null : pages[(int) (at / pageBytes)];
-    // Unmapping under running work has been reported already.
-    return page == null
-        ? junk(most)
-        : page.asSlice(at % pageBytes, Math.min(most, pageBytes - at % pageBytes));
+  void read(long offset, MemorySegment target, long targetOffset, long length) {
+    forEachRun(
+        offset,
+        length,
+        (page, from, count, done) ->
+            MemorySegment.copy(page, from, target, JAVA_BYTE, targetOffset + done, count));
+  }
+
+  void write(long offset, MemorySegment source, long sourceOffset, long length) {
+    forEachRun(
+        offset,
+        length,
+        (page, from, count, done) ->
+            MemorySegment.copy(source, JAVA_BYTE, sourceOffset + done, page, from, count));
+  }
+
+  void write(long offset, byte[] source, int sourceOffset, int length) {
+    forEachRun(
+        offset,
+        length,
+        (page, from, count, done) ->
+            System.arraycopy(source, sourceOffset + done, page, from, count));
+  }
+
+  void copyTo(long offset, SimulatedMemory target, long targetOffset, long length) {
+    forEachRun(
+        offset,
+        length,
+        (page, from, count, done) -> target.write(targetOffset + done, page, from, count));
+  }
+
+  void fill(long offset, long length, byte value) {
+    forEachRun(
+        offset, length, (page, from, count, _) -> Arrays.fill(page, from, from + count, value));
+  }
+
+  void require(long offset, long length, byte[] expected, Object what) {
+    machine.verdict.requireEqual(length, expected.length, "The length that a kernel compares");
+    forEachRun(
+        offset,
+        length,
+        (page, from, count, done) -> {
+          int at = Arrays.mismatch(page, from, from + count, expected, done, done + count);
+          if (at >= 0) {
+            machine.verdict.failAtByte(done + at, expected, what);
+          }
+        });
   }
 
   @Override
@@ -149,7 +191,7 @@ class SimulatedMemory implements DeviceMemory {
         closed = true;
         device.open.remove(this);
         if (equals(root)) {
-          uses.use(null, 0, byteSize, true, "Freeing");
+          uses.use(null, Rows.of(0, byteSize), true, "Freeing");
           release();
         }
         machine.faults.failAfterwards(equals(root) ? Site.FREE : Site.CLOSE_VIEW);
@@ -167,8 +209,8 @@ class SimulatedMemory implements DeviceMemory {
     @Override
     public MemorySegment hostSegment() {
       synchronized (machine) {
-        uses.use(null, 0, byteSize(), true, "The host");
-        return pages[0];
+        uses.use(null, Rows.of(0, byteSize()), true, "The host");
+        return MemorySegment.ofArray(pages[0]);
       }
     }
   }
@@ -176,7 +218,7 @@ class SimulatedMemory implements DeviceMemory {
   /** Memory without an address. */
   static final class Page implements VirtualMemory.Granule {
     private final SimulatedDevice device;
-    private final MemorySegment bytes;
+    private final byte[] bytes;
     private boolean mapped;
 
     Page(SimulatedDevice device) {
@@ -189,7 +231,7 @@ class SimulatedMemory implements DeviceMemory {
       synchronized (device.machine) {
         device.machine.verdict.require(!mapped, "A granule is freed while it is mapped");
         if (device.open.remove(this)) {
-          device.credit(bytes.byteSize());
+          device.credit(bytes.length);
           device.machine.faults.failAfterwards(Site.FREE_GRANULE);
         }
       }
@@ -225,7 +267,7 @@ class SimulatedMemory implements DeviceMemory {
     public void unmap(long offset) {
       synchronized (machine) {
         machine.enter(Site.UNMAP);
-        uses.use(null, offset, pageBytes, true, "Unmapping");
+        uses.use(null, Rows.of(offset, pageBytes), true, "Unmapping");
         mapped.remove(offset).mapped = false;
         pages[(int) (offset / pageBytes)] = null;
       }

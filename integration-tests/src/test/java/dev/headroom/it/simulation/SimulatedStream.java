@@ -6,8 +6,6 @@ import dev.headroom.api.DeviceException;
 import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.DeviceStream;
 import dev.headroom.it.simulation.Faults.Site;
-import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 
 /** A stream of the {@link Machine}, with the kernels that programs launch. */
 final class SimulatedStream implements DeviceStream {
@@ -47,10 +45,10 @@ final class SimulatedStream implements DeviceStream {
           queue,
           () -> {
             if (expected != null) {
-              machine.verdict.requireBytes(memory.read(offset, length), expected, what);
+              memory.require(offset, length, expected, what);
             }
             if (replacement != null) {
-              memory.write(offset, MemorySegment.ofArray(replacement));
+              memory.write(offset, replacement, 0, replacement.length);
             }
           });
     }
@@ -59,11 +57,7 @@ final class SimulatedStream implements DeviceStream {
   /** Enqueues a kernel that damages some memory and fails, so that all later work is skipped. */
   void launchFailing(DeviceMemory target) {
     synchronized (machine) {
-      launch(
-          target,
-          null,
-          SimulatedMemory.junk(target.byteSize()).toArray(ValueLayout.JAVA_BYTE),
-          "junk");
+      launch(target, null, SimulatedMemory.junk(target.byteSize()), "junk");
       machine.enqueueFailure(queue);
     }
   }
@@ -206,7 +200,7 @@ final class SimulatedStream implements DeviceStream {
         enter();
         machine.enter(Site.RECORD);
         queue = recorded;
-        clock = queue.clock.clone();
+        clock = queue.copyOfClock();
         fails = queue.fails(Integer.MAX_VALUE);
       }
     }

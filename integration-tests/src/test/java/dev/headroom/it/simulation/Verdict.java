@@ -32,8 +32,12 @@ final class Verdict {
   void requireBytes(MemorySegment actual, byte[] expected, Object what) {
     long at = expected == null ? -1 : actual.mismatch(MemorySegment.ofArray(expected));
     if (at >= 0) {
-      fail("Wrong byte at %d of %d in %s".formatted(at, expected.length, what), null);
+      failAtByte(at, expected, what);
     }
+  }
+
+  void failAtByte(long at, byte[] expected, Object what) {
+    fail("Wrong byte at %d of %d in %s".formatted(at, expected.length, what), null);
   }
 
   void fail(String message, Throwable cause) {
