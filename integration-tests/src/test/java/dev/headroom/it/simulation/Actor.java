@@ -46,13 +46,18 @@ final class Actor {
   /** The only device on which it holds leases, since no store sees a wait that crosses another. */
   Node node;
 
-  final AtomicInteger stepsTaken = new AtomicInteger();
+  /** The steps that have called the runtime on something. The others are empty. */
+  final AtomicInteger operations = new AtomicInteger();
+
+  final int[] operationsByStep = new int[Step.values().length];
+  int emptySteps;
 
   private final Map<Node, List<SimulatedStream>> streams = new HashMap<>();
   private final Map<Node, List<Home>> homes = new HashMap<>();
   private final List<TensorModel> borrowed = new ArrayList<>();
   private final ArrayDeque<CompletableFuture<?>> futures = new ArrayDeque<>();
   private final ArrayDeque<Object[]> history = new ArrayDeque<>();
+  private boolean isOperation;
   private boolean mayMeetDiscarded;
   private boolean mayMeetFailedKernel;
 
@@ -139,21 +144,36 @@ final class Actor {
         random.nextInt(6) == 0 && !program.repeats ? 60_000 : Long.MAX_VALUE);
   }
 
-  /** Goes on until it has taken so many steps in all. */
-  void run(int steps) {
-    SplittableRandom seeds = new SplittableRandom(31 * program.seed + index + ((long) steps << 32));
-    while (stepsTaken.get() < steps && program.goesOn()) {
+  /** Goes on until it has made so many operations in all. */
+  void run(int wanted) {
+    SplittableRandom seeds =
+        new SplittableRandom(31 * program.seed + index + ((long) wanted << 32));
+    while (operations.get() < wanted && program.goesOn()) {
       random = seeds.split();
       Step step = pick(program.menu);
       note(step);
+      isOperation = false;
       attemptPerhapsInterrupted(() -> step.action.accept(this));
       // Scratch memory counts as a tensor, as do the blocks that have left a pool.
       node.checkLedgers(program.threads == 1 && !leases.holdsAny() && blockPools.isEmpty());
-      stepsTaken.incrementAndGet();
+      if (isOperation) {
+        operations.incrementAndGet();
+        operationsByStep[step.ordinal()]++;
+      } else {
+        emptySteps++;
+      }
     }
     leases.releaseAll();
     awaitFutures(0);
     failures.closeStreams(0);
+  }
+
+  /** Counts the step, which is about to call the runtime, and notes on what. */
+  void operate(Object... words) {
+    isOperation = true;
+    if (words.length > 0) {
+      note(words);
+    }
   }
 
   /** An interrupt may cancel calls that wait, and is still there afterwards. */
@@ -311,9 +331,15 @@ final class Actor {
 
   private void changeBudget() {
     switch (random.nextInt(4)) {
-      case 0 -> node.runtime.pool().trim(new ByteSize(random.nextInt(50_000)));
-      case 1 -> node.runtime.pool().collectIdle(Duration.ZERO);
-      default -> node.resize(Node.deviceBudget(random));
+      case 0 -> {
+        operate("trim");
+        node.runtime.pool().trim(new ByteSize(random.nextInt(50_000)));
+      }
+      case 1 -> {
+        operate("collect");
+        node.runtime.pool().collectIdle(Duration.ZERO);
+      }
+      default -> node.resize(this, Node.deviceBudget(random));
     }
   }
 
@@ -322,6 +348,7 @@ final class Actor {
     Home home = homes.get(node).get(place);
     if (random.nextInt(4) > 0) {
       long limit = Node.pick(random, 20_000, 40_000, Long.MAX_VALUE, Long.MAX_VALUE);
+      operate(limit);
       home.scope.setDeviceLimit(new ByteSize(limit));
       home.deviceLimit = limit;
     } else if (close(node, home)) {
@@ -341,6 +368,7 @@ final class Actor {
         owned.put(slot, model);
       }
     }
+    operate("closes");
     owned.values().forEach(this::keep);
     owned.keySet().forEach(slot -> on.slots.set(slot, null));
     owned.values().stream()
@@ -366,7 +394,10 @@ final class Actor {
         streams.get(node).set(place, node.device.newStream());
         stream.close();
       }
-      case 1 -> synchronizeAll();
+      case 1 -> {
+        operate("all");
+        synchronizeAll();
+      }
       default -> stream.synchronize();
     }
   }
@@ -407,7 +438,7 @@ final class Actor {
         .collect(
             Collectors.joining(
                 "\n    ",
-                "thread %d, after %d steps:\n    ".formatted(index, stepsTaken.get()),
+                "thread %d, after %d operations:\n    ".formatted(index, operations.get()),
                 ""));
   }
 }

@@ -39,7 +39,7 @@ final class ArraySteps {
   void flush() {
     TensorModel model = actor.borrow(true);
     if (model != null && model.file != null) {
-      actor.note(model.whole());
+      actor.operate(model.whole());
       if (actor.follow(actor.node.store.flush(model.tensor), model).join()) {
         compareFile(model);
       }
@@ -82,7 +82,7 @@ final class ArraySteps {
     TensorModel model = actor.borrow(true);
     if (model != null && !model.readOnly && actor.program.discards) {
       Part part = actor.partOf(model);
-      actor.note(part);
+      actor.operate(part);
       actor.needs(model);
       actor.node.store.discard(part.view());
       model.wasDiscardable = true;
@@ -105,7 +105,7 @@ final class ArraySteps {
     long rows = model.tensor.shape().dimension(0);
     long kept = actor.random.nextLong(rows / 2, rows + 1);
     int length = (int) (model.length() / rows * kept);
-    actor.note(model.whole(), length);
+    actor.operate(model.whole(), length);
     actor.needs(model);
     actor.node.store.truncate(model.tensor, kept);
     model.resize();
@@ -120,6 +120,7 @@ final class ArraySteps {
     SimulatedStream stream = actor.stream(actor.node);
     int size = (int) Node.pick(actor.random, 0, 700, 4096, 9000);
     byte[] bytes = Plugins.contents(actor.random, size + actor.random.nextInt(2) * 3000);
+    actor.operate();
     Buffer buffer = home.scope.buffer(bytes.length, stream);
     Tensor tensor = null;
     try {

@@ -59,7 +59,7 @@ final class BlockPoolSteps {
     }
     int kind = actor.random.nextInt(40);
     Model model = actor.pick(models);
-    actor.note(kind, model.sequence, model.blocks.size());
+    actor.operate(kind, model.sequence, model.blocks.size());
     if (kind == 0) {
       compareAndClose();
     } else if (kind < 8) {
@@ -77,6 +77,7 @@ final class BlockPoolSteps {
     node = actor.node;
     home = actor.home();
     Shape shape = Shape.of(Node.pick(actor.random, 24, 512, 1000, 2048));
+    actor.operate();
     pool = home.scope.blockPool("pool", ElementType.UINT8, shape, actor.random.nextInt(1, 13));
     models.add(new Model(pool.newSequence(), List.of(), SOUND));
   }

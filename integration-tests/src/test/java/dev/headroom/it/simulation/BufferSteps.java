@@ -85,7 +85,7 @@ final class BufferSteps {
     SimulatedStream stream = actor.stream(actor.node);
     long alignment = actor.node.device.traits.splits() && random.nextInt(4) == 0 ? 2048 : 1;
     int kind = random.nextInt(8);
-    actor.note(size, alignment, kind);
+    actor.operate(size, alignment, kind);
     Model model = new Model(actor.node, stream);
     Buffer buffer;
     if (kind == 0) {
@@ -129,6 +129,7 @@ final class BufferSteps {
     if (handle == null) {
       return;
     }
+    actor.operate();
     if (handle.buffer instanceof UnifiedBuffer unified && actor.random.nextInt(3) == 0) {
       actor.verdict.requireBytes(unified.awaitSegment(), handle.model.bytes, "a unified buffer");
     } else if (actor.random.nextBoolean() || handle.model.own.isClosed()) {
@@ -140,6 +141,7 @@ final class BufferSteps {
 
   void free() {
     if (!handles.isEmpty()) {
+      actor.operate();
       handles.remove(actor.random.nextInt(handles.size())).buffer.close();
     }
   }
@@ -148,6 +150,7 @@ final class BufferSteps {
     Handle handle = pickHere();
     if (handle != null && handle.isPooled) {
       Actor.Home home = actor.home();
+      actor.operate();
       handles.add(new Handle(home.scope.share(handle.buffer), home, handle.model, true));
     }
   }
@@ -167,7 +170,7 @@ final class BufferSteps {
     int length = (int) Math.min(source.buffer.byteSize(), target.buffer.byteSize());
     int offset = actor.random.nextInt((int) target.buffer.byteSize() - length + 1);
     Synchronization mode = actor.pick(List.of(Synchronization.values()));
-    actor.note(length, mode);
+    actor.operate(length, mode);
     to.awaitReaders();
     byte[] before = to.bytes;
     byte[] sent = from.bytes;

@@ -30,6 +30,7 @@ final class CacheSteps {
           actor.random.nextInt(4) == 0
               ? home.scope.with(TensorOptions.defaults().withCodec(Plugins.LOSSLESS))
               : home.scope;
+      actor.operate();
       Tensor tensor =
           scope.growable(
               newName(), ElementType.UINT8, Shape.of(side, side), MOST_BYTES / side / side);
@@ -61,7 +62,7 @@ final class CacheSteps {
     if (before + added > MOST_BYTES - 1024) {
       return;
     }
-    actor.note(model.whole(), added);
+    actor.operate(model.whole(), added);
     actor.needs(model);
     boolean asks = actor.random.nextInt(16) > 0;
     try {
@@ -110,7 +111,7 @@ final class CacheSteps {
     TensorModel model = actor.borrow(true);
     if (model != null && actor.node.slots.get(slot) == null) {
       Actor.Home home = actor.home();
-      actor.note(model.whole());
+      actor.operate(model.whole());
       actor.needs(model);
       actor.node.slots.set(slot, model.fork(home, home.scope.fork(newName(), model.tensor)));
       actor.tensors.checkLimit(home);

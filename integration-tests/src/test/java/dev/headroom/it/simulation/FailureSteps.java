@@ -65,7 +65,7 @@ final class FailureSteps {
     wishes.forEach(wish -> actor.needs(wish.part().model()));
     actor.note(wishes);
     SimulatedStream stream = newStream();
-    try (Lease lease = LeaseSteps.ask(actor.node.store.lease(stream), wishes).acquire()) {
+    try (Lease lease = actor.leases.ask(actor.node.store.lease(stream), wishes).acquire()) {
       part.lose();
       actor.needs(target);
       stream.launchFailing(lease.memory(part.view()));
@@ -85,7 +85,7 @@ final class FailureSteps {
             .toList();
     wishes.forEach(wish -> actor.needs(wish.part().model()));
     SimulatedStream stream = newStream();
-    try (Lease lease = LeaseSteps.ask(actor.node.store.lease(stream), wishes).acquire()) {
+    try (Lease lease = actor.leases.ask(actor.node.store.lease(stream), wishes).acquire()) {
       actor.leases.launch(lease, stream, wishes);
     }
   }
@@ -116,7 +116,7 @@ final class FailureSteps {
     if (part == null || part.length() == 0) {
       return;
     }
-    actor.note(part);
+    actor.operate(part);
     actor.needs(model);
     Store store = actor.node.store;
     Tensor read =
@@ -143,6 +143,7 @@ final class FailureSteps {
   }
 
   void copyOutUnseen() {
+    actor.operate();
     Scope scope = actor.node.runtime.newScope("careless");
     try {
       Tensor tensor = scope.tensor("t", ElementType.UINT8, Shape.of(700));

@@ -6,6 +6,7 @@ import java.util.EnumMap;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -76,8 +77,8 @@ final class Faults {
 
   private final long seed;
   private final Map<Site, Integer> periods = new EnumMap<>(Site.class);
-  private final Map<Site, AtomicLong> calls = new EnumMap<>(Site.class);
-  private final Map<Site, AtomicLong> hits = new EnumMap<>(Site.class);
+  private final AtomicLongArray calls = new AtomicLongArray(SITES);
+  private final AtomicLongArray hits = new AtomicLongArray(SITES);
   private final AtomicLong total = new AtomicLong();
   private final AtomicLong dawdles = new AtomicLong();
   private volatile boolean armed;
@@ -91,8 +92,6 @@ final class Faults {
     SplittableRandom random = new SplittableRandom(~seed);
     int expected = new int[] {0, 3, 8, 16, SITES}[random.nextInt(5)];
     for (Site site : Site.values()) {
-      calls.put(site, new AtomicLong());
-      hits.put(site, new AtomicLong());
       if (random.nextInt(SITES) < expected) {
         periods.put(site, 12 << random.nextInt(5));
       }
@@ -126,11 +125,11 @@ final class Faults {
     if (!armed || period == null) {
       return false;
     }
-    if (mix(seed + 1000L * calls.get(site).incrementAndGet() + site.name().hashCode()) % period
+    if (mix(seed + 1000L * calls.incrementAndGet(site.ordinal()) + site.name().hashCode()) % period
         != 0) {
       return false;
     }
-    hits.get(site).incrementAndGet();
+    hits.incrementAndGet(site.ordinal());
     total.incrementAndGet();
     return true;
   }
@@ -157,7 +156,7 @@ final class Faults {
 
   /** Has a plugin interrupt its thread, unless that is one of the program's. */
   void interruptWorker() {
-    if (!Thread.currentThread().getName().equals(Program.THREAD_NAME)
+    if (!Thread.currentThread().getName().startsWith(Program.THREAD_NAME)
         && strikes(Site.PLUGIN_INTERRUPTS)) {
       Thread.currentThread().interrupt();
     }
@@ -174,7 +173,7 @@ final class Faults {
   }
 
   long hits(Site site) {
-    return hits.get(site).get();
+    return hits.get(site.ordinal());
   }
 
   long total() {

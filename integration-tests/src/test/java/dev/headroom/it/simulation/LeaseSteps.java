@@ -66,6 +66,7 @@ final class LeaseSteps {
     }
     LeaseRequest<Lease> request = ask(actor.node.store.lease(stream), wishes);
     if (scratchBytes > 0) {
+      actor.operate();
       request.scratch(scratchBytes);
     }
     long faults = actor.program.faults.total();
@@ -220,6 +221,7 @@ final class LeaseSteps {
 
   void releaseOne() {
     if (!held.isEmpty()) {
+      actor.operate();
       Held lease = held.remove(actor.random.nextInt(held.size()));
       try {
         lease.work.run();
@@ -241,6 +243,7 @@ final class LeaseSteps {
 
   /** Aborts a scope whose owner has left a lease open, and a kernel running. */
   void abandon() {
+    actor.operate();
     Scope scope = actor.node.runtime.newScope("abandoned");
     SimulatedStream stream = actor.stream(actor.node);
     byte[] bytes = Plugins.contents(actor.random, 3000);
@@ -292,8 +295,10 @@ final class LeaseSteps {
         && (one.access != Access.READ || other.access != Access.READ);
   }
 
-  static <L> LeaseRequest<L> ask(LeaseRequest<L> request, List<Wish> wishes) {
+  /** A request for no tensor is made too, but is no operation. */
+  <L> LeaseRequest<L> ask(LeaseRequest<L> request, List<Wish> wishes) {
     for (Wish wish : wishes) {
+      actor.operate();
       switch (wish.access) {
         case READ -> request.read(wish.part.view());
         case UPDATE -> request.update(wish.part.view());

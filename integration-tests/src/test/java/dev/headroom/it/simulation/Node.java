@@ -133,8 +133,9 @@ final class Node {
   }
 
   /** Changes the device budget, unless another thread is doing so. */
-  void resize(long bytes) {
+  void resize(Actor actor, long bytes) {
     if (resizing.compareAndSet(false, true)) {
+      actor.operate(bytes);
       long inForce = device.deviceBudget;
       device.deviceBudget = Math.max(inForce, bytes);
       try {

@@ -46,6 +46,7 @@ final class PlanSteps {
   private <T> Made<T> make(BiFunction<Scope, SimulatedStream, T> maker) {
     Actor.Home home = actor.home();
     SimulatedStream stream = actor.stream(actor.node);
+    actor.operate();
     return new Made<>(maker.apply(home.scope, stream), actor.node, home, stream);
   }
 
@@ -66,12 +67,13 @@ final class PlanSteps {
       closePlan();
     } else if (request == STEP.size()) {
       request = 0;
+      actor.operate();
       plan.it.nextStep();
     } else if (!actor.buffers.isFull()) {
       long size = actor.random.nextInt(8) == 0 ? 512 : STEP.get(request++).byteSize();
       SimulatedStream stream = actor.stream(actor.node);
       boolean zeroed = actor.random.nextBoolean();
-      actor.note(size, zeroed);
+      actor.operate(size, zeroed);
       Buffer buffer = zeroed ? plan.it.zeroedBuffer(size, stream) : plan.it.buffer(size, stream);
       actor.buffers.adopt(buffer, plan.home, stream, zeroed);
     }
@@ -86,8 +88,10 @@ final class PlanSteps {
       closeDeclared();
     } else if (actor.random.nextInt(6) == 0) {
       forgetUses();
+      actor.operate();
       declared.it.releaseAll();
     } else if (!actor.buffers.isFull()) {
+      actor.operate();
       Buffer use = declared.it.get(actor.random.nextInt(DECLARED_SIZES.size()));
       if (!actor.buffers.holds(use)) {
         declaredUses.add(use);
@@ -105,6 +109,7 @@ final class PlanSteps {
   private void closePlan() {
     StaticPlan closing = plan.it;
     plan = null;
+    actor.operate();
     closing.close();
   }
 
@@ -112,6 +117,7 @@ final class PlanSteps {
     DeclaredBuffers<Integer> closing = declared.it;
     declared = null;
     forgetUses();
+    actor.operate();
     closing.close();
   }
 

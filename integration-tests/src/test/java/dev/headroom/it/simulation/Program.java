@@ -16,8 +16,8 @@ import java.util.stream.Stream;
 
 /** All that one seed stands for: devices, budgets, faults, threads, and their steps. */
 final class Program {
-  static final int STEPS = 1500;
-  static final String THREAD_NAME = "headroom-simulation";
+  static final int OPERATIONS = 1500;
+  static final String THREAD_NAME = "headroom-simulation-";
 
   /** Far above any step, even on a crowded machine. */
   private static final Duration HANG = Duration.ofSeconds(20);
@@ -40,6 +40,7 @@ final class Program {
   final int blocksInEight;
   final boolean hasFiles;
   final List<Node> nodes = new ArrayList<>();
+  final List<Actor> actors = new ArrayList<>();
 
   /** Each step as often as its weight. Leaving some out lets the others reach rarer states. */
   final List<Actor.Step> menu = new ArrayList<>();
@@ -48,7 +49,6 @@ final class Program {
   DeviceGroup group;
 
   private final SimulatedDevice.Peers peers;
-  private final List<Actor> actors = new ArrayList<>();
   private final AtomicInteger stepsAfterLoss = new AtomicInteger();
   private final long callsUntilLoss;
 
@@ -61,7 +61,7 @@ final class Program {
     threads = (int) Node.pick(random, 1, 1, 1, 1, 2, 3);
     discards = random.nextInt(3) == 0;
     cycles = random.nextInt(5) == 0;
-    callsUntilLoss = random.nextInt(6) == 0 ? random.nextInt(5 * STEPS) : Long.MAX_VALUE;
+    callsUntilLoss = random.nextInt(6) == 0 ? random.nextInt(5 * OPERATIONS) : Long.MAX_VALUE;
     boolean hasBuffers = random.nextInt(3) > 0;
     repeats = random.nextInt(4) == 0;
     failsKernels = random.nextInt(4) == 0;
@@ -105,16 +105,17 @@ final class Program {
   /** Runs it on threads of its own, and leaves the outcome in its verdict. */
   void run() throws InterruptedException {
     Thread main = start(this::runAndFinish);
-    for (int before = -1; !main.join(HANG); before = stepsTaken()) {
-      if (before == stepsTaken() || verdict.failure() != null) {
-        verdict.fail("No step has ended in %d s.%s".formatted(HANG.toSeconds(), stacks()), null);
+    for (int before = -1; !main.join(HANG); before = operations()) {
+      if (before == operations() || verdict.failure() != null) {
+        verdict.fail(
+            "No operation has ended in %d s.%s".formatted(HANG.toSeconds(), stacks()), null);
         return;
       }
     }
   }
 
-  int stepsTaken() {
-    return actors.stream().mapToInt(actor -> actor.stepsTaken.get()).sum();
+  int operations() {
+    return actors.stream().mapToInt(actor -> actor.operations.get()).sum();
   }
 
   boolean goesOn() {
@@ -125,15 +126,15 @@ final class Program {
   private Thread start(Runnable work) {
     return Thread.ofPlatform()
         .daemon()
-        .name(THREAD_NAME)
+        .name(THREAD_NAME + seed)
         .uncaughtExceptionHandler((_, thrown) -> verdict.fail("Nothing explains " + thrown, thrown))
         .start(work);
   }
 
-  private void runUntil(int steps) {
+  private void runUntil(int operations) {
     List<Thread> others =
-        actors.stream().skip(1).map(actor -> start(() -> actor.run(steps / threads))).toList();
-    actors.getFirst().run(steps / threads);
+        actors.stream().skip(1).map(actor -> start(() -> actor.run(operations / threads))).toList();
+    actors.getFirst().run(operations / threads);
     for (Thread other : others) {
       try {
         other.join();
@@ -180,12 +181,12 @@ final class Program {
     faults.arm(true);
     machine.loseAfter(callsUntilLoss);
     if (seed % 3 == 0 && callsUntilLoss == Long.MAX_VALUE) {
-      runUntil(STEPS / 2);
+      runUntil(OPERATIONS / 2);
       if (goesOn()) {
         move();
       }
     }
-    runUntil(STEPS);
+    runUntil(OPERATIONS);
     // Some runtimes are closed as they are: full, with work under way and calls failing.
     boolean abrupt = seed % 4 == 0;
     faults.arm(abrupt);

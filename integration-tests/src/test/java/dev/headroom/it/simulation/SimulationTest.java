@@ -12,12 +12,16 @@ class SimulationTest {
   @Test
   void randomProgramsUnderFaultsLoseNoBytePassNoBudgetAndEnd() throws InterruptedException {
     Simulation simulation = new Simulation();
-    simulation.run(0, Simulation.QUICK_OPERATIONS);
+    simulation.runQuickly();
+    assertThat(simulation.failures()).isEmpty();
+    for (Actor.Step step : Actor.Step.values()) {
+      assertThat(simulation.operationsOf(step)).as("operations of %s", step).isPositive();
+    }
     // A program makes these calls once or twice, so only a long run is sure to fail them.
     Set<Site> rare = EnumSet.of(Site.PIN, Site.PIN_REFUSED, Site.RESERVE, Site.RESERVE_REFUSED);
     for (Site site : Site.values()) {
       if (!rare.contains(site)) {
-        assertThat(simulation.faults().get(site)).as("faults at %s", site).isPositive();
+        assertThat(simulation.faultsAt(site)).as("faults at %s", site).isPositive();
       }
     }
   }

@@ -69,7 +69,7 @@ final class TensorSteps {
     boolean sourced = random.nextBoolean();
     byte[] bytes = sourced ? Plugins.contents(random, size) : new byte[size];
     String name = "t" + actor.index + "." + (actor.program.repeats ? slot : names++);
-    actor.note(name, size, options.codec(), sourced ? "from a source" : "zeros");
+    actor.operate(name, size, options.codec(), sourced ? "from a source" : "zeros");
     Shape shape = TensorModel.shapeOf(size);
     SimulatedSink file =
         sourced && !readOnly && actor.program.hasFiles && random.nextInt(4) > 0
@@ -108,7 +108,7 @@ final class TensorSteps {
   void close(int slot) {
     TensorModel model = actor.borrow(actor.node, slot, true);
     if (model != null) {
-      actor.note(model.whole());
+      actor.operate(model.whole());
       actor.keep(model);
       actor.node.slots.set(slot, null);
       if (model.file != null) {
@@ -122,6 +122,7 @@ final class TensorSteps {
   void rename() {
     TensorModel model = actor.borrow(actor.node, ownSlot(), true);
     if (model != null) {
+      actor.operate();
       Tensor old = model.tensor;
       model.tensor = model.home.scope.alias(old.name() + "'", old);
       old.close();
@@ -133,7 +134,7 @@ final class TensorSteps {
     TensorModel model = actor.borrow(true);
     if (model != null) {
       Part part = model.readOnly ? model.whole() : actor.partOf(model);
-      actor.note(part);
+      actor.operate(part);
       byte[] bytes = Plugins.contents(actor.random, part.length());
       Source source = actor.program.plugins.source(actor.random, bytes, true);
       CompletableFuture<Boolean> done =
@@ -152,7 +153,7 @@ final class TensorSteps {
 
   /** Starts copying a range out, and compares it once that has succeeded. */
   CompletableFuture<Void> compare(Node node, Part part) {
-    actor.note(part);
+    actor.operate(part);
     Plugins.Output output = actor.program.plugins.output(actor.random, part.length());
     CompletableFuture<Void> copy = node.store.copyOut(part.view(), output.sink());
     byte[] expected = part.expected();
@@ -183,7 +184,7 @@ final class TensorSteps {
             ? block
             : source.part(actor.random.nextInt(source.length() - length + 1), length);
     Part to = target.part(actor.random.nextInt(target.length() - length + 1), length);
-    actor.note(from, to);
+    actor.operate(from, to);
     actor.needs(source);
     byte[] arrived = null;
     try {
@@ -216,7 +217,7 @@ final class TensorSteps {
                 "spill",
                 "evictAll",
                 "look"));
-    actor.note(call, part);
+    actor.operate(call, part);
     switch (call) {
       case "prefetch" -> store.prefetch(List.of(part.view()));
       case "writeBack" -> store.writeBack(List.of(part.view()));
@@ -255,7 +256,7 @@ final class TensorSteps {
     Store store = actor.node.store;
     boolean on = actor.random.nextInt(4) == 0;
     String mark = actor.pick(List.of("keep", "priority", "discardable", "group"));
-    actor.note(mark, on, model.whole());
+    actor.operate(mark, on, model.whole());
     switch (mark) {
       case "keep" -> {
         store.setKeepResident(model.tensor, on);
