@@ -6,7 +6,9 @@ import dev.headroom.space.Footprint;
 import dev.headroom.space.Span;
 import dev.headroom.store.table.Frame;
 import dev.headroom.store.table.Item;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -45,14 +47,21 @@ final class Overlaps {
             ? boxes.overlapping(Footprint.of(box))
             : List.of();
       }
-      return ranges
-          .subMap(span.start() - longest, false, span.end(), false)
-          .reversed()
-          .values()
-          .stream()
-          .limit(MOST_ASKED)
-          .filter(other -> other.end() > span.start())
-          .toList();
+      List<Item> found = new ArrayList<>();
+      // Not a stream, which would first count all of the submap.
+      Iterator<Item> nearest =
+          ranges
+              .subMap(span.start() - longest, false, span.end(), false)
+              .reversed()
+              .values()
+              .iterator();
+      for (int asked = 0; asked < MOST_ASKED && nearest.hasNext(); asked++) {
+        Item other = nearest.next();
+        if (other.end() > span.start()) {
+          found.add(other);
+        }
+      }
+      return found;
     }
   }
 
