@@ -32,7 +32,11 @@ new_folder() {
 }
 
 simulation() {
-  run_test simulation/Simulation dev.headroom.it.simulation.Simulation "$@"
+  # The optimising JIT takes minutes, which only ten million operations or more win back.
+  local level=1
+  [[ ! ${1:-} =~ ^[0-9]{8} ]] || level=4
+  run_test simulation/Simulation -XX:TieredStopAtLevel=$level -Xmn128m \
+    dev.headroom.it.simulation.Simulation "$@"
 }
 
 # kills COUNT SEED

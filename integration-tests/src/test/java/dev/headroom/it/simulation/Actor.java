@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -49,7 +50,7 @@ final class Actor {
   /** The steps that have called the runtime on something. The others are empty. */
   final AtomicInteger operations = new AtomicInteger();
 
-  final int[] operationsByStep = new int[Step.values().length];
+  final Map<Step, Long> operationsByStep = new EnumMap<>(Step.class);
   int emptySteps;
 
   private final Map<Node, List<SimulatedStream>> streams = new HashMap<>();
@@ -57,6 +58,9 @@ final class Actor {
   private final List<TensorModel> borrowed = new ArrayList<>();
   private final ArrayDeque<CompletableFuture<?>> futures = new ArrayDeque<>();
   private final ArrayDeque<Object[]> history = new ArrayDeque<>();
+  private Step lastStep = Step.CREATE;
+  private int lastSlot;
+  private boolean staysOnSlot;
   private boolean isOperation;
   private boolean mayMeetDiscarded;
   private boolean mayMeetFailedKernel;
@@ -150,15 +154,16 @@ final class Actor {
         new SplittableRandom(31 * program.seed + index + ((long) wanted << 32));
     while (operations.get() < wanted && program.goesOn()) {
       random = seeds.split();
-      Step step = pick(program.menu);
+      Step step = nextStep();
       note(step);
       isOperation = false;
       attemptPerhapsInterrupted(() -> step.action.accept(this));
       // Scratch memory counts as a tensor, as do the blocks that have left a pool.
       node.checkLedgers(program.threads == 1 && !leases.holdsAny() && blockPools.isEmpty());
+      lastStep = step;
       if (isOperation) {
         operations.incrementAndGet();
-        operationsByStep[step.ordinal()]++;
+        operationsByStep.merge(step, 1L, Long::sum);
       } else {
         emptySteps++;
       }
@@ -166,6 +171,37 @@ final class Actor {
     leases.releaseAll();
     awaitFutures(0);
     failures.closeStreams(0);
+  }
+
+  /**
+   * In a program that lingers, a lease is often followed by a move of its tensor, and that by a
+   * step that changes the tensor while the move is under way. In any, a kernel that fails is often
+   * followed by a lease that cannot know it yet.
+   */
+  private Step nextStep() {
+    if (program.repeats && pass.isCalm()) {
+      return Step.REPEAT;
+    }
+    staysOnSlot = (program.lingers || lastStep == Step.FAIL_KERNEL) && random.nextBoolean();
+    if (staysOnSlot && lastStep == Step.FAIL_KERNEL) {
+      return Step.LEASE;
+    }
+    if (staysOnSlot && lastStep == Step.MOVE) {
+      return pick(program.upsets);
+    }
+    return followsLease() && random.nextInt(3) > 0 ? Step.MOVE : pick(program.menu);
+  }
+
+  /** Whether the step's next tensor is that of a lease in the step before. */
+  boolean followsLease() {
+    return staysOnSlot && lastStep == Step.LEASE;
+  }
+
+  /** The slot of a step's next tensor. Only its first may be that of the step before. */
+  int slot() {
+    lastSlot = staysOnSlot ? lastSlot : random.nextInt(Node.SLOTS);
+    staysOnSlot = false;
+    return lastSlot;
   }
 
   /** Counts the step, which is about to call the runtime, and notes on what. */
@@ -253,7 +289,7 @@ final class Actor {
   }
 
   TensorModel borrow(boolean alone) {
-    return borrow(node, random.nextInt(Node.SLOTS), alone);
+    return borrow(node, slot(), alone);
   }
 
   /** Notes that the step needs a tensor's contents. */
@@ -293,6 +329,10 @@ final class Actor {
 
   SimulatedStream firstStream() {
     return streams.get(node).getFirst();
+  }
+
+  SimulatedStream lastStream() {
+    return streams.get(node).getLast();
   }
 
   Home homeOf(int slot) {

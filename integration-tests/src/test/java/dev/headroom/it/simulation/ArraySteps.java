@@ -103,7 +103,7 @@ final class ArraySteps {
       return;
     }
     long rows = model.tensor.shape().dimension(0);
-    long kept = actor.random.nextLong(rows / 2, rows + 1);
+    long kept = actor.random.nextLong(actor.random.nextBoolean() ? rows / 2 : 0, rows + 1);
     int length = (int) (model.length() / rows * kept);
     actor.operate(model.whole(), length);
     actor.needs(model);

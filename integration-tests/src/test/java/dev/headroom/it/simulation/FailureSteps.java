@@ -51,7 +51,7 @@ final class FailureSteps {
   /** Only the range that the kernel writes may be lost, and not the one that it reads. */
   void failKernel() {
     TensorModel target = actor.borrow(true);
-    TensorModel input = actor.borrow(false);
+    TensorModel input = actor.borrow(actor.node, actor.random.nextInt(Node.SLOTS), false);
     if (target == null || target.readOnly) {
       return;
     }

@@ -6,7 +6,6 @@ import java.util.EnumMap;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -75,10 +74,13 @@ final class Faults {
 
   private static final int SITES = Site.values().length;
 
+  private static final long SLOW_DEVICE_NANOS = 300_000;
+
   private final long seed;
+  private final boolean isDeviceSlow;
   private final Map<Site, Integer> periods = new EnumMap<>(Site.class);
-  private final AtomicLongArray calls = new AtomicLongArray(SITES);
-  private final AtomicLongArray hits = new AtomicLongArray(SITES);
+  private final Map<Site, AtomicLong> calls = new EnumMap<>(Site.class);
+  private final Map<Site, AtomicLong> hits = new EnumMap<>(Site.class);
   private final AtomicLong total = new AtomicLong();
   private final AtomicLong dawdles = new AtomicLong();
   private volatile boolean armed;
@@ -92,10 +94,13 @@ final class Faults {
     SplittableRandom random = new SplittableRandom(~seed);
     int expected = new int[] {0, 3, 8, 16, SITES}[random.nextInt(5)];
     for (Site site : Site.values()) {
+      calls.put(site, new AtomicLong());
+      hits.put(site, new AtomicLong());
       if (random.nextInt(SITES) < expected) {
         periods.put(site, 12 << random.nextInt(5));
       }
     }
+    isDeviceSlow = random.nextBoolean();
   }
 
   /** No call fails while the runtimes open, or while the last contents are compared. */
@@ -125,11 +130,11 @@ final class Faults {
     if (!armed || period == null) {
       return false;
     }
-    if (mix(seed + 1000L * calls.incrementAndGet(site.ordinal()) + site.name().hashCode()) % period
+    if (mix(seed + 1000L * calls.get(site).incrementAndGet() + site.name().hashCode()) % period
         != 0) {
       return false;
     }
-    hits.incrementAndGet(site.ordinal());
+    hits.get(site).incrementAndGet();
     total.incrementAndGet();
     return true;
   }
@@ -139,6 +144,19 @@ final class Faults {
     if (armed && mix(seed - dawdles.incrementAndGet()) % 24 == 0) {
       LockSupport.parkNanos(50_000);
     }
+  }
+
+  /** In some programs, often keeps a worker waiting for the device while several steps pass. */
+  void awaitDevice() {
+    if (armed && isDeviceSlow && isWorker() && mix(seed - dawdles.incrementAndGet()) % 2 == 0) {
+      LockSupport.parkNanos(SLOW_DEVICE_NANOS);
+    } else {
+      dawdle();
+    }
+  }
+
+  private static boolean isWorker() {
+    return !Thread.currentThread().getName().startsWith(Program.THREAD_NAME);
   }
 
   void failPlugin(Site site) {
@@ -156,8 +174,7 @@ final class Faults {
 
   /** Has a plugin interrupt its thread, unless that is one of the program's. */
   void interruptWorker() {
-    if (!Thread.currentThread().getName().startsWith(Program.THREAD_NAME)
-        && strikes(Site.PLUGIN_INTERRUPTS)) {
+    if (isWorker() && strikes(Site.PLUGIN_INTERRUPTS)) {
       Thread.currentThread().interrupt();
     }
   }
@@ -173,7 +190,7 @@ final class Faults {
   }
 
   long hits(Site site) {
-    return hits.get(site.ordinal());
+    return hits.get(site).get();
   }
 
   long total() {
@@ -186,6 +203,6 @@ final class Faults {
 
   @Override
   public String toString() {
-    return "one call in so many fails: " + periods;
+    return (isDeviceSlow ? "a slow device; " : "") + "one call in so many fails: " + periods;
   }
 }

@@ -270,7 +270,7 @@ final class LeaseSteps {
     List<Wish> wishes = new ArrayList<>();
     SplittableRandom random = actor.random;
     for (long left = Node.pick(random, 1, 1, 1, 2, 3); left > 0; left--) {
-      int slot = actor.program.cycles ? turn++ % Node.SLOTS : random.nextInt(Node.SLOTS);
+      int slot = actor.program.cycles ? turn++ % Node.SLOTS : actor.slot();
       TensorModel model = actor.borrow(actor.node, slot, false);
       if (model != null) {
         Access access =

@@ -28,6 +28,7 @@ import java.util.concurrent.locks.LockSupport;
 final class Node {
   static final int SLOTS = 12;
   private static final int KIB = 1024;
+  private static final long NO_LIMIT = 1L << 30;
   private static final long SETTLING_NANOS = 5_000_000_000L;
   static final List<EvictionPolicy> POLICIES =
       ServiceLoader.load(EvictionPolicy.class).stream()
@@ -75,7 +76,9 @@ final class Node {
                 pick(random, 60 * KIB, 1L << 30, 1L << 30, 1L << 30),
                 pick(random, 0, 0, 16),
                 peers));
-    device.deviceBudget = deviceBudget(random);
+    // A pass is planned only if it does not fit.
+    device.deviceBudget =
+        program.repeats ? pick(random, 32 * KIB, 40_001, 48 * KIB, 64 * KIB) : deviceBudget(random);
     device.hostBudget = pick(random, 64 * KIB, 96 * KIB, 160 * KIB, 1024 * KIB);
     diskBudget = pick(random, 0, 48 * KIB, 4096 * KIB, 4096 * KIB, 4096 * KIB);
     hasRoomBelow = Math.max(device.hostBudget, diskBudget) >= 1024 * KIB;
@@ -91,8 +94,9 @@ final class Node {
         random.nextInt(8) == 0
             ? new SimulatedFile(program.machine, new byte[0], false, Integer.MAX_VALUE)
             : null;
+    long pinnable = pick(random, 0, 24 * KIB, NO_LIMIT, NO_LIMIT, NO_LIMIT);
     settings =
-        "%s, budgets %d, %d and %d, deduplication %s, %s placement, %s eviction, debug mode %s, event log %s"
+        "%s, budgets %d, %d and %d, deduplication %s, %s placement, %s eviction, debug mode %s, event log %s, %d bytes to pin beside staging"
             .formatted(
                 device.traits,
                 device.deviceBudget,
@@ -102,7 +106,8 @@ final class Node {
                 placement.name(),
                 policy.name(),
                 debugs,
-                log != null);
+                log != null,
+                pinnable);
     Headroom.Builder builder =
         Headroom.builder()
             .device(device)
@@ -122,6 +127,7 @@ final class Node {
     runtime = builder.open();
     store = runtime.store();
     stagingBytes = device.held().pinnedBytes();
+    device.pinnableBytes = stagingBytes + pinnable;
   }
 
   static long pick(SplittableRandom random, long... values) {
@@ -190,6 +196,7 @@ final class Node {
       // Where pinning has failed, the host tier has ordinary memory too.
       boolean isAllPinned =
           faults.hits(Faults.Site.PIN_REFUSED) + faults.hits(Faults.Site.PIN) == 0
+              && device.pinnableBytes >= device.hostBudget
               && !device.machine.isLost();
       long pinned =
           isAllPinned

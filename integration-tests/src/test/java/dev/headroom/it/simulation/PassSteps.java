@@ -9,6 +9,9 @@ import java.util.SplittableRandom;
 
 /** A fixed pass of leases, which one thread makes over and over, so that the store replays it. */
 final class PassSteps {
+  private static final int CALM_PASSES = 8;
+  private static final int STOPS_PER_CHANGE = 8;
+
   private final Actor actor;
   private final List<Stop> stops = new ArrayList<>();
   private final int[] sizes = new int[Node.SLOTS];
@@ -23,9 +26,21 @@ final class PassSteps {
     this.actor = actor;
   }
 
+  /** Whether nothing else may be done. The store plans only a pass that recurs undisturbed. */
+  boolean isCalm() {
+    return stops.isEmpty() || position / stops.size() % (2 * CALM_PASSES) < CALM_PASSES;
+  }
+
   void next() {
     if (stops.isEmpty()) {
       compose(new SplittableRandom(actor.program.seed ^ actor.index));
+    }
+    if (!isCalm() && actor.random.nextInt(STOPS_PER_CHANGE) == 0 && changeUnplanned()) {
+      return;
+    }
+    if (isCalm()) {
+      // A lease that is held across others keeps a pass from being planned.
+      actor.leases.releaseAll();
     }
     // Now and then a lease is left out.
     position += actor.random.nextInt(200) == 0 ? 2 : 1;
@@ -46,6 +61,20 @@ final class PassSteps {
       actor.letGoOfAll();
       actor.tensors.close(stop.uses.getFirst().slot);
     }
+  }
+
+  /** On another stream, changes what the last lease only read, and so a plan takes to be clean. */
+  private boolean changeUnplanned() {
+    Use use = actor.pick(stops.get(position % stops.size()).uses);
+    TensorModel model =
+        use.access == Access.READ ? actor.borrow(actor.node, use.slot, false) : null;
+    if (model != null) {
+      List<Wish> wishes = List.of(new Wish(Access.UPDATE, model.whole()));
+      actor.needs(model);
+      actor.note(wishes);
+      actor.leases.onDevice(actor.lastStream(), wishes, 0);
+    }
+    return model != null;
   }
 
   private void compose(SplittableRandom random) {

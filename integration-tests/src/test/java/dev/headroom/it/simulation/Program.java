@@ -24,6 +24,24 @@ final class Program {
 
   private static final int STEPS_AFTER_LOSS = 60;
 
+  /** After one of these, the store may never plan a pass again. */
+  private static final Set<Actor.Step> OBSTACLES_TO_PLANS =
+      Set.of(Actor.Step.MARK, Actor.Step.SCOPE, Actor.Step.DECLARE_ORDER);
+
+  private static final List<Actor.Step> UPSETS =
+      List.of(
+          Actor.Step.LEASE,
+          Actor.Step.HOST_LEASE,
+          Actor.Step.COPY_IN,
+          Actor.Step.TRUNCATE,
+          Actor.Step.TRUNCATE,
+          Actor.Step.TRUNCATE,
+          Actor.Step.MOVE,
+          Actor.Step.DISCARD,
+          Actor.Step.APPEND,
+          Actor.Step.FORK,
+          Actor.Step.CLOSE);
+
   final long seed;
   final Verdict verdict = new Verdict();
   final Faults faults;
@@ -36,6 +54,11 @@ final class Program {
   /** Whether most steps follow a fixed pass, from which all the others depart. */
   final boolean repeats;
 
+  /**
+   * Whether a step often takes the tensor of the step before, which workers may still be moving.
+   */
+  final boolean lingers;
+
   final boolean failsKernels;
   final int blocksInEight;
   final boolean hasFiles;
@@ -44,6 +67,9 @@ final class Program {
 
   /** Each step as often as its weight. Leaving some out lets the others reach rarer states. */
   final List<Actor.Step> menu = new ArrayList<>();
+
+  /** Those of its steps that take a tensor's bytes away from under a worker. */
+  final List<Actor.Step> upsets;
 
   /** Replaced by a move, while no thread takes steps. */
   DeviceGroup group;
@@ -58,12 +84,14 @@ final class Program {
     faults = new Faults(seed);
     machine = new Machine(seed, faults, verdict, (int) Node.pick(random, 1, 8, 64, 1000));
     plugins = new Plugins(machine);
-    threads = (int) Node.pick(random, 1, 1, 1, 1, 2, 3);
+    repeats = random.nextInt(4) == 0;
+    boolean invitesPlans = repeats && random.nextInt(3) > 0;
+    threads = invitesPlans ? 1 : (int) Node.pick(random, 1, 1, 1, 1, 2, 3);
     discards = random.nextInt(3) == 0;
     cycles = random.nextInt(5) == 0;
     callsUntilLoss = random.nextInt(6) == 0 ? random.nextInt(5 * OPERATIONS) : Long.MAX_VALUE;
     boolean hasBuffers = random.nextInt(3) > 0;
-    repeats = random.nextInt(4) == 0;
+    lingers = !repeats && !cycles && random.nextInt(4) > 0;
     failsKernels = random.nextInt(4) == 0;
     blocksInEight = (int) Node.pick(random, 0, 0, 3, 7);
     hasFiles = random.nextInt(3) == 0;
@@ -83,6 +111,7 @@ final class Program {
           && (hasCaches
               || !Set.of(Actor.Step.GROWABLE, Actor.Step.APPEND, Actor.Step.FORK).contains(step))
           && ((hasCaches && hasBuffers) || step != Actor.Step.BLOCK_POOL)
+          && !(invitesPlans && OBSTACLES_TO_PLANS.contains(step))
           && (hasFiles || step != Actor.Step.FLUSH)
           && (failsKernels || step != Actor.Step.FAIL_KERNEL)) {
         menu.addAll(Collections.nCopies(step.weight, step));
@@ -90,8 +119,9 @@ final class Program {
     }
     if (repeats) {
       menu.addAll(
-          Collections.nCopies(menu.size() * (int) Node.pick(random, 8, 20, 50), Actor.Step.REPEAT));
+          Collections.nCopies(menu.size() * (int) Node.pick(random, 4, 10, 25), Actor.Step.REPEAT));
     }
+    upsets = UPSETS.stream().filter(menu::contains).toList();
     peers = List.of(SimulatedDevice.Peers.values()).get(random.nextInt(3));
     for (long left = Node.pick(random, 1, 1, 2, 3); left > 0; left--) {
       nodes.add(new Node(this, nodes.size(), peers, random));

@@ -59,6 +59,9 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
   volatile long deviceBudget = Long.MAX_VALUE;
   volatile long hostBudget = Long.MAX_VALUE;
 
+  /** Beyond this it refuses to pin, as a driver does at the system's limit. */
+  volatile long pinnableBytes = Long.MAX_VALUE;
+
   /** Lets a test hold a caller between getting memory and using it. */
   volatile Runnable beforeFill = () -> {};
 
@@ -139,6 +142,9 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
     synchronized (machine) {
       enterAllocation(Site.PIN, Site.PIN_REFUSED);
       machine.verdict.requireAtMost(byteSize, traits.largestBytes, "A pinned allocation");
+      if (held.pinnedBytes + byteSize > pinnableBytes) {
+        throw new AllocationRefusedException("the simulated driver pins no more");
+      }
       return opened(new Pinned(byteSize));
     }
   }

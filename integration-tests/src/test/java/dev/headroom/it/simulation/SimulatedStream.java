@@ -132,7 +132,7 @@ final class SimulatedStream implements DeviceStream {
 
   @Override
   public void synchronize() {
-    machine.faults.dawdle();
+    machine.faults.awaitDevice();
     synchronized (machine) {
       requireOpen();
       machine.enter();
@@ -218,7 +218,7 @@ final class SimulatedStream implements DeviceStream {
 
     @Override
     public void synchronize() {
-      machine.faults.dawdle();
+      machine.faults.awaitDevice();
       synchronized (machine) {
         enter();
         mayFail(Site.AWAIT);

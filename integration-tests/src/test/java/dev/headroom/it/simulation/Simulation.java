@@ -19,7 +19,7 @@ public final class Simulation {
   private static final long QUICK_OPERATIONS = 150_000;
 
   /** A program mostly waits for its workers, or they for it, so it fills only part of a core. */
-  private static final int PROGRAMS_AT_ONCE = 2 * Runtime.getRuntime().availableProcessors();
+  private static final int PROGRAMS_AT_ONCE = 3 * Runtime.getRuntime().availableProcessors();
 
   /** A program that fails is never closed, and keeps its memory and threads. */
   private static final int MOST_FAILURES = 100;
@@ -76,7 +76,9 @@ public final class Simulation {
   }
 
   private void runEach(PrimitiveIterator.OfLong seeds, long wanted, int mostFailures) {
-    for (OptionalLong seed; (seed = next(seeds, wanted, mostFailures)).isPresent(); ) {
+    for (OptionalLong seed = next(seeds, wanted, mostFailures);
+        seed.isPresent();
+        seed = next(seeds, wanted, mostFailures)) {
       try {
         run(seed.getAsLong());
       } catch (InterruptedException | RuntimeException | Error e) {
@@ -118,9 +120,8 @@ public final class Simulation {
     }
     for (Actor actor : program.actors) {
       emptySteps += actor.emptySteps;
-      for (Actor.Step step : Actor.Step.values()) {
-        operationsByStep.merge(step, (long) actor.operationsByStep[step.ordinal()], Long::sum);
-      }
+      actor.operationsByStep.forEach(
+          (step, count) -> operationsByStep.merge(step, count, Long::sum));
     }
   }
 

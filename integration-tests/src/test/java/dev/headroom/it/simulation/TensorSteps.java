@@ -102,7 +102,8 @@ final class TensorSteps {
   }
 
   void close() {
-    close(ownSlot());
+    int slot = actor.slot();
+    close(slot % actor.program.threads == actor.index ? slot : ownSlot());
   }
 
   void close(int slot) {
@@ -198,6 +199,7 @@ final class TensorSteps {
   }
 
   void move() {
+    boolean followsLease = actor.followsLease();
     TensorModel model = actor.borrow(false);
     if (model == null) {
       return;
@@ -205,18 +207,20 @@ final class TensorSteps {
     Store store = actor.node.store;
     Part part = actor.partOf(model);
     String call =
-        actor.pick(
-            List.of(
-                "prefetch",
-                "prefetch",
-                "prefetch",
-                "writeBack",
-                "writeBack",
-                "evict",
-                "evict",
-                "spill",
-                "evictAll",
-                "look"));
+        followsLease
+            ? actor.pick(List.of("writeBack", "writeBack", "spill", "evict"))
+            : actor.pick(
+                List.of(
+                    "prefetch",
+                    "prefetch",
+                    "prefetch",
+                    "writeBack",
+                    "writeBack",
+                    "evict",
+                    "evict",
+                    "spill",
+                    "evictAll",
+                    "look"));
     actor.operate(call, part);
     switch (call) {
       case "prefetch" -> store.prefetch(List.of(part.view()));
