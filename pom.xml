@@ -57,9 +57,12 @@
     <javac.strictness>-Werror</javac.strictness>
     <errorprone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/generated-sources/.*</errorprone>
     <!-- The toolchain's, where Maven itself runs on an older Java; see the profile below. -->
+    <java.executable>java</java.executable>
     <javadoc.executable>javadoc</javadoc.executable>
     <!-- Flags that a module's tests need besides the common ones. -->
     <test.jvm.flags/>
+    <!-- The JUnit tag of the tests that are left out; see the profile "long". -->
+    <test.excluded.tag>long</test.excluded.tag>
   </properties>
 
   <dependencyManagement>
@@ -298,6 +301,11 @@
           <version>3.2.0</version>
         </plugin>
         <plugin>
+          <groupId>org.codehaus.mojo</groupId>
+          <artifactId>exec-maven-plugin</artifactId>
+          <version>3.6.4</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
           <version>3.16.0</version>
           <configuration>
@@ -322,7 +330,13 @@
           <version>3.5.4</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <argLine>--enable-native-access=ALL-UNNAMED ${test.jvm.flags}</argLine>
+            <excludedGroups>${test.excluded.tag}</excludedGroups>
+            <!-- The optimising JIT would take a third of the tests' time. Only the kernels need it. -->
+            <argLine>
+              --enable-native-access=ALL-UNNAMED ${test.jvm.flags}
+              -XX:+UnlockDiagnosticVMOptions -XX:+DisplayVMOutputToStderr
+              "-XX:CompilerDirectivesFile=${maven.multiModuleProjectDirectory}/scripts/compile-kernels.json"
+            </argLine>
             <properties>
               <configurationParameters>
                 junit.jupiter.execution.timeout.default = 5m
@@ -369,6 +383,7 @@
     </pluginManagement>
     <plugins>
       <plugin>
+        <!-- Not marked thread-safe, but this pom runs it first and alone, which finds the JDKs. .mvn/jvm.config hides the warning. -->
         <artifactId>maven-toolchains-plugin</artifactId>
         <version>3.3.0</version>
         <executions>
@@ -407,6 +422,18 @@
 
   <profiles>
     <profile>
+      <!-- Adds the tests that are tagged "long", as CI does. So does naming any test, with -Dtest. -->
+      <id>long</id>
+      <activation>
+        <property>
+          <name>test</name>
+        </property>
+      </activation>
+      <properties>
+        <test.excluded.tag>none</test.excluded.tag>
+      </properties>
+    </profile>
+    <profile>
       <!-- By the file and not the variable, so that another release's SDK does not break the build. -->
       <id>tornado</id>
       <activation>
@@ -419,12 +446,13 @@
       </modules>
     </profile>
     <profile>
-      <!-- Then no toolchain is chosen, and the javadoc on the PATH may be another JDK's. -->
+      <!-- Then no toolchain is chosen, and the tools on the PATH may be another JDK's. -->
       <id>maven-on-25</id>
       <activation>
         <jdk>[25,)</jdk>
       </activation>
       <properties>
+        <java.executable>${java.home}/bin/java</java.executable>
         <javadoc.executable>${java.home}/bin/javadoc</javadoc.executable>
       </properties>
     </profile>
@@ -555,7 +583,6 @@
             <!-- maven-javadoc-plugin cannot read a Java 25 module-info on Java 17. -->
             <groupId>org.codehaus.mojo</groupId>
             <artifactId>exec-maven-plugin</artifactId>
-            <version>3.6.4</version>
             <executions>
               <execution>
                 <id>javadoc</id>

@@ -138,7 +138,7 @@
           <execution>
             <id>default-test</id>
             <configuration>
-              <excludedGroups>stand-in,lincheck</excludedGroups>
+              <excludedGroups>stand-in,lincheck,${test.excluded.tag}</excludedGroups>
               <systemPropertyVariables>
                 <!-- For the tests that build the examples. -->
                 <maven.home>${maven.home}</maven.home>
@@ -170,6 +170,33 @@
                 --add-opens=java.base/java.util.concurrent=ALL-UNNAMED
                 --add-opens=java.base/java.util.function=ALL-UNNAMED
               </argLine>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <!-- This module depends on all the others, so it is built last. -->
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>exec-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>skipped-tests</id>
+            <phase>verify</phase>
+            <goals>
+              <goal>exec</goal>
+            </goals>
+            <configuration>
+              <skip>${maven.test.skip}</skip>
+              <executable>${java.executable}</executable>
+              <classpathScope>test</classpathScope>
+              <arguments>
+                <argument>-XX:TieredStopAtLevel=1</argument>
+                <argument>-classpath</argument>
+                <classpath/>
+                <argument>dev.headroom.it.support.SkipReport</argument>
+                <argument>${maven.build.timestamp}</argument>
+                <argument>${test.excluded.tag}</argument>
+              </arguments>
             </configuration>
           </execution>
         </executions>

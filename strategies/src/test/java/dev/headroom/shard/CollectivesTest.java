@@ -151,7 +151,10 @@ class CollectivesTest {
   }
 
   @Test
-  @EnabledIfSystemProperty(named = "headroom.large", matches = "true")
+  @EnabledIfSystemProperty(
+      named = "headroom.large",
+      matches = "true",
+      disabledReason = "it takes gigabytes; run it with -Dheadroom.large=true")
   void gathersPiecesPastTwoGibibytes() {
     long bytes = (2L << 30) + 5;
     try (Arena arena = Arena.ofShared()) {

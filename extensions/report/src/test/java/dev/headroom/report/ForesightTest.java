@@ -31,6 +31,7 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Named;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -144,6 +145,7 @@ class ForesightTest {
   }
 
   @Test
+  @Tag("long")
   void aLongLogIsBoundedOverItsStart() {
     Report report = underLru(sweep(2 * ROOM, 3000), _ -> {});
 

@@ -15,10 +15,12 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Random values, which compress worse than any real run's. */
+@Tag("long")
 class LargeLogTest {
   private static final int EVENTS = 1_000_000;
 

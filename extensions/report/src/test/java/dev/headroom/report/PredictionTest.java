@@ -24,9 +24,11 @@ import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Tag("long")
 class PredictionTest {
   private static final long PLENTY = 64 << 20;
   private static final Shape SHAPE = Shape.of(TENSOR_BYTES);

@@ -251,7 +251,10 @@ class SaverTest extends OnHost {
   }
 
   @Test
-  @EnabledIfSystemProperty(named = "headroom.large", matches = "true")
+  @EnabledIfSystemProperty(
+      named = "headroom.large",
+      matches = "true",
+      disabledReason = "it takes gigabytes; run it with -Dheadroom.large=true")
   void tensorsPastFourGibibytesAreSavedInSmallBudgets() throws IOException {
     long end = 4 * GIB + 10;
     String header = "{%s,%s}".formatted(bytesAt("a", 0, end), bytesAt("b", end, end + 1));

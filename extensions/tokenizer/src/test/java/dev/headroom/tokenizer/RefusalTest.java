@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -113,6 +114,7 @@ class RefusalTest {
   }
 
   @Test
+  @Tag("long")
   void anyValueInAnyPlaceWorksOrIsRefusedWithItsFile() throws IOException {
     List<JsonElement> values =
         JsonParser.parseString(

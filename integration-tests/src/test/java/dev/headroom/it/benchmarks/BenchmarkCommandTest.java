@@ -20,12 +20,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
  * The command's workings, and the GPU benchmarks on the stand-in driver. No timing is looked at.
  */
+@Tag("long")
 class BenchmarkCommandTest {
   @TempDir Path folder;
 
@@ -301,7 +303,7 @@ class BenchmarkCommandTest {
   private Run benchmark(Map<String, String> environment, String words, String... rest)
       throws IOException, InterruptedException {
     List<String> command = new ArrayList<>(Mpi.java(Main.class, words.split(" ", -1)));
-    command.addAll(1, List.of("-Dheadroom.home=" + Run.ROOT, "--add-modules=jdk.incubator.vector"));
+    command.add(1, "-Dheadroom.home=" + Run.ROOT);
     command.addAll(List.of(rest));
     Path out = folder.resolve("out");
     Path err = folder.resolve("err");

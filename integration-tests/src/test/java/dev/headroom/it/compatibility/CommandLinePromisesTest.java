@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import picocli.CommandLine;
@@ -52,6 +53,7 @@ class CommandLinePromisesTest {
   }
 
   @Test
+  @Tag("long")
   void jsonKeysAreAsRecorded(@TempDir Path folder) throws IOException {
     String log = folder.resolve("log").toString();
     String trace =

@@ -10,12 +10,14 @@ import dev.headroom.conformance.Result;
 import java.util.ArrayList;
 import java.util.List;
 import jcuda.driver.JCudaDriver;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The fixture holds both contexts open, so whatever a check leaks stays visible. */
+@Tag("long")
 class CudaConformanceTest extends StandInFixture {
   private static final List<Check> QUICK = Conformance.checks(Level.QUICK);
 

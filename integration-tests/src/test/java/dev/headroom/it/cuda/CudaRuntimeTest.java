@@ -85,6 +85,7 @@ class CudaRuntimeTest {
   }
 
   @Test
+  @Tag("long")
   void theLinkIsComparedWithJcuda() {
     try (StandInDriver driver = StandInDriver.load()) {
       assertThat(LinkRates.measure(Cuda.backend(), 0).lines().getLast())

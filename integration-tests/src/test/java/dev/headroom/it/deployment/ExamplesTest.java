@@ -20,10 +20,12 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Builds and runs each example as its README says, from a copy outside the checkout. */
+@Tag("long")
 class ExamplesTest {
   private static final Path EXAMPLES = Run.ROOT.resolve("examples");
   private static final String RUN = "package exec:exec";

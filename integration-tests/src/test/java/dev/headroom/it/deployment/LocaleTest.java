@@ -7,12 +7,14 @@ import dev.headroom.it.support.Run;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Arguments and paths beyond ASCII. A shell spells them, so this JVM's own locale has no part. */
+@Tag("long")
 class LocaleTest {
   /**
    * Has only the programs that the portable bundle needs, and sed to find Java. Its argument is the

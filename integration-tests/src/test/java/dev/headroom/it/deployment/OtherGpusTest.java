@@ -10,13 +10,15 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** OpenCL as other makers' drivers present it, with PoCL in {@linkplain Disguise disguise}. */
+@Tag("long")
 class OtherGpusTest {
   private static final String INTEGRATED = "Iris,Intel,8086,512000,1";
   private static final String ARC = "Arc,Intel,8086,4096,0";
@@ -25,12 +27,14 @@ class OtherGpusTest {
   private static final String GENERATE =
       "generate --json --backend opencl --prompt a --tokens 1 --model " + Run.TINY;
 
+  @TempDir static Path folder;
   private static Disguise disguise;
   private static Disguise desktop;
 
-  @BeforeAll
-  static void buildTheLayer(@TempDir Path folder) {
-    disguise = Disguise.build(folder);
+  /** Not before all, since Surefire says nothing of a class that is skipped there. */
+  @BeforeEach
+  void buildTheLayerOnce() {
+    disguise = disguise != null ? disguise : Disguise.build(folder);
     desktop = disguise.cards(INTEGRATED, LAYERED_RADEON, ARC, RADEON);
   }
 
@@ -112,7 +116,11 @@ class OtherGpusTest {
 
   @Test
   void checkTakesTheLargestCardWhichKeepsItsHostBuffersOnTheHost() {
-    Run run = disguise.cards(INTEGRATED, ARC).run(Main.class, "check --backend opencl");
+    // A small one, since some checks fill a quarter of it.
+    Run run =
+        disguise
+            .cards(INTEGRATED, "Arc,Intel,8086,512,0")
+            .run(Main.class, "check --backend opencl");
 
     assertThat(run.status()).as(run.out() + run.err()).isZero();
     assertThat(run.out()).startsWith("opencl: Arc");

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.it.support.Run;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -12,6 +13,7 @@ import org.junit.jupiter.params.provider.CsvSource;
  * Takes the paths meant for other systems, by telling the JVM that it runs on one and leaving out
  * the module with direct I/O. The kernel, the file system and the C library stay this machine's.
  */
+@Tag("long")
 class OtherPlatformsTest {
   private static final String TRAIN =
       "train --backend host --layers 2 --width 24 --heads 3 --context 16 --steps 2"

@@ -21,10 +21,12 @@ import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** What a .npy file holds after the process that was updating it is killed. */
+@Tag("long")
 class KilledUpdateTest {
   private static final Shape SHAPE = Shape.of(SIDE, SIDE, SIDE);
   private static final int KILLS = Integer.getInteger("headroom.kills", 2);

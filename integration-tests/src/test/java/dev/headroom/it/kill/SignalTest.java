@@ -16,6 +16,7 @@ import java.util.Random;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -25,6 +26,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Signals its own runs of {@code train}. {@code -Dheadroom.signals=20} tries so many moments. */
 @EnabledOnOs(value = OS.LINUX, disabledReason = "Other systems number their signals otherwise")
+@Tag("long")
 class SignalTest {
   private static final int MOMENTS = Integer.getInteger("headroom.signals", 1);
   private static final String MODEL =

@@ -8,6 +8,7 @@ import dev.headroom.it.support.Run;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -21,6 +22,7 @@ class MpiCommandLineTest {
   }
 
   @Test
+  @Tag("long")
   void aMistakeOnEveryRankIsReportedOnce() {
     Run run = Mpi.OPEN_MPI.headroom(2, "train --stepz 1", Run.TEXT);
     assertThat(run.status()).isEqualTo(2);
@@ -29,6 +31,7 @@ class MpiCommandLineTest {
 
   @ParameterizedTest
   @EnumSource
+  @Tag("long")
   void aFileThatOneRankLacksIsReportedByRankZero(Mpi mpi) {
     List<String> command = new ArrayList<>(train(Run.TEXT));
     command.addAll(List.of(":", "-n", "1"));

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -16,6 +17,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Real jobs. Starting one is what costs time, so some play several scenes. */
+@Tag("long")
 class MpiJobTest {
   private static Run play(Mpi mpi, int ranks, String... scenes) {
     return mpi.run(ranks, Map.of(), Mpi.java(RankProgram.class, scenes));
@@ -154,7 +156,10 @@ class MpiJobTest {
 
   @ParameterizedTest
   @EnumSource
-  @EnabledIfSystemProperty(named = "headroom.large", matches = "true")
+  @EnabledIfSystemProperty(
+      named = "headroom.large",
+      matches = "true",
+      disabledReason = "it takes gigabytes; run it with -Dheadroom.large=true")
   void movesPiecesPastTwoGibibytes(Mpi mpi) {
     assertThat(outcomes(play(mpi, 2, "large"), "large", 2)).containsOnly("7 8 6");
   }

@@ -25,7 +25,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -66,8 +66,9 @@ class NumPyTest {
 
   @TempDir Path folder;
 
-  @BeforeAll
-  static void requireNumPy() throws InterruptedException {
+  /** Not before all, since Surefire says nothing of a class that is skipped there. */
+  @BeforeEach
+  void requireNumPy() throws InterruptedException {
     boolean isPresent;
     try {
       isPresent = new ProcessBuilder(PYTHON, "-c", "import numpy").start().waitFor() == 0;

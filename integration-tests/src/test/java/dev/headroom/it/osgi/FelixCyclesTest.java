@@ -46,6 +46,7 @@ import org.osgi.framework.BundleException;
  */
 @Tag(StandInDriver.TAG)
 @ExtendWith(InFelix.class)
+@Tag("long")
 class FelixCyclesTest {
   private static final int CYCLES = 20;
   private static final int TENSORS = 12;

@@ -40,6 +40,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -50,6 +51,7 @@ import org.osgi.framework.BundleContext;
 
 /** Bundles that come and go under a running consumer. */
 @ExtendWith(InFelix.class)
+@Tag("long")
 class FelixLifecycleTest {
   @Test
   void aBackendMayArriveLate() throws Exception {

@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -48,6 +49,7 @@ class PublishedModelTest {
   }
 
   @Test
+  @Tag("long")
   void inAnEighthOfItsMemoryItGivesTheLossesOfPyTorch(@TempDir Path spill) {
     Run run =
         run(

@@ -18,12 +18,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The command line on several devices, and under both MPIs. */
+@Tag("long")
 class TrainOnRanksTest {
   /** The second loss depends on every gather, sum and update, and the third on the moments. */
   private static final int STEPS = 3;

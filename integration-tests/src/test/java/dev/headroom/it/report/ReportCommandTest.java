@@ -21,6 +21,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -233,6 +234,7 @@ class ReportCommandTest {
   }
 
   @Test
+  @Tag("long")
   void eachRankUnderALauncherHasItsOwnPage() throws IOException {
     Mpi.MPICH
         .headroom(

@@ -17,7 +17,8 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.openqa.selenium.Keys;
@@ -32,8 +33,12 @@ class ReportPageTest {
   private static Path page;
   private static Run run;
 
-  @BeforeAll
-  static void runAndReport() {
+  /** Not before all, since Surefire says nothing of a class that is skipped there. */
+  @BeforeEach
+  void runAndReportOnce() {
+    if (browser != null) {
+      return;
+    }
     browser = new Browser();
     page = folder.resolve("standard.html");
     run =
@@ -46,7 +51,9 @@ class ReportPageTest {
 
   @AfterEach
   void noConsoleMessagesAndNoRequests() {
-    browser.assertQuiet();
+    if (browser != null) {
+      browser.assertQuiet();
+    }
   }
 
   @AfterAll
@@ -87,6 +94,7 @@ class ReportPageTest {
   }
 
   @Test
+  @Tag("long")
   void draggingZoomsEveryChart() {
     browser.open(page);
     double end = range()[1];
@@ -108,6 +116,7 @@ class ReportPageTest {
   }
 
   @Test
+  @Tag("long")
   void hoveringShowsThatMomentEverywhere() {
     browser.open(page);
     double end = range()[1];
@@ -139,6 +148,7 @@ class ReportPageTest {
   }
 
   @Test
+  @Tag("long")
   void theTableSortsFiltersAndFindsATensor() {
     browser.open(page);
     assertThat(numbers("#rows td:nth-child(11)", "title"))
@@ -162,6 +172,7 @@ class ReportPageTest {
   }
 
   @Test
+  @Tag("long")
   void theKeyboardDoesItAll() {
     browser.open(page);
     double end = range()[1];
@@ -184,6 +195,7 @@ class ReportPageTest {
   }
 
   @Test
+  @Tag("long")
   void aLongLogThatWasCutSaysSoAndKeepsNamesAsText() {
     Path log = folder.resolve("long.hrlog");
     LogEvent.Range range = new LogEvent.Range(2, 0, 4096);

@@ -27,6 +27,7 @@ import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
  * tensor, and one another. Each lease's kernel compares them with what the last writer left.
  */
 @Tag("lincheck")
+@Tag("long")
 class LeaseLincheckTest {
   /** What moves bytes once a lease is admitted, and the pool, which has tests of its own. */
   private static final String[] UNDER_THE_LOCK = {
@@ -87,13 +88,19 @@ class LeaseLincheckTest {
   }
 
   @Test
-  @EnabledIfSystemProperty(named = Races.LONG_RUN, matches = ".+")
+  @EnabledIfSystemProperty(
+      named = Races.LONG_RUN,
+      matches = ".+",
+      disabledReason = "scripts/check-races runs it")
   void leasesThatWaitForTensorsAndForMemoryAreAtomic() {
     waiting.checkModel(12);
   }
 
   @Test
-  @EnabledIfSystemProperty(named = Races.LONG_RUN, matches = ".+")
+  @EnabledIfSystemProperty(
+      named = Races.LONG_RUN,
+      matches = ".+",
+      disabledReason = "scripts/check-races runs it")
   void leasesAreLinearizableOnRealThreads() {
     states.checkOnRealThreads();
     waiting.checkOnRealThreads();

@@ -24,6 +24,7 @@ import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
  * of its own and compare it later, so a block that is handed out twice, or too early, shows.
  */
 @Tag("lincheck")
+@Tag("long")
 class PoolLincheckTest {
   @Test
   void fullPoolIsLinearizable() {
@@ -31,13 +32,19 @@ class PoolLincheckTest {
   }
 
   @Test
-  @EnabledIfSystemProperty(named = Races.LONG_RUN, matches = ".+")
+  @EnabledIfSystemProperty(
+      named = Races.LONG_RUN,
+      matches = ".+",
+      disabledReason = "scripts/check-races runs it")
   void poolThatSplitsAndMergesIsLinearizable() {
     races(Roomy.class, RoomyCount.class).checkModel(16);
   }
 
   @Test
-  @EnabledIfSystemProperty(named = Races.LONG_RUN, matches = ".+")
+  @EnabledIfSystemProperty(
+      named = Races.LONG_RUN,
+      matches = ".+",
+      disabledReason = "scripts/check-races runs it")
   void poolIsLinearizableOnRealThreads() {
     races(Full.class, Count.class).checkOnRealThreads();
     races(Roomy.class, RoomyCount.class).checkOnRealThreads();

@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.headroom.it.simulation.Faults.Site;
 import java.util.EnumSet;
 import java.util.Set;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The quick run. {@code scripts/plant-bugs} shows that it can fail. */
+@Tag("long")
 class SimulationTest {
   @Test
   void randomProgramsUnderFaultsLoseNoBytePassNoBudgetAndEnd() throws InterruptedException {

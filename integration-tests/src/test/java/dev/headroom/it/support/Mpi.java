@@ -39,9 +39,14 @@ public enum Mpi {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(List.of("-XX:+UseSerialGC", "-XX:-UsePerfData"));
-    // GPT-2's kernels need the Vector API, and that needs the optimising compiler.
-    command.add(
-        main == Main.class ? "--add-modules=jdk.incubator.vector" : "-XX:TieredStopAtLevel=1");
+    if (main.getSimpleName().equals("Main")) {
+      // The commands' kernels need the Vector API, and they alone the optimising compiler.
+      command.add("--add-modules=jdk.incubator.vector");
+      command.addAll(List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:-DisplayVMOutput"));
+      command.add("-XX:CompilerDirectivesFile=" + Run.ROOT.resolve("scripts/compile-kernels.json"));
+    } else {
+      command.add("-XX:TieredStopAtLevel=1");
+    }
     command.addAll(List.of("--enable-native-access=ALL-UNNAMED", "-cp"));
     command.addAll(List.of(System.getProperty("java.class.path"), main.getName()));
     command.addAll(List.of(arguments));

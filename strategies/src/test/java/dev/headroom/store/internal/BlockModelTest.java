@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -29,6 +30,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * own.
  */
 @Timeout(60)
+@Tag("long")
 class BlockModelTest {
   private static final int FIRST_SEED = Integer.getInteger("headroom.seed", 0);
   private static final int PROGRAMS = Integer.getInteger("headroom.programs", 48);
