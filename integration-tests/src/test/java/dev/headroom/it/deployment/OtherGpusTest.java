@@ -118,9 +118,7 @@ class OtherGpusTest {
   void checkTakesTheLargestCardWhichKeepsItsHostBuffersOnTheHost() {
     // A small one, since some checks fill a quarter of it.
     Run run =
-        disguise
-            .cards(INTEGRATED, "Arc,Intel,8086,512,0")
-            .run(Main.class, "check --backend opencl");
+        disguise.cards(INTEGRATED, "Arc,Intel,8086,64,0").run(Main.class, "check --backend opencl");
 
     assertThat(run.status()).as(run.out() + run.err()).isZero();
     assertThat(run.out()).startsWith("opencl: Arc");
