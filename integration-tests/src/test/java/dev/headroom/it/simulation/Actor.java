@@ -40,6 +40,7 @@ final class Actor {
   final ArraySteps arrays = new ArraySteps(this);
   final CacheSteps caches = new CacheSteps(this);
   final BlockPoolSteps blockPools = new BlockPoolSteps(this);
+  final RegionSteps regions = new RegionSteps(this);
 
   /** The current step's own, so that what one step draws changes no other. */
   SplittableRandom random;
@@ -118,6 +119,7 @@ final class Actor {
     APPEND(5, actor -> actor.caches.append()),
     FORK(2, actor -> actor.caches.fork()),
     BLOCK_POOL(20, actor -> actor.blockPools.step()),
+    REGION(30, actor -> actor.regions.step()),
     REPEAT(0, actor -> actor.pass.next());
 
     final int weight;
@@ -158,8 +160,9 @@ final class Actor {
       note(step);
       isOperation = false;
       attemptPerhapsInterrupted(() -> step.action.accept(this));
-      // Scratch memory counts as a tensor, as do the blocks that have left a pool.
-      node.checkLedgers(program.threads == 1 && !leases.holdsAny() && blockPools.isEmpty());
+      // Scratch memory counts as a tensor, as do regions and the blocks that have left a pool.
+      node.checkLedgers(
+          program.threads == 1 && !leases.holdsAny() && blockPools.isEmpty() && regions.isEmpty());
       lastStep = step;
       if (isOperation) {
         operations.incrementAndGet();
@@ -417,6 +420,7 @@ final class Actor {
     buffers.forget(home);
     plans.forget(home);
     blockPools.forget(home);
+    regions.forget(home);
     if (random.nextBoolean()) {
       home.scope.close();
     } else {

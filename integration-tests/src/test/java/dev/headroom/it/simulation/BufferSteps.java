@@ -203,5 +203,6 @@ final class BufferSteps {
     handles.removeIf(BufferSteps::closed);
     actor.plans.closeAll();
     actor.blockPools.compareAndClose();
+    actor.regions.compareAndCloseAll();
   }
 }

@@ -207,6 +207,11 @@ final class SimulatedDevice implements Device, Allocator, Transfer, VirtualMemor
   }
 
   @Override
+  public boolean canAddressPinnedMemory() {
+    return true;
+  }
+
+  @Override
   public long granuleBytes() {
     return traits.granuleBytes;
   }

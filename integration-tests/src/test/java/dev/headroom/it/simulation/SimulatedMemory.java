@@ -20,6 +20,9 @@ class SimulatedMemory implements DeviceMemory {
   /** What fresh memory holds, so that zeros do not come by luck. */
   static final byte JUNK = (byte) 0xDB;
 
+  /** Not null, and aligned to anything that is asked for. */
+  private static final long FIRST_ADDRESS = 1L << 32;
+
   final SimulatedDevice device;
   final Machine machine;
   final Machine.Uses uses;
@@ -163,7 +166,7 @@ class SimulatedMemory implements DeviceMemory {
 
   @Override
   public OptionalLong deviceAddress() {
-    return OptionalLong.of(start);
+    return OptionalLong.of(FIRST_ADDRESS + start);
   }
 
   @Override

@@ -2,6 +2,9 @@
  * Seeded random programs that use the exported API on simulated devices and a simulated disk, while
  * calls fail. A failure prints its seed, the command that repeats it, and each thread's last steps.
  *
+ * <p>An operation is a step that calls the runtime on something; empty steps are not counted. Steps
+ * cover buffers, tensors and their views, files, caches, block pools and regions.
+ *
  * <p>A seed chooses the threads, the devices and their capabilities, the settings, every step, and
  * whether the n-th call of each kind fails. It does not fix how the store's workers and the
  * program's threads interleave. A failure that needs a race may therefore take many repeats, or
