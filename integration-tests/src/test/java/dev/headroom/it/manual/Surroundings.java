@@ -160,8 +160,9 @@ final class Surroundings {
         });
     head.append("abstract class %s extends Shared { %s".formatted(className, members));
     String firstLine = head.toString().replace('\n', ' ');
+    String thrown = snippet.code().contains("OnnxSession") ? " throws OrtException" : "";
     return snippet.isMembers()
         ? firstLine + "\n" + snippet.code() + "}"
-        : firstLine + "void snippet() {\n" + snippet.code() + "}}";
+        : firstLine + "void snippet()" + thrown + " {\n" + snippet.code() + "}}";
   }
 }
