@@ -53,7 +53,8 @@ public final class Main {
       }
       long weights = sessions.stream().mapToLong(session -> session.region().liveBytes()).sum();
       long peak = headroom.store().statistics().device().peakReservedBytes();
-      IO.println("Ran %s of models correctly in %s.".formatted(new ByteSize(weights), new ByteSize(peak)));
+      IO.println(
+          "Ran %s of models correctly in %s.".formatted(new ByteSize(weights), new ByteSize(peak)));
     } finally {
       OnnxValue.close(sentence);
       OnnxValue.close(book);
