@@ -11,13 +11,14 @@ public interface Reclaimer {
       new Reclaimer() {
         @Override
         public <T> @Nullable T retry(long byteSize, Supplier<@Nullable T> attempt) {
-          return attempt.get();
+          T result = attempt.get();
+          return result != null ? result : attempt.get();
         }
       };
 
   /**
-   * Repeats an attempt until it gives a result. In between, it gives back more and more, and then
-   * waits for other threads' leases.
+   * Repeats an attempt until it gives a result, and at least once, since the first may be choosy.
+   * In between, it gives back more and more, and then waits for other threads' leases.
    *
    * @param byteSize what the attempt needs
    * @return null once there is nothing left to give back or wait for
