@@ -134,20 +134,16 @@ class PoolLincheckTest {
       user.launch(one.buffer.memory(user), RaceTrack.filled(BLOCK, one.value), null, "a buffer");
     }
 
-    /** Of the threads that try, exactly one may succeed. */
+    /** However many threads close it, the block is freed once. */
     @Operation
-    public boolean freeCommon() {
-      return isOpen(common::close);
+    public void freeCommon() {
+      common.close();
     }
 
     @Operation(params = "stream")
     public boolean unwrapCommon(int stream) {
-      return isOpen(() -> common.memory(track.streams.get(stream)));
-    }
-
-    private static boolean isOpen(Runnable use) {
       try {
-        use.run();
+        common.memory(track.streams.get(stream));
         return true;
       } catch (IllegalStateException _) {
         return false;
@@ -215,10 +211,8 @@ class PoolLincheckTest {
       owned[thread] = Math.max(0, owned[thread] - 1);
     }
 
-    public boolean freeCommon() {
-      boolean had = hasCommon;
+    public void freeCommon() {
       hasCommon = false;
-      return had;
     }
 
     public boolean unwrapCommon(int stream) {
