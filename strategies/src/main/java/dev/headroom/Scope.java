@@ -42,7 +42,8 @@ public interface Scope extends AutoCloseable {
   Store store();
 
   /**
-   * Allocates device memory with undefined contents, evicting tensors if need be.
+   * Allocates device memory, evicting tensors if need be. Its contents are undefined, but never
+   * another scope's: memory that may hold those is zeroed on the stream first.
    *
    * @throws dev.headroom.api.OutOfBudgetException if the device budget cannot hold it
    */
@@ -67,7 +68,7 @@ public interface Scope extends AutoCloseable {
   Buffer zeroedBuffer(long byteSize, long alignment, DeviceStream stream);
 
   /**
-   * Allocates unified memory with undefined contents, evicting tensors if need be.
+   * Allocates unified memory, evicting tensors if need be. Its contents are as a plain buffer's.
    *
    * @throws UnsupportedOperationException if the device has none
    * @throws dev.headroom.api.OutOfBudgetException if the device budget, or the device, cannot hold

@@ -25,6 +25,10 @@ import org.jspecify.annotations.Nullable;
 /** One scope's buffers. Any thread may use it; the scope or the pool closes it. */
 public final class BufferOwner implements AutoCloseable {
   final DevicePool pool;
+
+  /** No other scope of the pool ever has it. */
+  final long number;
+
   final String name;
   final Subject subject;
   final Zeroing zeroing;
@@ -39,12 +43,13 @@ public final class BufferOwner implements AutoCloseable {
   private final Tally unified = tallies.newPart();
   private boolean closed;
 
-  BufferOwner(DevicePool pool, Subject subject, @Nullable Ledger limit) {
+  BufferOwner(DevicePool pool, long number, Subject subject, @Nullable Ledger limit) {
+    this.number = number;
     this.pool = pool;
     this.subject = subject;
     name = subject.scope();
     this.limit = limit;
-    zeroing = new Zeroing(pool.device, name);
+    zeroing = new Zeroing(pool, name);
   }
 
   /** Allocates a buffer, evicting tensors if need be. The caller holds no lock of the store's. */
@@ -78,7 +83,10 @@ public final class BufferOwner implements AutoCloseable {
         credit(size);
       }
     }
-    if (zeroed) {
+    // The debug mode has poisoned it already.
+    if (pool.hasStrangers && !Territory.covers(buffer.span, number) && pool.inspector() == null) {
+      zeroing.annex(buffer, stream);
+    } else if (zeroed) {
       zeroing.fill(buffer, stream);
     }
     return buffer;
@@ -154,6 +162,12 @@ public final class BufferOwner implements AutoCloseable {
 
   /** Allocates unified memory, evicting tensors if need be. */
   public UnifiedBuffer allocateUnified(long byteSize, DeviceStream stream) {
+    UnifiedBuffer buffer = fetchUnified(byteSize, stream);
+    // The driver may hand out what this pool has given back.
+    return pool.hasStrangers ? zeroing.fill(buffer, stream) : buffer;
+  }
+
+  private UnifiedBuffer fetchUnified(long byteSize, DeviceStream stream) {
     Sizes.check(byteSize);
     Timeline user = pool.timelineOf(stream);
     UnifiedAllocator from =

@@ -67,6 +67,10 @@ public final class DevicePool implements Pool {
   private final Object emptyLock = new Object();
   private @Nullable DeviceMemory empty;
   private volatile Reclaimer reclaimer = Reclaimer.NONE;
+  private long scopesOpened;
+
+  /** Whether a second scope has been opened, so that free memory may hold another's data. */
+  volatile boolean hasStrangers;
 
   public DevicePool(Device device, Timelines timelines, long budgetBytes, long setAsideBytes) {
     this(device, timelines, budgetBytes, setAsideBytes, new PoolSettings());
@@ -192,8 +196,9 @@ public final class DevicePool implements Pool {
     return lanes.withAll(
         () -> {
           requireOpen();
-          BufferOwner owner = new BufferOwner(this, scope, scopeLimit);
+          BufferOwner owner = new BufferOwner(this, ++scopesOpened, scope, scopeLimit);
           owners.add(owner);
+          hasStrangers = scopesOpened > 1;
           return owner;
         });
   }

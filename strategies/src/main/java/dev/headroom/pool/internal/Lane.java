@@ -331,6 +331,9 @@ final class Lane extends LaneLock {
     Span tail = newSpan(span.segment, offset, span.end() - offset);
     tail.point = span.point;
     tail.freedAt = span.freedAt;
+    if (span.territory != null) {
+      tail.territory = span.territory;
+    }
     tail.insertAfter(span);
     span.size = offset - span.offset;
     return tail;
@@ -367,6 +370,9 @@ final class Lane extends LaneLock {
     } else if (next.size > span.size) {
       // Or one busy block would keep any number of idle granules beside it young.
       span.freedAt = next.freedAt;
+    }
+    if (span.territory != null || next.territory != null) {
+      span.territory = Territory.merging(span, next);
     }
     span.size += next.size;
     next.unlink();
@@ -449,6 +455,7 @@ final class Lane extends LaneLock {
   }
 
   private void retire(Span span) {
+    span.territory = null;
     span.slot = firstSpare;
     firstSpare = span.id;
   }

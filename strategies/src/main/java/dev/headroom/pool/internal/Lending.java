@@ -274,6 +274,7 @@ public final class Lending {
   /** Lends a taken span of the commons. Needs every lock. */
   Loan takeOver(Span span, Fence earlierUse) {
     span.holder = this;
+    span.territory = null;
     lent.put(span.offset, span);
     addLent(span.size);
     lanes.activity.note();

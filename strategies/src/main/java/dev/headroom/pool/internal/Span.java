@@ -52,6 +52,9 @@ final class Span {
   /** Who made it a buffer, if that was sampled. It may be of an earlier generation. */
   @Nullable Maker maker;
 
+  /** Where no other scope's data lies. While it is a buffer, it is that buffer's to set. */
+  @Nullable Territory territory;
+
   Span(@Nullable Lane lane, int id, Segment segment) {
     this.lane = lane;
     this.id = id;
