@@ -19,7 +19,6 @@ import dev.headroom.store.LeaseRequest;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
@@ -149,7 +148,9 @@ class AsyncLeaseTest {
       assertThat(waiting).isNotDone();
       var _ = closing.orTimeout(0, TimeUnit.SECONDS);
 
-      assertThat(failure(waiting)).isInstanceOf(CancellationException.class);
+      // A stage that looked at the failure would keep the place.
+      assertThat(waiting).failsWithin(LIMIT);
+      assertThat(waiting).isCancelled();
     }
     assertAllMemoryIsFree();
   }

@@ -46,7 +46,7 @@ class RegionModelTest {
   @ParameterizedTest
   @MethodSource("seeds")
   void noByteIsLostAndNoBudgetPassed(int seed) {
-    long budget = (seed % 2 == 0 ? 20 : 36) * MIB;
+    long budget = (seed % 2 == 0 ? 20L : 36L) * MIB;
     try (Rig rig = new Rig(Rig.runtime(budget).diskBudget(ByteSize.ofMebibytes(512)))) {
       List<Model> models =
           Stream.generate(() -> new Model(rig.newStranger().region("model"), new ArrayList<>()))
@@ -79,7 +79,7 @@ class RegionModelTest {
   private static void work(Rig rig, List<Model> models, Random random) {
     DeviceStream stream = rig.newStream();
     Tensor tensor = rig.zeros(rig.newStranger(), 3 * MIB);
-    Map<Model, Piece> caches = new IdentityHashMap<>();
+    IdentityHashMap<Model, Piece> caches = new IdentityHashMap<>();
     int inTensor = 0;
     for (int step = 0; step < STEPS; step++) {
       Model model = models.get(random.nextInt(models.size()));

@@ -100,16 +100,17 @@ class RegionTest {
   @ParameterizedTest
   @ValueSource(ints = {6, 64})
   void itPushesOutTensorsAndIdleBuffersInAnyBudget(int mebibytes) {
-    try (Rig other = new Rig(Rig.runtime(mebibytes * MIB).hostBudget(ByteSize.ofMebibytes(128)))) {
-      Tensor tensor = other.computed(other.scope, mebibytes * MIB / 2, 3);
+    try (Rig other =
+        new Rig(Rig.runtime((long) mebibytes * MIB).hostBudget(ByteSize.ofMebibytes(128)))) {
+      Tensor tensor = other.computed(other.scope, (long) mebibytes * MIB / 2, 3);
       other.scope.buffer(MIB, other.stream).close();
       Region whole = other.scope.region("whole");
       LeaseRequest<Lease> request = other.store.lease(other.stream).update(whole);
 
-      long address = Library.call(request, () -> allocateFilled(whole, mebibytes * MIB, 4));
+      long address = Library.call(request, () -> allocateFilled(whole, (long) mebibytes * MIB, 4));
 
       other.assertHolds(tensor, 3);
-      Library.run(request, () -> assertFilled(address, mebibytes * MIB, 4));
+      Library.run(request, () -> assertFilled(address, (long) mebibytes * MIB, 4));
     }
   }
 
