@@ -2,20 +2,18 @@ package dev.headroom.backend.opencl;
 
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.support.JniLibrary;
+import dev.headroom.api.support.OpenClLoader;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.Arena;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandles;
 import java.nio.file.Path;
-import java.util.List;
 import org.jocl.CL;
 import org.jocl.LibUtils;
 
 /** Finds the system's OpenCL library, and loads JOCL's own. */
 final class NativeLibraries {
-  static final String DRIVER_REMEDY =
-      "install your GPU's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd)";
 
   static final String BINDING =
       LibUtils.createLibraryFileName(LibUtils.createPlatformLibraryName("JOCL_2_0_6"));
@@ -47,25 +45,7 @@ final class NativeLibraries {
     }
   }
 
-  /** Opens the library that JOCL opens, so that handles mean the same to both. */
   static SymbolLookup openLoader() {
-    String system = System.getProperty("os.name");
-    String plainName = System.mapLibraryName("OpenCL");
-    List<String> names =
-        system.startsWith("Mac")
-            ? List.of("/System/Library/Frameworks/OpenCL.framework/Versions/Current/OpenCL")
-            : system.startsWith("Linux")
-                ? List.of("libOpenCL.so.1", plainName)
-                : List.of(plainName);
-    IllegalArgumentException failure = null;
-    for (String name : names) {
-      try {
-        return SymbolLookup.libraryLookup(name, Arena.global());
-      } catch (IllegalArgumentException e) {
-        failure = e;
-      }
-    }
-    throw new BackendUnavailableException(
-        "%s was not found; %s".formatted(names.getFirst(), DRIVER_REMEDY), failure);
+    return OpenClLoader.open(name -> SymbolLookup.libraryLookup(name, Arena.global()));
   }
 }

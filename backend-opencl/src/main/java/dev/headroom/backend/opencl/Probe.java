@@ -3,6 +3,7 @@ package dev.headroom.backend.opencl;
 import dev.headroom.api.Availability;
 import dev.headroom.api.BackendUnavailableException;
 import dev.headroom.api.DeviceException;
+import dev.headroom.api.support.OpenClLoader;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -68,7 +69,7 @@ record Probe(Availability availability, List<Hardware> devices) {
     if (usable.isEmpty()) {
       String cause =
           objections.isEmpty() ? "no OpenCL driver has a device" : String.join("; ", objections);
-      throw new BackendUnavailableException(cause + "; " + NativeLibraries.DRIVER_REMEDY);
+      throw new BackendUnavailableException(cause + "; " + OpenClLoader.REMEDY);
     }
     return usable.stream().sorted(Comparator.comparing(Hardware::kind)).toList();
   }
@@ -78,7 +79,7 @@ record Probe(Availability availability, List<Hardware> devices) {
     int status = Calls.status(() -> CL.clGetPlatformIDs(0, null, count));
     if (status == CL_PLATFORM_NOT_FOUND_KHR || (status == CL.CL_SUCCESS && count[0] == 0)) {
       throw new BackendUnavailableException(
-          "no OpenCL driver is registered; " + NativeLibraries.DRIVER_REMEDY);
+          "no OpenCL driver is registered; " + OpenClLoader.REMEDY);
     }
     Calls.check("clGetPlatformIDs", () -> status);
     cl_platform_id[] platforms = new cl_platform_id[count[0]];

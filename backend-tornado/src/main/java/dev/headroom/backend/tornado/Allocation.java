@@ -29,6 +29,12 @@ final class Allocation implements DeviceMemory, OpenDevice.Resource {
     this.device = device;
     this.byteSize = byteSize;
     buffer = allocate(device.tornado, byteSize);
+    try {
+      device.backing.require(buffer.toBuffer(), Internals.handle(device.tornado), byteSize);
+    } catch (RuntimeException e) {
+      free(buffer);
+      throw e;
+    }
   }
 
   static XPUBuffer allocate(TornadoDevice device, long byteSize) {

@@ -63,6 +63,16 @@ final class Internals {
     return (List<?>) field(plan, "planResults");
   }
 
+  /** The driver's handle. */
+  static long handle(TornadoDevice device) {
+    Object physical = device.getPhysicalDevice();
+    try {
+      return (long) physical.getClass().getMethod("getDevicePointer").invoke(physical);
+    } catch (ReflectiveOperationException e) {
+      throw unexpected(e);
+    }
+  }
+
   private static Object context(ImmutableTaskGraph graph) {
     return field(field(field(graph, "taskGraph"), "taskGraphImpl"), "executionContext");
   }

@@ -33,6 +33,7 @@ final class OpenDevice implements Device, Allocator {
   private static final long MOST_INDEXED_BYTES = (1L << 31) - 4096;
 
   final TornadoDevice tornado;
+  final Backing backing;
   private final DeviceInfo info;
   private final Capabilities capabilities;
   private volatile boolean closed;
@@ -40,7 +41,8 @@ final class OpenDevice implements Device, Allocator {
   @GuardedBy("this")
   private final Set<Resource> resources = new HashSet<>();
 
-  OpenDevice(DeviceInfo info) {
+  OpenDevice(DeviceInfo info, Backing backing) {
+    this.backing = backing;
     this.info = info;
     tornado = Probe.devices().get(info.index());
     // TornadoVM wants less than the driver's limit.

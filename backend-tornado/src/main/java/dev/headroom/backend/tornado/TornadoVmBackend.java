@@ -41,7 +41,7 @@ public final class TornadoVmBackend implements Backend {
 
   @Override
   public Device open(int index) {
-    return new OpenDevice(availability().require(NAME, index));
+    return new OpenDevice(availability().require(NAME, index), new Backing(Backing.openCl()));
   }
 
   private static Availability probe() {

@@ -4,11 +4,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.headroom.api.AllocationRefusedException;
 import dev.headroom.api.Device;
 import dev.headroom.api.DeviceException;
+import dev.headroom.api.DeviceInfo;
 import dev.headroom.api.DeviceStream;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SymbolLookup;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Field;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 
 class OpenDeviceTest {
@@ -26,6 +35,25 @@ class OpenDeviceTest {
       stream.synchronize();
 
       assertThat(lastAnalysis.get(null)).isSameAs(before);
+    }
+  }
+
+  @Test
+  void aDriverThatRunsOutOnFirstUseRefusesTheAllocation() {
+    DriverCounts counts = new DriverCounts();
+    FunctionDescriptor migration = FunctionDescriptor.of(ValueLayout.JAVA_INT);
+    MemorySegment refusing =
+        Linker.nativeLinker()
+            .upcallStub(MethodHandles.constant(int.class, -4), migration, Arena.global());
+    SymbolLookup full =
+        name -> Optional.of(refusing).filter(_ -> name.equals("clEnqueueMigrateMemObjects"));
+    DeviceInfo info = Sdk.require().availability().devices().getFirst();
+
+    try (OpenDevice device = new OpenDevice(info, new Backing(full.or(Backing.openCl())))) {
+      assertThatThrownBy(() -> device.allocate(1 << 20))
+          .isInstanceOf(AllocationRefusedException.class)
+          .hasMessageContaining("no room for 1 MiB");
+      assertThat(counts.liveBytesOnceAtMost(0)).isZero();
     }
   }
 
