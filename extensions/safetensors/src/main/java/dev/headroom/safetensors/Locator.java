@@ -30,6 +30,10 @@ final class Locator {
   private Locator() {}
 
   static Path locate(Path path) {
+    if (Displacement.recover(path)) {
+      // The caller may have read the other model's configuration already.
+      throw Faults.in(path, "a crash cut a save short; the earlier model is back, so try again");
+    }
     if (Files.isDirectory(path)) {
       return locateIn(path);
     }

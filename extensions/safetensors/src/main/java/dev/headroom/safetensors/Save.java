@@ -49,6 +49,7 @@ public final class Save implements AutoCloseable {
    *     newer format
    */
   public static Save open(Path folder) {
+    var _ = Displacement.recover(folder);
     return open(folder, 0, 1);
   }
 
@@ -60,6 +61,12 @@ public final class Save implements AutoCloseable {
    * @throws IllegalArgumentException if the ranks find different saves
    */
   public static Save open(Path folder, ShardedStore ranks) {
+    Ranks.each(
+        ranks,
+        "recovering a save",
+        () -> {
+          var _ = ranks.rank() == 0 && Displacement.recover(folder);
+        });
     List<Save> opened = new ArrayList<>();
     try {
       Ranks.each(

@@ -73,8 +73,9 @@ public final class SaveFolder implements AutoCloseable {
 
   /**
    * Like {@link #reserve(Path, Map, long)}, for a folder whose save may be of another model. That
-   * one stays whole until the new one is on disk, and if saving fails. A crash just then can leave
-   * neither, but never one model's weights with the other's companions.
+   * one stays whole until the new one is on disk, and if saving fails. After a crash just then, the
+   * next use of the folder puts it back. No reader finds one model's weights with the other's
+   * companions.
    *
    * @param overwritten the names that the other model's companions may have. If the folder holds a
    *     save, these files are replaced, or removed if the new save has none of that name.
@@ -154,6 +155,7 @@ public final class SaveFolder implements AutoCloseable {
   /** Makes room for a save, and returns the name of its subfolder. */
   synchronized String begin(long step) throws IOException {
     requireReserved();
+    Displacement.undo(layout, staging);
     // The last save may have failed between its rename and putting that on disk.
     staging.force(layout.folder());
     Optional<Path> previous = current();
@@ -169,13 +171,10 @@ public final class SaveFolder implements AutoCloseable {
     Path folder = Files.createDirectories(layout.folder().resolve(subfolder));
     staging.publish(folder.resolve(Manifest.STATE_FILE_NAME));
     publish(folder.resolve(Manifest.FILE_NAME), manifest.toBytes());
-    try (Displacement otherModel =
-        new Displacement(layout, staging, differingFiles(), companions.keySet())) {
-      otherModel.moveAside();
-      addCompanions(folder);
-      staging.force(folder);
-      staging.commit(List.of());
-    }
+    Displacement.moveAside(layout, staging, differingFiles(), companions);
+    addCompanions(folder);
+    staging.force(folder);
+    staging.commit(List.of());
     overwritten.clear();
     removeAllBut(Optional.of(folder));
   }

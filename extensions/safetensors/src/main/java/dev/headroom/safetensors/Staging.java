@@ -76,6 +76,12 @@ final class Staging implements AutoCloseable {
       CLAIMED.remove(claim);
       throw e;
     }
+    try {
+      Displacement.undo(layout, staging);
+    } catch (IOException | RuntimeException e) {
+      staging.close();
+      throw e;
+    }
     staging.clear();
     return staging;
   }
@@ -239,9 +245,10 @@ final class Staging implements AutoCloseable {
     }
   }
 
-  /** Removes the drafts. */
+  /** Removes the drafts, unless a model that lies among them cannot be put back. */
   void clear() {
     try {
+      Displacement.undo(layout, this);
       Layout.names(claim).stream()
           .filter(name -> !name.equals(LOCK_NAME))
           .forEach(name -> discard(claim.resolve(name)));

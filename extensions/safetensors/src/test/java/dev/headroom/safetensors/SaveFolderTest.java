@@ -159,6 +159,39 @@ class SaveFolderTest extends OnHost {
         .containsExactly("config.json", "elsewhere", "headroom-step-3", "model.safetensors");
   }
 
+  /** The crash comes once the other model's companions are in place, and its weights are not. */
+  @ParameterizedTest
+  @ValueSource(strings = {"resume", "list", "reserve"})
+  void modelThatACrashLeftAsideIsPutBack(String nextUse) throws IOException {
+    Path live = folder.resolve("live");
+    save(live, 1);
+    Files.writeString(live.resolve("vocab.json"), "the old model's");
+    Map<String, byte[]> other = Map.of("config.json", new byte[] {'2'}, "z.txt", new byte[0]);
+    Layout layout = Layout.forSaving(live);
+    try (Staging staging = Staging.begin(layout)) {
+      Displacement.moveAside(layout, staging, List.of("config.json", "vocab.json"), other);
+      for (String name : other.keySet()) {
+        Files.write(live.resolve(name), other.get(name));
+      }
+      for (String name : Layout.names(live)) {
+        Files.move(live.resolve(name), folder.resolve(name));
+      }
+    }
+
+    switch (nextUse) {
+      case "resume" -> Save.open(folder).close();
+      case "list" ->
+          assertThatThrownBy(() -> Safetensors.list(folder)).hasMessageContaining("try again");
+      default -> SaveFolder.reserve(folder, CONFIG, 0).close();
+    }
+
+    assertThat(Layout.names(folder))
+        .containsExactly(
+            "config.json", "headroom-step-1", "live", "model.safetensors", "vocab.json");
+    assertThat(folder.resolve("config.json")).hasContent("1");
+    expectStep(1);
+  }
+
   @Test
   void crashedFirstSaveGivesUpOnlyTheCompanionsThatItAdded() throws IOException {
     Path leftover = Files.createDirectory(folder.resolve("headroom-step-7"));

@@ -22,11 +22,10 @@ import java.util.Set;
  */
 public abstract sealed class SaveTarget implements AutoCloseable {
   private final Path folder;
-  private final boolean heldSave;
+  private boolean heldSave;
 
-  private SaveTarget(Path folder, boolean heldSave) {
+  private SaveTarget(Path folder) {
     this.folder = folder;
-    this.heldSave = heldSave;
   }
 
   /**
@@ -39,27 +38,24 @@ public abstract sealed class SaveTarget implements AutoCloseable {
   public static SaveTarget reserve(Model model, Path folder, boolean overwrites) {
     Map<String, byte[]> companions = Companions.of(model.config(), model.source());
     // Asked first for the better message, and again once no other run can change the answer.
-    boolean heldSave = holdsSave(model, folder, overwrites);
-    Set<String> overwritten = overwrites && heldSave ? Companions.NAMES : Set.of();
+    var _ = holdsSave(model, folder, overwrites);
+    Set<String> overwritten = overwrites ? Companions.NAMES : Set.of();
     long bytes = 3 * Float.BYTES * model.config().parameterCount();
     ShardedStore sharded = model.ranks().sharded();
     SaveTarget target =
         sharded == null
             ? new Alone(
                 folder,
-                heldSave,
                 SaveFolder.reserve(folder, companions, bytes, overwritten),
                 model.headroom().store())
             : new Together(
-                folder,
-                heldSave,
-                ShardedSaveFolder.reserve(folder, sharded, companions, bytes, overwritten));
+                folder, ShardedSaveFolder.reserve(folder, sharded, companions, bytes, overwritten));
     try {
-      var _ = holdsSave(model, folder, overwrites);
-      if (overwritten.isEmpty()) {
+      target.heldSave = holdsSave(model, folder, overwrites);
+      if (!(overwrites && target.heldSave)) {
         Companions.requireNoOthers(folder, companions.keySet());
       }
-      model.ranks().agree("whether the folder holds a save", heldSave);
+      model.ranks().agree("whether the folder holds a save", target.heldSave);
       return target;
     } catch (RuntimeException | Error e) {
       target.close();
@@ -125,8 +121,8 @@ public abstract sealed class SaveTarget implements AutoCloseable {
     private final SaveFolder reserved;
     private final Store store;
 
-    Alone(Path folder, boolean heldSave, SaveFolder reserved, Store store) {
-      super(folder, heldSave);
+    Alone(Path folder, SaveFolder reserved, Store store) {
+      super(folder);
       this.reserved = reserved;
       this.store = store;
     }
@@ -145,8 +141,8 @@ public abstract sealed class SaveTarget implements AutoCloseable {
   private static final class Together extends SaveTarget {
     private final ShardedSaveFolder reserved;
 
-    Together(Path folder, boolean heldSave, ShardedSaveFolder reserved) {
-      super(folder, heldSave);
+    Together(Path folder, ShardedSaveFolder reserved) {
+      super(folder);
       this.reserved = reserved;
     }
 
