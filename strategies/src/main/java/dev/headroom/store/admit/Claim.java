@@ -44,7 +44,7 @@ public final class Claim {
   /** The frame that it has pinned. */
   @Nullable Frame frame;
 
-  /** Its view of a frame that is larger than its range. */
+  /** Its view of a frame that is larger than its range, or may become so. */
   @Nullable DeviceMemory slice;
 
   /** Whether its frame has, or is sure to get, all that it needs. */
@@ -138,8 +138,9 @@ public final class Claim {
     return view.region == null ? span.length() : view.region.neededBytes();
   }
 
-  boolean pinsMoreThanItsRange() {
-    return frame != null && !frame.isExactly(span);
+  /** Whether its frame may grow while it is leased, which ends the frame's own view. */
+  boolean mayBeOutgrown() {
+    return root.canGrow() && entry == root && !followsSize();
   }
 
   /** Whether it is all of its footprint. */

@@ -210,6 +210,7 @@ public final class DeviceGrant extends Grant implements Lease {
   private boolean isJustAsItWasLeft() {
     for (Claim claim : claims) {
       if (claim.appendedBytes > 0
+          || needsOwnView(claim)
           || claim.view.isClosed()
           || claim.isCutShort()
           || claim.isBlocked()
@@ -434,7 +435,7 @@ public final class DeviceGrant extends Grant implements Lease {
 
   private void prepareMemory(Claim claim, Frame frame) {
     DeviceMemory view = core.with.link.view(frame);
-    if (!frame.isExactly(claim.span)) {
+    if (!frame.isExactly(claim.span) || needsOwnView(claim)) {
       claim.slice = view.slice(claim.span.start() - frame.span().start(), claim.span.length());
     }
     if (claim.isExclusive()) {
@@ -445,6 +446,10 @@ public final class DeviceGrant extends Grant implements Lease {
     } else if (claim.hasGrown) {
       core.with.filler.scrubFrom(frame, claim.written().start(), timeline);
     }
+  }
+
+  private boolean needsOwnView(Claim claim) {
+    return claim.mayBeOutgrown() && core.frames.geometry().canSlice();
   }
 
   private void commit(Claim claim) {

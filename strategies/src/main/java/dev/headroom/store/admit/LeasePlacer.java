@@ -95,7 +95,7 @@ final class LeasePlacer {
         !(verdict instanceof Verdict.Ready);
         verdict = room.verdictOn(lease.demand())) {
       if (verdict instanceof Verdict.Wait
-          && Arrays.stream(lease.claims).anyMatch(Claim::pinsMoreThanItsRange)) {
+          && Arrays.stream(lease.claims).anyMatch(this::pinsMoreThanItNeeds)) {
         lease.abandon();
         if (room.verdictOn(lease.demand()) instanceof Verdict.Ready) {
           return placeTogether(lease);
@@ -108,6 +108,14 @@ final class LeasePlacer {
     }
     placeBesideDonors(lease);
     return placeEach(lease) || placeTogether(lease);
+  }
+
+  /** Its frame may be larger than its range, or have stopped serving it while loads ended. */
+  private boolean pinsMoreThanItNeeds(Claim claim) {
+    Frame frame = claim.frame;
+    return frame != null
+        && (!frame.isExactly(claim.span)
+            || frame != frames.serving(claim.entry.body(), claim.span));
   }
 
   /** Whether evicting would make room for a lease, once the loads under way have ended. */

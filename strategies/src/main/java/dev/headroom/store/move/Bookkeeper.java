@@ -44,8 +44,11 @@ record Bookkeeper(
 
   @Override
   public void reshaped(Frame frame) {
-    lending.closeView(frame.view());
-    frame.setView(null);
+    // Otherwise its view is all of its allocation.
+    if (lending.canSlice()) {
+      lending.closeView(frame.view());
+      frame.setView(null);
+    }
   }
 
   @Override

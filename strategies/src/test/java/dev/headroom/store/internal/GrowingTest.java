@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headroom.api.DeviceException;
+import dev.headroom.api.DeviceMemory;
 import dev.headroom.api.ElementType;
 import dev.headroom.api.Lease;
 import dev.headroom.api.OutOfBudgetException;
@@ -64,6 +65,27 @@ class GrowingTest {
               MemorySegment.copy(
                   MemorySegment.ofArray(from), start, memory, start, (long) count * ROW));
       return memory.address();
+    }
+  }
+
+  @Test
+  void aLeaseOnTheFirstRowsKeepsItsMemoryWhileTheRestJoinThem() {
+    try (Rig rig = withDevice(64 * Rig.MIB)) {
+      Tensor cache = growable(rig.scope, "cache");
+      append(rig, cache, 17);
+      rig.store.evict(cache);
+      Tensor old = cache.rows(0, 16);
+      try (Lease reading = rig.store.lease(rig.stream).read(old).acquire()) {
+        DeviceMemory before = reading.memory(old);
+
+        try (Lease all = rig.store.lease(rig.stream).read(cache).acquire()) {
+          assertThat(all.memory(cache).deviceAddress()).isEqualTo(before.deviceAddress());
+        }
+
+        assertThat(reading.memory(old).byteSize()).isEqualTo(16 * ROW);
+        rig.stream.synchronize();
+        assertThat(Host.segment(before).mismatch(MemorySegment.ofArray(ROWS))).isEqualTo(16 * ROW);
+      }
     }
   }
 
