@@ -61,7 +61,10 @@ final class ArraySteps {
         tries--) {
       try {
         model.tensor.close();
-        compareFile(model);
+        // What a lost device took with it is reported by the scope.
+        if (!actor.program.machine.isLost()) {
+          compareFile(model);
+        }
       } catch (DataException | DeviceException e) {
         actor.verdict.require(
             String.valueOf(e.getMessage()).contains(Faults.MARK)

@@ -113,7 +113,9 @@ final class LeaseSteps {
         && held.isEmpty()
         && actor.buffers.isEmpty()
         && (refusal.limit() == OutOfBudgetException.Limit.DEVICE
-            || (node.hasRoomBelow && actor.program.faults.total() == 0))
+            || (node.hasRoomBelow
+                && !actor.regions.overflowsOn(node)
+                && actor.program.faults.total() == 0))
         && request.sufficientBudgetBytes() <= room
         && node.tensors().stream().noneMatch(model -> model.kept)
         && wishes.stream().allMatch(wish -> wish.part.model().home.deviceLimit == Long.MAX_VALUE);

@@ -65,6 +65,12 @@ final class RegionSteps {
     return models.isEmpty();
   }
 
+  /** What has overflowed stays in the host tier, and may leave no room there. */
+  boolean overflowsOn(Node node) {
+    return models.stream()
+        .anyMatch(model -> model.node.equals(node) && model.region.overflowBytes() > 0);
+  }
+
   void step() {
     List<Model> here = models.stream().filter(model -> model.node.equals(actor.node)).toList();
     if (here.isEmpty() || (here.size() < MOST_REGIONS && actor.random.nextInt(20) == 0)) {

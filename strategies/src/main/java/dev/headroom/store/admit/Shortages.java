@@ -116,6 +116,10 @@ public final class Shortages {
             : "the host budget of %s is full".formatted(new ByteSize(memory.ledger().limit()));
     String disk = "host leases keep the rest from spilling";
     String remedy = "Close host leases first, or raise the host budget";
+    if (!overflowBytes.isEmpty() && hostLeases().allMatch(lease -> lease.isPreparing)) {
+      disk = "what has overflowed from regions cannot spill";
+      remedy = "Free that first, or raise the host budget";
+    }
     if (diskBudget == 0) {
       disk = "there is no disk budget";
       remedy =
