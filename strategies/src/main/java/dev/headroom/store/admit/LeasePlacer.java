@@ -27,6 +27,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.ToLongBiFunction;
 import org.jspecify.annotations.Nullable;
@@ -280,7 +281,9 @@ final class LeasePlacer {
           moving.stream()
               .mapToLong(claim -> slotBytes.applyAsLong(claim.entry, claim.span))
               .toArray();
-      long offset = room.makeRoom(bytesByOwner(moving), Arrays.stream(sizes).sum(), stream, true);
+      long offset =
+          room.makeRoom(
+              bytesByOwner(moving, claim -> claim.span), Arrays.stream(sizes).sum(), stream, true);
       if (offset >= 0 && moving.containsAll(unserved(lease.claims, _ -> true))) {
         for (int i = 0; i < sizes.length; i++) {
           Claim claim = moving.get(i);
@@ -310,12 +313,7 @@ final class LeasePlacer {
                 lacking.clear();
                 lacking.addAll(unserved(lease.claims, _ -> true));
                 spans.clear();
-                for (Claim claim : lacking) {
-                  // A kept tensor gets its home, unless that is what cannot fit.
-                  boolean mayWiden =
-                      claim.entry.body().marks().keepResident() && frames.hasMovable();
-                  spans.add(mayWiden ? room.spanFor(claim.entry, claim.span) : claim.span);
-                }
+                lacking.forEach(claim -> spans.add(spanToTradeFor(claim)));
                 long[] sizes = new long[spans.size()];
                 Arrays.setAll(
                     sizes,
@@ -342,16 +340,24 @@ final class LeasePlacer {
       }
       // Something left meanwhile, or a scope's limit is full.
       lease.abandon();
-      if (!room.evictWithinLimits(
-          bytesByOwner(unserved(lease.claims, frame -> !frame.isMovable())))) {
+      List<Claim> unserved = unserved(lease.claims, frame -> !frame.isMovable());
+      if (!room.evictWithinLimits(bytesByOwner(unserved, this::spanToTradeFor))) {
         return false;
       }
     }
   }
 
-  private static Collection<Map.Entry<Owner, Long>> bytesByOwner(List<Claim> claims) {
+  /** A kept tensor gets its home, unless that is what cannot fit. */
+  private Span spanToTradeFor(Claim claim) {
+    boolean mayWiden = claim.entry.body().marks().keepResident() && frames.hasMovable();
+    return mayWiden ? room.spanFor(claim.entry, claim.span) : claim.span;
+  }
+
+  private static Collection<Map.Entry<Owner, Long>> bytesByOwner(
+      List<Claim> claims, Function<Claim, Span> needed) {
     Map<Owner, Long> bytes = new LinkedHashMap<>();
-    claims.forEach(claim -> bytes.merge(claim.entry.owner(), claim.span.length(), Long::sum));
+    claims.forEach(
+        claim -> bytes.merge(claim.entry.owner(), needed.apply(claim).length(), Long::sum));
     return bytes.entrySet();
   }
 
