@@ -7,11 +7,11 @@ import dev.headroom.space.Span;
 import dev.headroom.store.table.Frame;
 import dev.headroom.store.table.Item;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.NavigableMap;
+import java.util.SequencedMap;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -20,13 +20,16 @@ import org.jspecify.annotations.Nullable;
  * yet a halo needs the frame of the view before it.
  */
 final class Overlaps {
-  /** As many as a pass that can be learnt has leases. Beyond that it starts afresh. */
+  /** As many as a pass that can be learnt has leases. The tensor idle longest makes way. */
   private static final int MOST_VIEWS = History.CAPACITY;
+
+  /** About 1.5 MiB of heap. Views that overlap are seldom leased so many tensors apart. */
+  private static final int MOST_TENSORS = 4096;
 
   /** The neighbours of a cube. */
   private static final int MOST_ASKED = 27;
 
-  private final Map<Long, OfTensor> byName = new HashMap<>();
+  private final SequencedMap<Long, OfTensor> byName = new LinkedHashMap<>(16, 0.75f, true);
   private int count;
 
   private static final class OfTensor {
@@ -36,6 +39,7 @@ final class Overlaps {
     final BoxMap<Item> boxes = new BoxMap<>();
     @Nullable Box anyBox;
     long longest;
+    int count;
 
     /** Until then, no one need ask. */
     boolean overlaps;
@@ -70,9 +74,8 @@ final class Overlaps {
     if (box == null && item.isToTheEnd()) {
       return;
     }
-    if (count == MOST_VIEWS) {
-      byName.clear();
-      count = 0;
+    while (count >= MOST_VIEWS || byName.size() > MOST_TENSORS) {
+      count -= byName.pollFirstEntry().getValue().count;
     }
     OfTensor views = byName.computeIfAbsent(item.name(), _ -> new OfTensor());
     if (box == null) {
@@ -88,6 +91,7 @@ final class Overlaps {
       return;
     }
     count++;
+    views.count++;
     views.overlaps =
         views.overlaps || views.around(item, new Span(item.start(), item.end())).size() > 1;
   }
