@@ -1,5 +1,6 @@
 package dev.headroom.store.admit;
 
+import dev.headroom.api.DeviceException;
 import dev.headroom.order.Timeline;
 import dev.headroom.space.Box;
 import dev.headroom.space.Span;
@@ -354,7 +355,14 @@ final class Lookahead {
         frames.notePrefetch(frame);
         with.journal.prefetched(frame, LogEvent.Outcome.STARTED);
       }
-      var _ = batch.fill(entry, frame, span);
+      try {
+        var _ = batch.fill(entry, frame, span);
+      } catch (DeviceException e) {
+        // Another thread may just have learnt that its kernel failed, which is for a lease to tell.
+        if (canFetch(entry, span)) {
+          throw e;
+        }
+      }
     }
   }
 
