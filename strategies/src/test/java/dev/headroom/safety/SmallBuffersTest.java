@@ -4,6 +4,7 @@ import static dev.headroom.safety.Rig.KIB;
 import static dev.headroom.safety.Rig.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headroom.api.Lease;
 import dev.headroom.api.Tensor;
 import java.util.List;
 import java.util.Random;
@@ -15,6 +16,25 @@ import org.junit.jupiter.api.condition.OS;
 @GivesUp
 @EnabledOnOs(value = OS.LINUX, disabledReason = "The host backend has virtual memory only on Linux")
 class SmallBuffersTest {
+  @Test
+  void theyDoNotKeepTheRoomOfALargeOneThatHasGone() {
+    try (Rig rig = new Rig(32 * MIB)) {
+      List<Tensor> tensors =
+          Stream.generate(() -> rig.zeros(rig.scope, 128 * KIB)).limit(512).toList();
+      tensors.forEach(rig::read);
+      try (Lease _ = rig.store.lease(rig.stream).read(tensors.getFirst()).acquire()) {
+        rig.scope.buffer(12 * MIB, rig.stream).close();
+      }
+
+      for (int i : new Random(1).ints(4000, 0, tensors.size()).toArray()) {
+        rig.read(tensors.get(i));
+        rig.scope.buffer(KIB, rig.stream).close();
+      }
+
+      assertThat(rig.store.statistics().device().storedBytes()).isGreaterThan(28 * MIB);
+    }
+  }
+
   @Test
   void thoseThatComeWhileTensorsFillTheDeviceDoNotCutItUp() {
     try (Rig rig = new Rig(32 * MIB)) {

@@ -9,9 +9,14 @@ import dev.headroom.api.OutOfBudgetException;
 import dev.headroom.api.Tensor;
 import java.util.List;
 import java.util.Optional;
+import java.util.Random;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -51,6 +56,26 @@ class WorkspaceTest {
       return Optional.empty();
     } catch (OutOfBudgetException e) {
       return Optional.of(e);
+    }
+  }
+
+  @Test
+  @EnabledOnOs(
+      value = OS.LINUX,
+      disabledReason = "The host backend has virtual memory only on Linux")
+  void oneThatFindsNoRunBetweenLeasesEmptiesFewGranules() {
+    try (Rig rig = new Rig(32 * MIB)) {
+      List<Tensor> tensors =
+          Stream.generate(() -> rig.zeros(rig.scope, MIB / 8)).limit(256).toList();
+      tensors.forEach(rig::read);
+      new Random(1).ints(1000, 0, tensors.size()).mapToObj(tensors::get).forEach(rig::read);
+      List<Tensor> spread = IntStream.range(0, 12).mapToObj(i -> tensors.get(23 * i)).toList();
+
+      try (Lease _ = rig.store.lease(rig.stream).read(spread).acquire()) {
+        rig.scope.buffer(3 * MIB, rig.stream).close();
+      }
+
+      assertThat(rig.store.statistics().device().storedBytes()).isGreaterThanOrEqualTo(24 * MIB);
     }
   }
 

@@ -82,6 +82,7 @@ final class Account {
   /** Makes a buffer of a taken span. Needs the lane's lock. */
   PooledBuffer issue(Span span, long byteSize) {
     activity.note();
+    pool.lending.noteBuffer(span.size);
     if (span.account != this) {
       list(span);
     }

@@ -37,6 +37,11 @@ public final class Lending {
    */
   private volatile long workspaceBytes;
 
+  /** The largest buffer since the last review. A race loses one, which costs only an eviction. */
+  private volatile long largestBufferBytes;
+
+  private long reviewedAllocations;
+
   // Written by the borrower alone. The pool reads them without its lock, as figures.
   private final long[] occupiedByClass = new long[Long.SIZE];
   private long compactedBytes;
@@ -80,6 +85,17 @@ public final class Lending {
   /** The least that can be mapped. */
   public long granuleBytes() {
     return pool.granules.smallestBytes();
+  }
+
+  /** The offsets of the granules that a slot lies in; empty if memory cannot be remapped. */
+  public dev.headroom.space.Span granulesOver(Slot slot) {
+    Segment segment = (Segment) slot.arena();
+    if (!segment.isVirtual) {
+      return new dev.headroom.space.Span(slot.offset(), slot.offset());
+    }
+    long start = slot.offset() - (slot.offset() - segment.base) % granuleBytes();
+    return new dev.headroom.space.Span(
+        start, start + Sizes.roundUp(slot.end() - start, granuleBytes()));
   }
 
   /** The most that one loan can be. */
@@ -149,19 +165,31 @@ public final class Lending {
     return pool.supply.ledger.limit() - sizes.charge(0) - bufferBytes - lentBytes - workspaceBytes;
   }
 
-  /** How many buffers had been allocated at the last {@link #capacityBytes}. */
-  public long bufferAllocations() {
-    return bufferAllocations;
-  }
-
   /** Leaves room for a buffer of this size from now on, as it keeps taking memory back. */
   public void leaveRoomFor(long size) {
     lanes.runWithAll(
         () -> workspaceBytes = Math.max(workspaceBytes, Sizes.roundUp(size, sizes.unit)));
   }
 
-  public void stopLeavingRoom() {
-    workspaceBytes = 0;
+  void noteBuffer(long size) {
+    if (size > largestBufferBytes) {
+      largestBufferBytes = size;
+    }
+  }
+
+  /**
+   * Leaves room only for such buffers as were taken between the last review and {@link
+   * #capacityBytes}.
+   */
+  public void reviewRoom() {
+    if (bufferAllocations == reviewedAllocations) {
+      workspaceBytes = 0;
+    } else if (pool.virtual) {
+      // Elsewhere, leased tensors could keep a rare large one from ever fitting again.
+      workspaceBytes = Math.min(workspaceBytes, largestBufferBytes);
+    }
+    reviewedAllocations = bufferAllocations;
+    largestBufferBytes = 0;
   }
 
   /** Called before a buffer takes the slow path, with no lock held. */

@@ -33,8 +33,8 @@ final class Arenas {
   /** For how many leases a refusal is remembered, if the pool's figures stay the same. */
   private static final int REFUSAL_LEASES = 256;
 
-  /** After so many leases with no new buffer, their room is no longer left to them. */
-  private static final int QUIET_LEASES = 1024;
+  /** After so many leases, room is no longer left for buffers that were not taken meanwhile. */
+  private static final int REVIEW_LEASES = 1024;
 
   private static final int IDLE_RANGES_TRIED = 16;
 
@@ -48,8 +48,7 @@ final class Arenas {
   private long refusedSize = Long.MAX_VALUE;
   private long refusedLendable;
   private long refusedAt;
-  private long buffersSeen;
-  private long buffersSeenAt;
+  private long reviewedAt;
 
   Arenas(Monitor monitor, Lending lending, Table table) {
     this.monitor = monitor;
@@ -68,11 +67,9 @@ final class Arenas {
   boolean mayBorrow(long size) {
     long now = table.frames().now();
     var _ = lending.capacityBytes(false);
-    if (lending.bufferAllocations() != buffersSeen) {
-      buffersSeen = lending.bufferAllocations();
-      buffersSeenAt = now;
-    } else if (now - buffersSeenAt > QUIET_LEASES) {
-      lending.stopLeavingRoom();
+    if (now - reviewedAt > REVIEW_LEASES) {
+      reviewedAt = now;
+      lending.reviewRoom();
     }
     long lendable = lending.lendableBytes() + space.idleArenaBytes() + fixed.freeBytes();
     return size <= lendable

@@ -385,13 +385,10 @@ final class DeviceRoom {
   <T> @Nullable T reclaim(long byteSize, Supplier<@Nullable T> attempt) {
     long size = Span.alignUp(Math.max(1, byteSize), geometry.unit());
     var _ = with.lending.capacityBytes(false);
-    Space space = frames.space();
-    long idle = with.lending.canRemap() ? space.freeBytes() : space.idleArenaBytes();
     // Only trading weighs regions against tensors here.
     if (geometry.canSlice()
         && (planner.free(size, Space.ANY_USE) != null
-            || (idle + with.lending.lendableBytes() < size
-                && frames.fixedSpace().totalBytes() == 0))) {
+            || (tradableBytes() < size && frames.fixedSpace().totalBytes() == 0))) {
       long offset = makeRoom(List.of(), size, this, false);
       if (offset >= 0) {
         arenas.giveBack(offset, size);
@@ -402,6 +399,19 @@ final class DeviceRoom {
       }
     }
     return trading.trade(() -> attempt);
+  }
+
+  /** About how much idle memory could become one piece. Gaps within granules cannot. */
+  private long tradableBytes() {
+    long lendable = with.lending.lendableBytes();
+    if (!with.lending.canRemap()) {
+      return frames.space().idleArenaBytes() + lendable;
+    }
+    long wholeGranules = -with.lending.granuleBytes();
+    return frames.space().largestFree(Integer.MAX_VALUE).stream()
+            .mapToLong(free -> free.size() & wholeGranules)
+            .sum()
+        + (Math.max(0, lendable) & wholeGranules);
   }
 
   /**

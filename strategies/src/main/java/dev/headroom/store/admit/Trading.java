@@ -13,6 +13,7 @@ import dev.headroom.store.plan.Verdict;
 import dev.headroom.store.table.Frame;
 import dev.headroom.store.table.Frames;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -64,6 +65,13 @@ final class Trading {
     }
   }
 
+  private Verdict nextVictims(Predicate<Frame> mayLeave) {
+    return with.lending.canRemap()
+        ? planner.evictForRemapping(
+            mayLeave, with.lending.granuleBytes(), with.lending::granulesOver)
+        : planner.evictOne(null, mayLeave);
+  }
+
   /** While one request is trading, no other borrows what it gives back. */
   boolean isUnderWay() {
     return isTrading;
@@ -90,13 +98,13 @@ final class Trading {
         }
         int evicted = 0;
         while (evicted < victims
-            && planner.evictOne(null, full == null ? _ -> true : Frame::leavesForFree)
+            && nextVictims(full == null ? _ -> true : Frame::leavesForFree)
                 instanceof Verdict.Ready(List<Operation> operations)) {
           Progress progress = evictions.carryOut(operations, true, _ -> true);
           if (progress == Progress.FULL) {
             full = new HostRoom.Full(evictions.stuckBytes());
           } else if (progress == Progress.MADE) {
-            evicted++;
+            evicted += operations.size();
           } else {
             evictions.await(progress);
           }

@@ -3,6 +3,7 @@ package dev.headroom.store.plan;
 import dev.headroom.order.Fence;
 import dev.headroom.space.Slot;
 import dev.headroom.space.Space;
+import dev.headroom.space.Span;
 import dev.headroom.store.EvictionPolicy;
 import dev.headroom.store.forecast.Prospects;
 import dev.headroom.store.table.Frame;
@@ -10,7 +11,12 @@ import dev.headroom.store.table.Frames;
 import dev.headroom.store.table.Owner;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.ToDoubleFunction;
 import org.jspecify.annotations.Nullable;
@@ -57,6 +63,45 @@ public final class DevicePlanner {
     return victims.isEmpty()
         ? Verdict.REFUSE
         : Verdict.ready(new Operation.Evict(victims.getFirst()));
+  }
+
+  /**
+   * Plans to evict the best victim or, if that is less than a granule, all of the granule that
+   * holds least. Small victims from all over would empty none until nearly all had gone.
+   */
+  public Verdict evictForRemapping(
+      Predicate<Frame> mayLeave, long granuleBytes, Function<Slot, Span> granulesOver) {
+    Predicate<Frame> eligible = frame -> frame.isMovable() && mayLeave.test(frame);
+    List<Frame> victims = prospects.victims(null, eligible, 1);
+    if (victims.isEmpty()) {
+      return Verdict.REFUSE;
+    }
+    Frame best = victims.getFirst();
+    Map<Long, List<Frame>> byGranule = new TreeMap<>();
+    if (!best.isFixed() && best.slot().size() < granuleBytes) {
+      for (Frame frame : frames.all()) {
+        Span over = granulesOver.apply(frame.slot());
+        if (!frame.isFixed() && !over.isEmpty()) {
+          // Only the two at its ends can hold other frames.
+          for (long start : Set.copyOf(List.of(over.start(), over.end() - granuleBytes))) {
+            byGranule.computeIfAbsent(start, _ -> new ArrayList<>()).add(frame);
+          }
+        }
+      }
+    }
+    Predicate<Frame> isAsCheap =
+        eligible.and(
+            frame -> frame.priority() <= best.priority() && frame.slot().size() < granuleBytes);
+    return new Verdict.Ready(
+        byGranule.values().stream()
+            .filter(tenants -> tenants.stream().allMatch(isAsCheap))
+            .min(
+                Comparator.comparingLong(
+                    tenants -> tenants.stream().mapToLong(frame -> frame.slot().size()).sum()))
+            .orElse(List.of(best))
+            .stream()
+            .<Operation>map(Operation.Evict::new)
+            .toList());
   }
 
   /** The next victims that need a download, which is best started before anyone waits for it. */
