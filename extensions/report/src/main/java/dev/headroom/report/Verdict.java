@@ -105,7 +105,12 @@ final class Verdict {
     }
     long idle = stream.spanNanos() - stream.computeNanos - stream.stallNanos;
     if (stream.stallNanos >= NOTABLE_STALL * stream.spanNanos() && 2 * stream.stallNanos >= idle) {
-      return causeOfStalls();
+      Limit cause = causeOfStalls();
+      if (cause != Limit.UPLOADS || total(Counter.BYTES_TO_DEVICE) > 0) {
+        return cause;
+      }
+      // With nothing to wait for, the stalls were only the time that leases take.
+      idle += stream.stallNanos;
     }
     if (idle > stream.computeNanos) {
       return 2 * nanos(Kind.HOST_LEASE) > idle ? Limit.HOST_WORK : Limit.PROGRAM;

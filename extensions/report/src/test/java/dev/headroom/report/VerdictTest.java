@@ -26,6 +26,7 @@ class VerdictTest {
     "false, 0,  1, UPLOAD,      DEVICE,    Compute limited this run: its transfers were mostly hidden",
     "false, 0, 30, UPLOAD,      DEVICE,    Transfers limited",
     "true,  0, 30, UPLOAD,      DEVICE,    Bringing data to the device limited",
+    "true,  0, 30, DOWNLOAD,    DEVICE,    The program itself limited",
     "false, 0, 30, DISK_READ,   LOADING,   The disk limited",
     "false, 0, 30, DISK_WRITE,  HOST_ROOM, The disk limited",
     "true,  0, 30, SOURCE_READ, LOADING,   Reading and decoding",
