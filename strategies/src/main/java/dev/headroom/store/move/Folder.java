@@ -15,6 +15,7 @@ import dev.headroom.store.table.Page;
 import dev.headroom.store.table.Table;
 import dev.headroom.store.table.Tiles;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
@@ -348,6 +349,28 @@ public final class Folder {
     }
   }
 
+  /** What a lease reads between a patch's rows must stay in its frame, or be uploaded under it. */
+  private void setReadersApart(Entry tile, Span offsets) {
+    Box box = Tiles.boxOf(tile);
+    for (Block under : Tiles.blocksUnder(tile, offsets)) {
+      Frame frame = under.frame();
+      if (frame != null && frame.isPinned()) {
+        Span rest = under.span();
+        List<Span> gaps = new ArrayList<>();
+        for (Span row : box.runs(under.span())) {
+          gaps.add(new Span(rest.start(), row.start()));
+          rest = new Span(row.end(), rest.end());
+        }
+        gaps.add(rest);
+        for (Span gap : gaps) {
+          if (!gap.isEmpty() && tile.root().claims().hasReaderOfRunIn(gap)) {
+            var _ = table.blocks(under.body(), gap);
+          }
+        }
+      }
+    }
+  }
+
   /** Copies a piece of the root, as far as its blocks have bytes of a patch. */
   private void copyOld(Entry tile, Span piece, MemorySegment bytes, Staging.Hold hold) {
     Box box = Tiles.boxOf(tile);
@@ -391,6 +414,7 @@ public final class Folder {
                         slab,
                         to));
             if (!tile.isClosed() && hasValue) {
+              setReadersApart(tile, offsets);
               for (Block under : Tiles.blocksUnder(tile, offsets)) {
                 table.write(under.body(), under.span().intersection(page.span()), page);
               }

@@ -4,6 +4,7 @@ import dev.headroom.space.Box;
 import dev.headroom.space.BoxMap;
 import dev.headroom.space.Coverage;
 import dev.headroom.space.Footprint;
+import dev.headroom.space.Span;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -66,6 +67,11 @@ public final class Claims {
         || (exclusive && wholeReaders > 0)
         || (written != null && written.overlap(bytes))
         || (exclusive && read != null && read.overlap(bytes));
+  }
+
+  /** Whether a claim that reads one run, and not all of it, overlaps a span. */
+  public boolean hasReaderOfRunIn(Span span) {
+    return read != null && read.runs.overlaps(span);
   }
 
   public void add(Footprint bytes, boolean isWhole, boolean exclusive) {

@@ -237,6 +237,26 @@ class BlockTest {
   }
 
   @Test
+  void foldingABlockLeavesAReaderBetweenItsRowsOnTheDevice() {
+    try (Rig spilling = new Rig(options -> options.disk = 16 * Rig.MIB)) {
+      Tensor tensor = grid.copiedInto(spilling);
+      Tensor block = tensor.block(Grid.at(0, 0, 0), CUBE);
+      Tensor between = tensor.range(64 * 128, 32 * 128);
+      spilling.seenByKernel(tensor);
+      spilling.write(block, grid.scramble(Grid.at(0, 0, 0), CUBE, 1));
+      spilling.store.spill(block).join();
+
+      try (var _ = spilling.store.lease(spilling.stream).read(between).acquire()) {
+        long before = spilling.store.statistics().bytesToDevice();
+
+        assertThat(spilling.seenByKernel(tensor)).isEqualTo(grid.bytes());
+        assertThat(spilling.store.statistics().bytesToDevice() - before)
+            .isLessThanOrEqualTo(tensor.byteSize() - between.byteSize());
+      }
+    }
+  }
+
+  @Test
   void aFailedKernelLosesItsBlockAndNotTheBytesBetweenItsRows() {
     Tensor tensor = grid.copiedInto(rig);
     Tensor broken = tensor.block(Grid.at(0, 0, 32), CUBE);
