@@ -23,13 +23,8 @@ final class Bench implements AutoCloseable {
   final Faults faults = new Faults(0);
   final Machine machine = new Machine(0, faults, verdict, Integer.MAX_VALUE);
   final Plugins plugins = new Plugins(machine);
-  final SimulatedDevice device =
-      new SimulatedDevice(
-          machine,
-          0,
-          new SimulatedDevice.Traits(
-              true, 256, 1, 1L << 30, 0, 1L << 30, 0, SimulatedDevice.Peers.DIRECT));
-  final SimulatedStream stream = device.newStream();
+  final SimulatedDevice device;
+  final SimulatedStream stream;
   final Headroom runtime;
   final Store store;
   final Scope scope;
@@ -40,6 +35,17 @@ final class Bench implements AutoCloseable {
   }
 
   Bench(long deviceBudget, long hostBudget, Deduplication deduplication) {
+    this(deviceBudget, hostBudget, deduplication, true);
+  }
+
+  Bench(long deviceBudget, long hostBudget, Deduplication deduplication, boolean splits) {
+    device =
+        new SimulatedDevice(
+            machine,
+            0,
+            new SimulatedDevice.Traits(
+                splits, 256, 1, 1L << 30, 0, 1L << 30, 0, SimulatedDevice.Peers.DIRECT));
+    stream = device.newStream();
     runtime =
         Headroom.builder()
             .device(device)

@@ -327,8 +327,9 @@ final class LeasePlacer {
       }
       loans.forEach(arenas::add);
       for (int i = 0; i < lacking.size(); i++) {
+        // An empty frame is found only until its body gets a newer one.
+        var _ = pinResident(lease.claims, false);
         Claim claim = lacking.get(i);
-        claim.frame = room.pinServing(claim.entry, claim.span);
         if (claim.frame == null
             && planner.withinLimit(claim.entry.owner(), spans.get(i).length(), _ -> true) == null) {
           claim.frame =
