@@ -79,6 +79,27 @@ class WorkspaceTest {
     }
   }
 
+  @Test
+  @EnabledOnOs(
+      value = OS.LINUX,
+      disabledReason = "The host backend has virtual memory only on Linux")
+  void theGapsThatWereGivenUpForOneServeTensorsAgain() {
+    try (Rig rig = new Rig(32 * MIB)) {
+      List<Tensor> small =
+          Stream.generate(() -> rig.zeros(rig.scope, MIB / 16)).limit(512).toList();
+      small.forEach(rig::read);
+      IntStream.range(0, 128).forEach(i -> small.get(4 * i + 1).close());
+      List<Tensor> spread = IntStream.range(0, 12).mapToObj(i -> small.get(44 * i)).toList();
+      try (Lease _ = rig.store.lease(rig.stream).read(spread).acquire()) {
+        rig.scope.buffer(3 * MIB, rig.stream).close();
+      }
+
+      Stream.generate(() -> rig.zeros(rig.scope, MIB / 8)).limit(64).forEach(rig::read);
+
+      assertThat(rig.store.statistics().device().storedBytes()).isGreaterThanOrEqualTo(27 * MIB);
+    }
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {24, 28, 32, 36, 40})
   void itFitsWithoutVirtualMemory(int mebibytes) {

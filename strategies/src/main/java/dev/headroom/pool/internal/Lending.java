@@ -238,6 +238,32 @@ public final class Lending {
     }
   }
 
+  /**
+   * Lends the gaps between loans that are too small for a size, or for the room that buffers need.
+   * Only the borrower can close them, by moving what lies around them.
+   */
+  public List<Loan> lendGaps(long size) {
+    long limit = workspaceBytes > 0 ? Math.min(size, workspaceBytes) : size;
+    return lanes.withAll(
+        () -> {
+          List<Loan> loans = new ArrayList<>();
+          for (Span free : lanes.commons.freeSpans()) {
+            if (free.size < limit && isBetweenLoans(free)) {
+              Fence earlierUse = lanes.pending.remove(free.offset, free.size);
+              loans.add(takeOver(lanes.commons.take(free, free.offset, free.size), earlierUse));
+            }
+          }
+          return loans;
+        });
+  }
+
+  private boolean isBetweenLoans(Span free) {
+    return free.segment.zone != Zone.SMALL
+        && !Granules.isPrivate(free.segment)
+        && equals(free.previous.holder)
+        && equals(free.next.holder);
+  }
+
   /** Lends all that it can in one piece, and waits for the device if that takes new memory. */
   public @Nullable Loan lendAll(Timeline firstUser) {
     long size = largestCosting(Math.min(Math.max(0, lendableBytes()), sizes.largest));

@@ -89,8 +89,11 @@ final class Arenas {
     long wanted = wanted(size, lendable);
     Lending.Loan loan = monitor.unlockedGet(() -> lending.lend(size, wanted, user, mayBlock));
     if (loan == null) {
+      List<Lending.Loan> gaps = monitor.unlockedGet(() -> lending.lendGaps(size));
+      gaps.forEach(this::add);
       refusedSize = size;
-      refusedLendable = lendable + space.idleArenaBytes();
+      refusedLendable =
+          lendable - gaps.stream().mapToLong(Lending.Loan::size).sum() + space.idleArenaBytes();
       refusedAt = table.frames().now();
     } else {
       add(loan);
