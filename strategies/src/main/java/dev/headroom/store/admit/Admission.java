@@ -102,6 +102,7 @@ public final class Admission {
   boolean admit(Ticket ticket, long timeoutNanos) {
     ticket.number = ticket.number != 0 ? ticket.number : ++tickets;
     boolean isServed = false;
+    boolean hasLookedAgain = false;
     try {
       while (true) {
         Waiter.Obstacle obstacle = obstacle(ticket);
@@ -115,7 +116,14 @@ public final class Admission {
           // A buffer of someone who has passed it may be gone again by its turn.
           boolean isInLine = ticket.waiter != null && ticket.waiter.line != null;
           if (!(isInLine || ticket.couldEverFit()) || !open.othersHoldMemory(ticket)) {
-            throw ticket.shortage();
+            OutOfBudgetException shortage = ticket.shortage();
+            // If the present budget would do, a buffer in the way has been freed since the attempt.
+            if (hasLookedAgain
+                || shortage.sufficientBytes().orElse(Long.MAX_VALUE) > shortage.budgetBytes()) {
+              throw shortage;
+            }
+            hasLookedAgain = true;
+            continue;
           }
           Owner owner = ticket.overdrawn();
           join(ticket, owner != null ? owner : Objects.requireNonNull(ticket.tier()))
