@@ -98,29 +98,42 @@ public final class BufferOwner implements AutoCloseable {
 
   private PooledBuffer allocateSlowly(long byteSize, long size, long padding, DeviceStream stream) {
     Timeline user = pool.timelineOf(stream);
+    long needed = Math.min(size + padding - 2 * pool.sizes.guard, Sizes.LARGEST_REQUEST);
+    return orRefuse("a buffer", needed, () -> tryEverything(byteSize, size, padding, user));
+  }
+
+  private @Nullable PooledBuffer tryEverything(
+      long byteSize, long size, long padding, Timeline user) {
+    if (!pool.couldEverHold(size + padding)) {
+      return null;
+    }
+    pool.lending.beforeBuffer(size + padding);
+    PooledBuffer buffer =
+        pool.reclaimer().hasWaiters() ? null : attempt(byteSize, size, padding, user, true);
+    if (buffer != null) {
+      return buffer;
+    }
+    // Only the first attempt in line is choosy, or it would evict more and more.
+    AtomicBoolean isFirst = new AtomicBoolean(pool.lending.keepsApart(size + padding));
+    return pool.reclaimer()
+        .retry(
+            size + padding, () -> attempt(byteSize, size, padding, user, isFirst.getAndSet(false)));
+  }
+
+  private <T> T orRefuse(String kind, long needed, Supplier<@Nullable T> tries) {
     Efforts.Tally before = efforts().soFar();
     try {
-      PooledBuffer buffer = null;
-      if (pool.couldEverHold(size + padding)) {
-        pool.lending.beforeBuffer(size + padding);
-        buffer =
-            pool.reclaimer().hasWaiters() ? null : attempt(byteSize, size, padding, user, true);
-        if (buffer == null) {
-          // Only the first attempt in line is choosy, or it would evict more and more.
-          AtomicBoolean isFirst = new AtomicBoolean(pool.lending.keepsApart(size + padding));
-          buffer =
-              pool.reclaimer()
-                  .retry(
-                      size + padding,
-                      () -> attempt(byteSize, size, padding, user, isFirst.getAndSet(false)));
+      for (boolean hasLookedAgain = false; ; hasLookedAgain = true) {
+        T buffer = tries.get();
+        if (buffer != null) {
+          return buffer;
+        }
+        OutOfBudgetException refusal =
+            pool.shortages.onDevice("%s in scope '%s'".formatted(kind, name), new long[] {needed});
+        if (hasLookedAgain || !Shortages.isOutdated(refusal)) {
+          throw refusal;
         }
       }
-      if (buffer == null) {
-        long needed = Math.min(size + padding - 2 * pool.sizes.guard, Sizes.LARGEST_REQUEST);
-        throw pool.shortages.onDevice(
-            "a buffer in scope '%s'".formatted(name), new long[] {needed});
-      }
-      return buffer;
     } catch (OutOfBudgetException e) {
       throw efforts().refusal(e, before);
     }
@@ -182,25 +195,24 @@ public final class BufferOwner implements AutoCloseable {
     Supplier<@Nullable UnifiedHandle> attempt =
         () -> pool.lanes.<@Nullable UnifiedHandle>withAll(() -> tryUnified(from, byteSize, user));
     charge(size);
-    Efforts.Tally before = efforts().soFar();
     UnifiedHandle buffer = null;
     try {
-      if (pool.couldEverHold(size)) {
-        buffer = attempt.get();
-        buffer = buffer != null ? buffer : pool.reclaimer().retry(size, attempt);
-      }
-      if (buffer == null) {
-        throw pool.shortages.onDevice(
-            "a unified buffer in scope '%s'".formatted(name), new long[] {size});
-      }
+      buffer = orRefuse("a unified buffer", size, () -> tryEverything(size, attempt));
       return buffer;
-    } catch (OutOfBudgetException e) {
-      throw efforts().refusal(e, before);
     } finally {
       if (buffer == null) {
         credit(size);
       }
     }
+  }
+
+  private @Nullable UnifiedHandle tryEverything(
+      long size, Supplier<@Nullable UnifiedHandle> attempt) {
+    if (!pool.couldEverHold(size)) {
+      return null;
+    }
+    UnifiedHandle buffer = attempt.get();
+    return buffer != null ? buffer : pool.reclaimer().retry(size, attempt);
   }
 
   private @Nullable UnifiedHandle tryUnified(UnifiedAllocator from, long byteSize, Timeline user) {

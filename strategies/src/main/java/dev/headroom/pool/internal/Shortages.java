@@ -103,6 +103,11 @@ public final class Shortages {
             .formatted(new ByteSize(raised).roundedUp());
   }
 
+  /** Whether the present budget would do, as when a buffer was freed after the failed attempt. */
+  public static boolean isOutdated(OutOfBudgetException refusal) {
+    return refusal.sufficientBytes().orElse(Long.MAX_VALUE) <= refusal.budgetBytes();
+  }
+
   /** Names the largest thing in the way, if giving that up would be enough. */
   private String change(Census census, long requested, long needed, List<Span> staying) {
     long limit = supply.ledger.limit();

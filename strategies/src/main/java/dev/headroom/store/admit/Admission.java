@@ -117,9 +117,7 @@ public final class Admission {
           boolean isInLine = ticket.waiter != null && ticket.waiter.line != null;
           if (!(isInLine || ticket.couldEverFit()) || !open.othersHoldMemory(ticket)) {
             OutOfBudgetException shortage = ticket.shortage();
-            // If the present budget would do, a buffer in the way has been freed since the attempt.
-            if (hasLookedAgain
-                || shortage.sufficientBytes().orElse(Long.MAX_VALUE) > shortage.budgetBytes()) {
+            if (hasLookedAgain || !dev.headroom.pool.internal.Shortages.isOutdated(shortage)) {
               throw shortage;
             }
             hasLookedAgain = true;
