@@ -20,9 +20,9 @@ import dev.headroom.telemetry.log.LogEvent;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.HashSet;
-import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.SequencedMap;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
@@ -37,6 +37,9 @@ public final class Link {
 
   /** With this many lanes, an idle one goes to a new user. */
   private static final int LANES_BEFORE_REUSE = 4;
+
+  /** Asking more lanes whether they are idle would cost more than making one. */
+  private static final int MOST_LANES_TRIED = 32;
 
   /** How soon a finished download is known of, and so stays readable if the device then dies. */
   private static final long CONFIRMATION_NANOS = 20_000_000;
@@ -129,12 +132,18 @@ public final class Link {
     if (lanes.isEmpty() && !latest.hasFailed()) {
       return latest;
     }
-    Iterator<Lane> oldest = lanes.values().iterator();
-    for (int i = 0; i < LANES_BEFORE_REUSE && lanes.size() >= LANES_BEFORE_REUSE; i++) {
-      Lane lane = oldest.next();
-      if (lane.isIdle() && !lane.hasFailed()) {
-        oldest.remove();
+    int tries = lanes.size() < LANES_BEFORE_REUSE ? 0 : Math.min(lanes.size(), MOST_LANES_TRIED);
+    for (int i = 0; i < tries; i++) {
+      Map.Entry<Object, Lane> oldest = lanes.firstEntry();
+      Lane lane = oldest.getValue();
+      boolean isIdle = lane.isIdle();
+      lanes.remove(oldest.getKey());
+      if (isIdle && !lane.hasFailed()) {
         return lane;
+      }
+      if (!lane.hasFailed()) {
+        // It goes last, or a few lanes that stay busy would hide all the idle ones.
+        lanes.put(oldest.getKey(), lane);
       }
     }
     return newLane();
