@@ -384,7 +384,8 @@ public final class Frames {
 
   /** Ends a frame at a position after which it holds nothing. */
   void trim(Frame frame, long end, long roomBytes) {
-    if (frame.span.end() <= end) {
+    // A retired one is another tensor's lease's, and goes when that closes.
+    if (frame.span.end() <= end || frame.isRetired) {
       return;
     }
     if (frame.heldBytes == 0 && frame.pins == 0) {
