@@ -124,6 +124,10 @@ final class LeaseSteps {
   void launch(Lease lease, SimulatedStream stream, List<Wish> wishes) {
     for (Wish wish : wishes) {
       if (wish.access == Access.UNUSED) {
+        // A kernel may write a kept tensor without asking, so that shares the stream's fate.
+        if (wish.part.model().kept && stream.isDoomed()) {
+          wish.part.model().metFailedKernel = true;
+        }
         continue;
       }
       actor.verdict.require(
