@@ -197,6 +197,8 @@ public final class Folder {
                 page != null
                     && !page.isDead()
                     && page.span().overlaps(new Span(at, at + 1))
+                    // A download under way would write over the rows.
+                    && page.written().isKnownPassed()
                     && page.isAmendableFor(body))
         .findFirst()
         .orElse(null);
