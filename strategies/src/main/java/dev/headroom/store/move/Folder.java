@@ -297,7 +297,9 @@ public final class Folder {
         return rest.start();
       }
       MemorySegment bytes = extent.segment();
-      cursor.lastPage = page;
+      if (!hasValue) {
+        cursor.lastPage = page;
+      }
       return onHost(
           run,
           rest.intersection(piece).intersection(under.span()),
