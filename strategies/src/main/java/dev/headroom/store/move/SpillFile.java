@@ -30,13 +30,14 @@ import org.jspecify.annotations.Nullable;
  * monitor guards the free space, and is not held during I/O.
  */
 public final class SpillFile {
-  private static final int UNIT = HostMemory.OS_PAGE_BYTES;
+  static final int UNIT = HostMemory.OS_PAGE_BYTES;
 
   /** Large enough for a disk's full rate, and small enough to go uncounted by a budget. */
   private static final long DETOUR_BYTES = 256 << 10;
 
   private final AtomicLong bytesWritten = new AtomicLong();
   private final AtomicLong bytesRead = new AtomicLong();
+  private final SharedUnits shared = new SharedUnits();
   private final Path folder;
   private final Opener opener;
   private final Ledger ledger;
@@ -94,20 +95,41 @@ public final class SpillFile {
     if (channel == null) {
       channel = opener.open(folder);
     }
+    Page.Spilled spilled =
+        SharedUnits.takes(bytes.byteSize())
+            ? writeShared(bytes, bounce)
+            : writeAlone(bytes, bounce);
+    bytesWritten.addAndGet(bytes.byteSize());
+    return spilled;
+  }
+
+  private Page.Spilled writeShared(MemorySegment bytes, MemorySegment bounce) throws IOException {
+    Slot full = shared.holdIfFull(bytes.byteSize(), bounce);
+    if (full != null) {
+      try {
+        transfer(List.of(full), bounce, true);
+        shared.seal();
+      } finally {
+        free(full);
+      }
+    }
+    return shared.add(bytes, checksum(bytes), () -> reserve(UNIT).getFirst());
+  }
+
+  private Page.Spilled writeAlone(MemorySegment bytes, MemorySegment bounce) throws IOException {
     long size = Span.alignUp(bytes.byteSize(), UNIT);
     MemorySegment aligned = bytes;
     if (!isAligned(bytes)) {
       aligned = bounce.asSlice(0, size).copyFrom(bytes);
       aligned.asSlice(bytes.byteSize()).fill((byte) 0);
     }
-    Page.Spilled spilled = new Page.Spilled(reserve(size), bytes.byteSize(), checksum(bytes));
+    Page.Spilled spilled = new Page.Spilled(reserve(size), 0, bytes.byteSize(), checksum(bytes));
     try {
-      transfer(spilled, aligned, true);
+      transfer(spilled.places(), aligned, true);
     } catch (IOException | RuntimeException e) {
       free(spilled);
       throw e;
     }
-    bytesWritten.addAndGet(bytes.byteSize());
     return spilled;
   }
 
@@ -118,8 +140,14 @@ public final class SpillFile {
 
   /** Reads into the start of an aligned buffer, verifies the bytes, and returns them. */
   MemorySegment read(Page.Spilled spilled, MemorySegment buffer) throws IOException {
-    transfer(spilled, buffer, false);
+    if (!shared.readUnwritten(spilled.places().getFirst(), buffer)) {
+      transfer(spilled.places(), buffer, false);
+    }
+    // To the start, since a codec may need its input aligned.
     MemorySegment bytes = buffer.asSlice(0, spilled.length());
+    if (spilled.offset() > 0) {
+      bytes.copyFrom(buffer.asSlice(spilled.offset(), spilled.length()));
+    }
     if (checksum(bytes) != spilled.checksum()) {
       throw new IOException("a block is corrupt: its checksum does not match");
     }
@@ -127,10 +155,10 @@ public final class SpillFile {
     return bytes;
   }
 
-  private void transfer(Page.Spilled spilled, MemorySegment memory, boolean writes)
+  private void transfer(List<Slot> places, MemorySegment memory, boolean writes)
       throws IOException {
     long offset = 0;
-    for (Slot place : spilled.places()) {
+    for (Slot place : places) {
       MemorySegment part = memory.asSlice(offset, place.size());
       offset += place.size();
       if (!needsDetour) {
@@ -177,9 +205,15 @@ public final class SpillFile {
     }
   }
 
-  synchronized void free(Page.Spilled spilled) {
-    for (Slot place : spilled.places()) {
-      space.free(place, Fence.NONE, Space.ANYONE);
+  void free(Page.Spilled spilled) {
+    spilled.places().forEach(this::free);
+  }
+
+  private void free(Slot place) {
+    if (shared.release(place)) {
+      synchronized (this) {
+        space.free(place, Fence.NONE, Space.ANYONE);
+      }
     }
   }
 

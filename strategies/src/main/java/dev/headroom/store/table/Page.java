@@ -34,8 +34,8 @@ public final class Page {
   private Fence read = Fence.NONE;
   private boolean awaitsEncoding;
 
-  /** Where some bytes lie in the spill file, and their checksum. */
-  public record Spilled(List<Slot> places, long length, int checksum) {}
+  /** Where some bytes lie in the spill file, from an offset in the first place. */
+  public record Spilled(List<Slot> places, int offset, long length, int checksum) {}
 
   Page(Body body, Span span) {
     this.body = body;

@@ -246,6 +246,45 @@ class LowerTiersTest {
   }
 
   @Test
+  void smallTensorsShareTheDiskAndGiveItBack() throws IOException {
+    try (Rig rig = spilling(64 * KIB)) {
+      for (int round = 0; round < 3; round++) {
+        List<Tensor> tensors = IntStream.range(0, 400).mapToObj(i -> spilled(rig, i)).toList();
+        for (int i = 0; i < tensors.size(); i++) {
+          assertThat(rig.copiedOut(tensors.get(i))).isEqualTo(small(i));
+        }
+        tensors.forEach(Tensor::close);
+      }
+      assertThat(disk.size()).isBetween(32L * KIB, 48L * KIB);
+    }
+  }
+
+  @Test
+  void aFullDiskLosesNoSmallTensorThatWasSpilledBefore() {
+    disk.capacity = 4 * KIB + 1000;
+    try (Rig rig = spilling(MIB)) {
+      assertThatThrownBy(() -> IntStream.range(0, 400).forEach(i -> spilled(rig, i)))
+          .hasCauseInstanceOf(DataException.class);
+      disk.capacity = Long.MAX_VALUE;
+      List<Tensor> tensors = rig.store.tensors();
+      assertThat(rig.store.spill(tensors.getLast()).join()).isTrue();
+      for (int i = 0; i < tensors.size(); i++) {
+        assertThat(rig.copiedOut(tensors.get(i))).isEqualTo(small(i));
+      }
+    }
+  }
+
+  private static byte[] small(int index) {
+    return noise(index, 1 + index * 7 % 200);
+  }
+
+  private static Tensor spilled(Rig rig, int index) {
+    Tensor tensor = rig.computed("t" + index, small(index));
+    assertThat(rig.store.spill(tensor).join()).isTrue();
+    return tensor;
+  }
+
+  @Test
   void spaceOnDiskIsReused() throws IOException {
     try (Rig rig = spilling(64 * MIB)) {
       List<Tensor> tensors = compute(rig, 16);

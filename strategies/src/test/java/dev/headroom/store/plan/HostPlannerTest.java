@@ -166,7 +166,7 @@ class HostPlannerTest {
         expectWait(verdict, Verdict.Cause.SPILL);
         Held oldest = those(Held::canSpill).getFirst();
         assertThat(planner.nextToSpill(now)).isSameAs(oldest.page);
-        table.pages().setDisk(oldest.page, new Page.Spilled(List.of(), PAGE, 0));
+        table.pages().setDisk(oldest.page, new Page.Spilled(List.of(), 0, PAGE, 0));
         oldest.hasOtherCopy = true;
         oldest.isOnDisk = true;
         diskBytes -= PAGE;
