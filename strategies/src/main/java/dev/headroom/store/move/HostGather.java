@@ -13,6 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import java.util.function.ToLongFunction;
 
 /** Collects the values of boxes for a worker, from a root and its patches, wherever those are. */
@@ -64,14 +65,14 @@ final class HostGather {
   /**
    * Collects boxes for a root, or for backed blocks of a tile.
    *
-   * @param isHint whether nobody has claimed the boxes, so that a lease may begin to write them
-   * @return false if it was a hint, and gave up rather than read under such a lease's kernels
+   * @param isUndisturbed whether no lease can be writing the boxes, which may change as it waits
+   * @return false if it gave up rather than read under such a lease's kernels
    */
-  boolean gather(Entry entry, List<Box> boxes, Target target, boolean isHint) {
+  boolean gather(Entry entry, List<Box> boxes, Target target, BooleanSupplier isUndisturbed) {
     for (Tiles.Piece piece : Tiles.pieces(entry, boxes, false)) {
       long end = Math.min(piece.positions().end(), piece.box().hull().end());
       for (long at = piece.positions().start(); at < end; ) {
-        long reached = step(piece, new Span(at, end), target, isHint);
+        long reached = step(piece, new Span(at, end), target, isUndisturbed);
         if (reached == GAVE_UP) {
           return false;
         }
@@ -82,7 +83,8 @@ final class HostGather {
   }
 
   /** Collects the first of some positions, if it need not wait, and returns how far it got. */
-  private long step(Tiles.Piece piece, Span positions, Target target, boolean isHint) {
+  private long step(
+      Tiles.Piece piece, Span positions, Target target, BooleanSupplier isUndisturbed) {
     Entry holder = piece.holder();
     Span rest = positions;
     if (holder.isTile() && !holder.isClosed()) {
@@ -100,7 +102,9 @@ final class HostGather {
     rest = rest.intersection(holder.positionsOf(block.span()));
     if (block.isDirty()) {
       Frame frame = Objects.requireNonNull(block.frame());
-      return isHint && frame.isPinned() && holder.isBeingWritten(block.span())
+      return frame.isPinned()
+              && holder.isBeingWritten(block.span())
+              && !isUndisturbed.getAsBoolean()
           ? GAVE_UP
           : download(holder, frame, piece.box(), rest, target);
     }

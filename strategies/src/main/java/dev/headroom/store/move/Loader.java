@@ -143,7 +143,7 @@ final class Loader {
       return;
     }
     HostGather.Target target = HostGather.targetFor(tile, piece, hold);
-    if (!reader.gather.gather(tile, lacking, target, order.isHint)) {
+    if (!reader.gather.gather(tile, lacking, target, () -> isClaimed(tile))) {
       load.callOff();
       return;
     }
@@ -169,6 +169,11 @@ final class Loader {
     }
   }
 
+  /** Not so for a prefetch, or once the lease that started a load has given up. */
+  private static boolean isClaimed(Entry tile) {
+    return !tile.claims().isEmpty();
+  }
+
   /** Keeps a piece of a tile in a page, if the host has idle room, since collecting it is slow. */
   private boolean gatherOnHost(
       Order order, Load load, Span piece, List<Box> boxes, Staging.Hold hold) {
@@ -183,7 +188,7 @@ final class Loader {
       MemorySegment bytes = kept.segment();
       HostGather.Target target =
           new HostGather.Target(bytes, new Box.Layout(tile.box(), -piece.start()), hold);
-      if (!reader.gather.gather(tile, boxes, target, order.isHint)) {
+      if (!reader.gather.gather(tile, boxes, target, () -> isClaimed(tile))) {
         load.callOff();
         return true;
       }

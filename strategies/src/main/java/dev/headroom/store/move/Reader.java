@@ -83,7 +83,7 @@ public final class Reader {
       try (Staging.Hold hold = staging.hold()) {
         long end = -1;
         while (end < 0 && unchanged.getAsBoolean()) {
-          end = readFirst(entry, new Span(at, span.end()), hold, visitor);
+          end = readFirst(entry, new Span(at, span.end()), hold, unchanged, visitor);
         }
         at = Math.max(at, end);
       }
@@ -91,7 +91,8 @@ public final class Reader {
   }
 
   /** Visits the first piece of a span and returns its end, or -1 if it had to wait instead. */
-  private long readFirst(Entry entry, Span rest, Staging.Hold hold, Visitor visitor) {
+  private long readFirst(
+      Entry entry, Span rest, Staging.Hold hold, BooleanSupplier unchanged, Visitor visitor) {
     Span piece = new Span(rest.start(), memory.pageEnd(rest.start(), rest.end()));
     Block first = entry.body().blockAt(rest.start());
     List<Box> boxes = List.of();
@@ -110,7 +111,9 @@ public final class Reader {
           : -1;
     }
     HostGather.Target target = HostGather.targetFor(entry, piece, hold);
-    var _ = gather.gather(entry, boxes, target, false);
+    if (!gather.gather(entry, boxes, target, unchanged)) {
+      return -1;
+    }
     Span gathered = piece;
     guard.unlocked(() -> visitor.visit(gathered, target.bytes()));
     return piece.end();

@@ -15,12 +15,17 @@ import dev.headroom.store.LeaseRequest;
 import dev.headroom.store.Source;
 import dev.headroom.store.TensorOptions;
 import dev.headroom.store.forecast.SchedulePolicy;
+import dev.headroom.store.move.Machinery;
 import dev.headroom.store.table.Body;
 import dev.headroom.store.table.Tiles;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.AutoClose;
@@ -254,6 +259,54 @@ class BlockTest {
             .isLessThanOrEqualTo(tensor.byteSize() - between.byteSize());
       }
     }
+  }
+
+  @Test
+  void aLoadThatOutlivesItsLeaseReadsNothingThatAnotherLeaseIsWriting() throws Exception {
+    CountDownLatch isReading = new CountDownLatch(1);
+    CountDownLatch mayGoOn = new CountDownLatch(1);
+    Source bytes = Source.of(grid.bytes());
+    Source slowAtFirst =
+        new Source() {
+          @Override
+          public long byteSize() {
+            return bytes.byteSize();
+          }
+
+          @Override
+          public void read(long offset, MemorySegment target) throws IOException {
+            if (offset == 0) {
+              isReading.countDown();
+              Rig.await(mayGoOn);
+            }
+            bytes.read(offset, target);
+          }
+        };
+    Tensor tensor =
+        rig.scope.create(
+            "slow",
+            ElementType.UINT8,
+            Shape.of(grid.sizes()),
+            slowAtFirst,
+            TensorOptions.defaults());
+    Tensor block = tensor.block(Grid.at(0, 0, 0), CUBE);
+    FutureTask<Void> asking = new FutureTask<>(() -> rig.touch(block), null);
+    Thread asker = Thread.ofPlatform().start(asking);
+    isReading.await();
+    asker.interrupt();
+    assertThatThrownBy(asking::get).hasCauseInstanceOf(CancellationException.class);
+
+    try (var _ = rig.store.lease(rig.stream).update(tensor.rows(16, 16)).acquire()) {
+      mayGoOn.countDown();
+      Machinery with = rig.store.core.with;
+      try (var _ = with.guard.enter()) {
+        while (with.filler.isLoading()) {
+          with.await(Tier.DISK);
+        }
+      }
+      assertThat(downloaded()).isZero();
+    }
+    assertThat(rig.seenByKernel(block)).isEqualTo(grid.get(Grid.at(0, 0, 0), CUBE));
   }
 
   @Test
