@@ -334,6 +334,7 @@ class BlockTest {
   }
 
   @Test
+  @Timeout(120) // Each of its 32,768 rows is downloaded by itself.
   void aDiscardedTensorThatIsWrittenAgainInBlocksEndsInFewPieces() {
     Tensor tensor = grid.zerosIn(rig);
     rig.store.discard(tensor);
