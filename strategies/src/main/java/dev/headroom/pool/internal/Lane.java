@@ -455,6 +455,9 @@ final class Lane extends LaneLock {
   }
 
   private void retire(Span span) {
+    // Its old neighbours would keep their lanes alive, and those theirs, long after the streams.
+    span.previous = span;
+    span.next = span;
     span.territory = null;
     span.slot = firstSpare;
     firstSpare = span.id;

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The books of the device tier: which frames lie where in the arenas that the pool has lent. */
 public final class Frames {
-  private static final int LEAST_BACKLOG = 1024;
+  private static final int LEAST_BACKLOG = 64;
 
   private final Space space = new Space(true);
   private final Space fixedSpace = new Space(true);
