@@ -9,9 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.stream.Stream;
 
 /** The unchanged command line in a child process, watched from outside. Closing kills it. */
@@ -24,7 +22,6 @@ final class Victim implements AutoCloseable {
   private final int lastStep;
   private final Path spillFolder;
   private final Thread reader;
-  private final Set<Path> spillers = new HashSet<>();
   private volatile String output = "";
 
   Victim(List<String> arguments, Folder folder, int lastStep, Path spillFolder) throws IOException {
@@ -71,13 +68,8 @@ final class Victim implements AutoCloseable {
   boolean isWritingSpillFile() {
     try (Stream<Path> threads = Files.list(proc.resolve("task"))) {
       for (Path thread : threads.toList()) {
-        // A new thread has its maker's name at first, so only a match is final.
-        if (spillers.contains(thread)
-            || Files.readString(thread.resolve("comm")).startsWith("headroom-spill")) {
-          spillers.add(thread);
-          if (isInCallOnSpillFile(thread)) {
-            return true;
-          }
+        if (isInCallOnSpillFile(thread)) {
+          return true;
         }
       }
     } catch (IOException | UncheckedIOException _) {
