@@ -9,6 +9,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.stream.Stream;
 import javax.management.JMException;
 import javax.management.ObjectName;
@@ -42,7 +43,7 @@ enum Gauge {
       sample.put(HEAP, heap.getUsed());
       sample.put(NATIVE, field(status, "VmRSS:") * 1024 - heap.getCommitted());
       sample.put(MAPPINGS, (long) Files.readAllLines(SELF.resolve("maps")).size());
-      sample.put(THREADS, field(status, "Threads:"));
+      sample.put(THREADS, field(status, "Threads:") - lingeringThreads());
       try (Stream<Path> descriptors = Files.list(SELF.resolve("fd"))) {
         sample.put(DESCRIPTORS, descriptors.count());
       }
@@ -50,6 +51,22 @@ enum Gauge {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  /**
+   * Pools' threads that have no job, and will end unless one comes soon. Their number follows the
+   * last few seconds' burst, so {@link #THREADS} leaves them out.
+   */
+  static long lingeringThreads() {
+    return Stream.of(ManagementFactory.getThreadMXBean().dumpAllThreads(false, false))
+        .filter(thread -> thread.getThreadState() == Thread.State.TIMED_WAITING)
+        .filter(thread -> Stream.of(thread.getStackTrace()).anyMatch(Gauge::awaitsAJob))
+        .count();
+  }
+
+  private static boolean awaitsAJob(StackTraceElement call) {
+    return call.getClassName().equals(ThreadPoolExecutor.class.getName())
+        && call.getMethodName().equals("getTask");
   }
 
   /** The median of the last third of the samples, less that of the first. */

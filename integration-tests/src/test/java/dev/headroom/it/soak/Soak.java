@@ -12,6 +12,7 @@ import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Runs the {@link Workload}, and fails unless every {@link Gauge} stays flat. It needs a JVM of its
@@ -98,6 +99,9 @@ final class Soak {
       samples.add(sample(workload, Duration.ofNanos(System.nanoTime() - start).toSeconds() + " s"));
     }
     StoreStatistics store = workload.headroom.store().statistics();
+    if (warm && !workload.whilePaused(Soak::lingeringThreadsEnd)) {
+      complaints.add("threads without work did not end");
+    }
     workload.finish();
     judgeLoad(workload, store);
     judgeGauges();
@@ -114,6 +118,14 @@ final class Soak {
     }
     // Sampling loads classes of its own.
     sample(workload, "warm-up");
+  }
+
+  private static boolean lingeringThreadsEnd() {
+    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    while (Gauge.lingeringThreads() > 0 && System.nanoTime() < deadline) {
+      LockSupport.parkNanos(OCCUPANCY_INTERVAL.toNanos());
+    }
+    return Gauge.lingeringThreads() == 0;
   }
 
   private static void pause(Workload workload) throws InterruptedException {

@@ -6,8 +6,9 @@
  *
  * <p>After a warm-up, the threads pause for a sample every 10 seconds. The run fails if the median
  * of a {@link Gauge} over the last third passes that over the first by more than it allows. It also
- * fails on a wrong byte, an exception, a stuck thread, or a device that was not kept full. A run of
- * under five minutes skips the warm-up and allows more, so it finds only gross leaks. The names of
- * gauges after the minutes plant a leak of each kind, at twice its allowance.
+ * fails on a wrong byte, an exception, a stuck thread, an idle one that outstays a last pause, or a
+ * device that was not kept full. A run of under five minutes skips the warm-up and allows more, so
+ * it finds only gross leaks. The names of gauges after the minutes plant a leak of each kind, at
+ * twice its allowance.
  */
 package dev.headroom.it.soak;
