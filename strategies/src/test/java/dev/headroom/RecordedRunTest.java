@@ -57,6 +57,7 @@ class RecordedRunTest {
     Headroom headroom = logged(MIB).hostBudget(new ByteSize(512 * KIB)).open();
     try (headroom) {
       Workloads.compacting(headroom);
+      Workloads.prefetching(headroom);
       Workloads.mixed(headroom, seed);
     }
     List<LogEvent> events = Workloads.read(log());

@@ -92,6 +92,16 @@ final class Workloads {
     row.forEach(Tensor::close);
   }
 
+  /** Uses a prefetch on a device with room, which {@link #mixed} does only if its timing allows. */
+  static void prefetching(Headroom headroom) {
+    Store store = headroom.store();
+    try (Tensor early = tensor(headroom.newScope("ahead"), "early", KIB)) {
+      store.leaseOnHost().write(early).acquire().close();
+      store.prefetch(List.of(early));
+      store.lease(headroom.device().newStream()).read(early).acquire().close();
+    }
+  }
+
   static List<LogEvent> read(Path log) {
     List<LogEvent> events = new ArrayList<>();
     try (EventLogReader reader = EventLogReader.open(log)) {
