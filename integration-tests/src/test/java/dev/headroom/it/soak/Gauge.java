@@ -19,7 +19,8 @@ enum Gauge {
   HEAP(1L << 20, 24L << 20),
   NATIVE(8L << 20, 24L << 20),
   MAPPINGS(32, 64),
-  THREADS(2, 12),
+  /** At first, the store may open two streams for each thread, and each stream has a thread. */
+  THREADS(2, 2 * Workload.THREADS),
   DESCRIPTORS(1, 1);
 
   private static final Path SELF = Path.of("/proc/self");

@@ -32,7 +32,7 @@ import java.util.random.RandomGenerator;
 /** The random operations of one thread. Whatever one of them reads, it verifies. */
 final class Worker {
   /** Of all threads, these come to about one and a half times the device budget. */
-  private static final int TENSORS = 36;
+  private static final int TENSORS = 72;
 
   private static final int BUFFERS = 6;
   private static final int OPERATIONS_IN_A_ROUND = 16;

@@ -27,7 +27,10 @@ import java.util.random.RandomGenerator;
 /** One runtime on the host backend, and the threads that keep it full. */
 final class Workload {
   static final int THREADS = 16;
-  static final ByteSize DEVICE_BUDGET = ByteSize.parse("32MiB");
+
+  /** Large enough that what each thread has just freed is a small share of it. */
+  static final ByteSize DEVICE_BUDGET = ByteSize.parse("64MiB");
+
   static final int LARGEST_BUFFER_BYTES = 3 << 20;
   static final int MOST_ROWS = 8;
   static final int MOST_ROW_BYTES = 16 << 10;
@@ -67,7 +70,7 @@ final class Workload {
         Headroom.builder()
             .backend("host")
             .deviceBudget(DEVICE_BUDGET)
-            .hostBudget(ByteSize.parse("12MiB"))
+            .hostBudget(ByteSize.parse("24MiB"))
             .diskBudget(ByteSize.parse("256MiB"))
             .spillFolder(folder)
             // A log's file has no limit, but what makes and queues its events must have one.
