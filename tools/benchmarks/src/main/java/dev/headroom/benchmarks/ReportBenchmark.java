@@ -34,7 +34,8 @@ import java.util.stream.Stream;
  */
 final class ReportBenchmark {
   private static final int TENSORS = 1000;
-  private static final int STEPS = 72;
+  private static final int STEPS = 110;
+  private static final int LEAST_EVENTS = 1_000_000;
   private static final int ROUNDS = 3;
 
   private ReportBenchmark() {}
@@ -50,10 +51,13 @@ final class ReportBenchmark {
       Report read = Report.of(log);
       read.writePage(page);
       double seconds = (System.nanoTime() - start) / 1e9;
+      // How many a sweep makes depends on the store, so fewer must not pass unseen.
+      trial.add(
+          Figure.of("events", (double) read.eventCount(), Unit.COUNT)
+              .atLeast(trial.count(LEAST_EVENTS)));
       trial.add(
           Figure.of("the page's size", (double) Files.size(page), Unit.BYTES)
               .atMost(10 << 20)
-              .beside("events", (double) read.eventCount(), Unit.COUNT)
               .beside("log", (double) Files.size(log), Unit.BYTES)
               .beside("predictions", read.predictions().size(), Unit.COUNT)
               .beside("written in", seconds, Unit.SECONDS));
